@@ -1,0 +1,3 @@
+//! What Levee's nodes, router and CLI share: protocols, the command table and placement.
+
+pub mod slot;

@@ -1,0 +1,98 @@
+//! Hash slots: the 16384 positions on the ring.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How many slots there are, as cluster clients assume.
+pub const SLOT_COUNT: usize = 16384;
+
+/// A position on the ring, always below [`SLOT_COUNT`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "u16", into = "u16")]
+pub struct Slot(u16);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("slot {0} is out of range")]
+pub struct SlotOutOfRange(u16);
+
+impl Slot {
+    pub fn new(index: usize) -> Option<Self> {
+        (index < SLOT_COUNT).then_some(Self(index as u16))
+    }
+
+    /// The slot of a key in database 0.
+    #[inline]
+    pub fn of_key(key: &[u8]) -> Self {
+        Self(checksum(hash_tag(key).unwrap_or(key)) % SLOT_COUNT as u16)
+    }
+
+    /// The one slot that holds the whole of a numbered database.
+    pub fn of_database(database: u32) -> Self {
+        Self::of_key(itoa::Buffer::new().format(database).as_bytes())
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        // The remainder is free, and spares callers a bounds check on per-slot arrays.
+        usize::from(self.0) % SLOT_COUNT
+    }
+
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
+        (0..SLOT_COUNT as u16).map(Self)
+    }
+}
+
+impl TryFrom<u16> for Slot {
+    type Error = SlotOutOfRange;
+
+    fn try_from(index: u16) -> Result<Self, Self::Error> {
+        Self::new(index.into()).ok_or(SlotOutOfRange(index))
+    }
+}
+
+impl From<Slot> for u16 {
+    fn from(slot: Slot) -> Self {
+        slot.0
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The text between the first `{` and the next `}`, unless that is empty.
+#[inline]
+pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
+    let rest = &key[memchr::memchr(b'{', key)? + 1..];
+    let end = memchr::memchr(b'}', rest)?;
+    (end > 0).then(|| &rest[..end])
+}
+
+#[inline]
+fn checksum(bytes: &[u8]) -> u16 {
+    crc16::State::<crc16::XMODEM>::calculate(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_land_where_cluster_clients_expect() {
+        assert_eq!(Slot::of_key(b"123456789").index(), 0x31c3);
+        assert_eq!(Slot::of_key(b"foo").index(), 12182);
+        assert_eq!(Slot::of_key(b"").index(), 0);
+    }
+
+    #[test]
+    fn only_the_first_non_empty_tag_counts() {
+        assert_eq!(hash_tag(b"{user}.a"), Some(&b"user"[..]));
+        assert_eq!(hash_tag(b"a{{b}}c"), Some(&b"{b"[..]));
+        assert_eq!(hash_tag(b"a{b}{c}"), Some(&b"b"[..]));
+        assert_eq!(hash_tag(b"a{}{c}"), None);
+        assert_eq!(hash_tag(b"a}b{"), None);
+    }
+}

@@ -1,0 +1,1 @@
+//! Levee's keyspace and commands, free of sockets, files and clocks.

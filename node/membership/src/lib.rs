@@ -1,0 +1,1 @@
+//! Levee's cluster metadata, agreed through Raft.

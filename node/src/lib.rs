@@ -1,0 +1,1 @@
+//! Levee's server: connections, files and peer links.

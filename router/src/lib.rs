@@ -1,0 +1,1 @@
+//! Levee's proxy: the whole cluster behind one Redis address.
