@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Installs what Levee is compared with, once, outside the checkout. Source this file, then:
+#
+#   install_redis    Redis in $REDIS_PREFIX/bin, with redis-cli and redis-benchmark
+#   install_valkey   Valkey in $VALKEY_PREFIX/bin
+#   install_python   clients, pytest and linters in $PYTHON_PREFIX/bin
+
+LEVEE_CACHE="${LEVEE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/levee}"
+REDIS_PREFIX="$LEVEE_CACHE/redis"
+VALKEY_PREFIX="$LEVEE_CACHE/valkey"
+PYTHON_PREFIX="$LEVEE_CACHE/python"
+
+REDIS_VERSION=8.8
+VALKEY_VERSION=9.1
+PYTHON_REQUIREMENTS="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/compat/requirements.txt"
+
+install_redis() { install_server redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }
+
+# A prefix of its own, because Valkey's package also installs a `redis-server`.
+install_valkey() { install_server valkey-server "$VALKEY_VERSION" "$VALKEY_PREFIX"; }
+
+install_server() {
+    local package=$1 version=$2 prefix=$3
+    if [[ "$("$prefix/bin/$package" --version 2>/dev/null)" == *" v=$version."* ]]; then
+        return
+    fi
+    if ! command -v micromamba >/dev/null; then
+        echo "error: $package $version is installed with micromamba, which is not on PATH." >&2
+        echo "Install micromamba, or put your own build at $prefix/bin/$package." >&2
+        return 1
+    fi
+    echo "Installing $package $version in $prefix" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package=$version" >&2
+}
+
+install_python() {
+    local installed="$PYTHON_PREFIX/requirements.txt"
+    if cmp -s "$PYTHON_REQUIREMENTS" "$installed"; then
+        return
+    fi
+    echo "Installing Python packages in $PYTHON_PREFIX" >&2
+    python3 -m venv "$PYTHON_PREFIX" &&
+        "$PYTHON_PREFIX/bin/pip" install --quiet --disable-pip-version-check \
+            --requirement "$PYTHON_REQUIREMENTS" >&2 &&
+        cp "$PYTHON_REQUIREMENTS" "$installed"
+}
