@@ -1,0 +1,179 @@
+//! Finds the mistakes that TOML's grammar cannot, and fills in the defaults.
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use toml::Spanned;
+
+use super::syntax::{self, Document, Number, Text};
+use super::{ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSpec, ShardSpec, address};
+use crate::ring::{Ring, ShardId};
+
+const DEFAULT_DATA_DIR: &str = "levee-data";
+const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_VIRTUAL_NODES: u32 = 16;
+const MAX_NAME_LEN: usize = 64;
+const PORTS: RangeInclusive<u16> = 1..=u16::MAX;
+
+pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mistake> {
+    let virtual_nodes = match &document.virtual_nodes {
+        Some(count) => number(count, "virtual_nodes", 1..=40)?,
+        None => DEFAULT_VIRTUAL_NODES,
+    };
+    let mut taken = Taken::default();
+    let members: Vec<_> =
+        document.member.iter().map(|member| taken.member(member)).collect::<Result<_, _>>()?;
+    let routers = document.router.iter().map(|router| taken.router(router)).collect::<Result<_, _>>()?;
+    let shards = shards(&document.shard, &members)?;
+    let ring = ring(&shards, virtual_nodes)?;
+    for (member, written) in members.iter().zip(&document.member) {
+        if !member.witness && !shards.iter().any(|shard| shard.master == member.name) {
+            let problem = format!("member {:?} belongs to no shard", member.name);
+            return Err(at(
+                &written.name,
+                problem,
+                "make it the master of a [[shard]], or set witness = true",
+            ));
+        }
+    }
+    let data_dir = folder.join(document.data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
+    Ok(ClusterFile { data_dir, virtual_nodes, members, shards, routers, ring })
+}
+
+/// The names and addresses that members and routers have claimed so far.
+#[derive(Default)]
+struct Taken {
+    names: HashSet<String>,
+    addresses: HashMap<String, String>,
+}
+
+impl Taken {
+    fn member(&mut self, member: &syntax::Member) -> Result<MemberSpec, Mistake> {
+        let name = unique_name(&member.name, &mut self.names)?;
+        let host = host(member.host.as_ref())?;
+        let port = number(&member.port, "port", PORTS)?;
+        let peer_port = match &member.peer_port {
+            Some(peer_port) => number(peer_port, "peer_port", PORTS)?,
+            None => port.checked_add(PEER_PORT_OFFSET).ok_or_else(|| {
+                let problem = format!("the peer port, {port} + {PEER_PORT_OFFSET}, is above {}", u16::MAX);
+                at(
+                    &member.port,
+                    problem,
+                    format!("use a port up to {}, or set peer_port", u16::MAX - PEER_PORT_OFFSET),
+                )
+            })?,
+        };
+        self.claim(address(&host, port), format!("the port of {name:?}"), &member.port)?;
+        let peer_port_source = member.peer_port.as_ref().unwrap_or(&member.port);
+        self.claim(address(&host, peer_port), format!("the peer port of {name:?}"), peer_port_source)?;
+        Ok(MemberSpec { name, host, port, peer_port, zone: member.zone.clone(), witness: member.witness })
+    }
+
+    fn router(&mut self, router: &syntax::Router) -> Result<RouterSpec, Mistake> {
+        let name = unique_name(&router.name, &mut self.names)?;
+        let host = host(router.host.as_ref())?;
+        let port = number(&router.port, "port", PORTS)?;
+        self.claim(address(&host, port), format!("the port of {name:?}"), &router.port)?;
+        Ok(RouterSpec { name, host, port })
+    }
+
+    fn claim(&mut self, address: String, purpose: String, source: &Number) -> Result<(), Mistake> {
+        if let Some(earlier) = self.addresses.get(&address) {
+            return Err(at(
+                source,
+                format!("{address} is both {earlier} and {purpose}"),
+                "choose another port",
+            ));
+        }
+        self.addresses.insert(address, purpose);
+        Ok(())
+    }
+}
+
+fn shards(written: &[syntax::Shard], members: &[MemberSpec]) -> Result<Vec<ShardSpec>, Mistake> {
+    let mut names = HashSet::new();
+    let mut shards = Vec::<ShardSpec>::new();
+    for (shard, id) in written.iter().zip((1..=u16::MAX).map(ShardId)) {
+        let name = unique_name(&shard.name, &mut names)?;
+        let weight = shard.weight.as_ref().map_or(Ok(1), |weight| number(weight, "weight", 1..=u32::MAX))?;
+        let master = shard.master.get_ref().clone();
+        let Some(member) = members.iter().find(|member| member.name == master) else {
+            let problem = format!("no member is named {master:?}");
+            return Err(at(&shard.master, problem, "correct the name, or add a [[member]] that has it"));
+        };
+        if member.witness {
+            let problem = format!("{master:?} is a witness, which holds no data");
+            return Err(at(&shard.master, problem, "name another member, or remove its witness = true"));
+        }
+        if let Some(earlier) = shards.iter().find(|shard| shard.master == master) {
+            let problem = format!("{master:?} is the master of {:?} already", earlier.name);
+            return Err(at(&shard.master, problem, "give each shard a member of its own"));
+        }
+        shards.push(ShardSpec { id, name, weight, master });
+    }
+    Ok(shards)
+}
+
+fn ring(shards: &[ShardSpec], virtual_nodes: u32) -> Result<Ring, Mistake> {
+    let weights: Vec<_> = shards.iter().map(|shard| (shard.id, shard.weight)).collect();
+    Ring::new(&weights, virtual_nodes).map_err(|error| Mistake {
+        offset: 0,
+        problem: error.to_string(),
+        remedy: "add a [[shard]] with a name and a master".into(),
+    })
+}
+
+/// Names become folders and command-line arguments, so they are plain, and differ by more than case.
+fn unique_name(name: &Text, taken: &mut HashSet<String>) -> Result<String, Mistake> {
+    let text = name.get_ref();
+    if !is_plain_word(text) || text.len() > MAX_NAME_LEN {
+        let remedy = format!(
+            "use up to {MAX_NAME_LEN} letters, digits, '-', '_' and '.', starting with a letter or digit"
+        );
+        return Err(at(name, format!("{text:?} cannot be a name"), remedy));
+    }
+    if !taken.insert(text.to_ascii_lowercase()) {
+        return Err(at(name, format!("the name {text:?} is used twice"), "rename one of the two"));
+    }
+    Ok(text.clone())
+}
+
+fn host(host: Option<&Text>) -> Result<String, Mistake> {
+    let Some(host) = host else { return Ok(DEFAULT_HOST.into()) };
+    let text = host.get_ref();
+    match text.parse::<IpAddr>() {
+        Ok(ip) if ip.is_unspecified() => Err(at(
+            host,
+            format!("nobody can connect to {text}"),
+            "give the address at which others reach this host",
+        )),
+        Ok(ip) => Ok(ip.to_string()),
+        Err(_) if is_plain_word(text) && text.contains(char::is_alphabetic) => Ok(text.to_ascii_lowercase()),
+        Err(_) => Err(at(
+            host,
+            format!("{text:?} is not a host"),
+            "give an IP address or a host name, without a port",
+        )),
+    }
+}
+
+fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+fn number<T>(written: &Number, key: &str, range: RangeInclusive<T>) -> Result<T, Mistake>
+where
+    T: TryFrom<i64> + PartialOrd + std::fmt::Display,
+{
+    let value = *written.get_ref();
+    T::try_from(value).ok().filter(|value| range.contains(value)).ok_or_else(|| {
+        at(written, format!("{key} cannot be {value}"), format!("use {} to {}", range.start(), range.end()))
+    })
+}
+
+fn at<T>(source: &Spanned<T>, problem: String, remedy: impl Into<String>) -> Mistake {
+    Mistake { offset: source.span().start, problem, remedy: remedy.into() }
+}

@@ -1,0 +1,124 @@
+//! `cluster.toml`: the members, shards and routers that a cluster starts with.
+
+mod check;
+mod syntax;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::ring::{Ring, ShardId};
+
+/// How far above its client port a member listens for its peers, unless told otherwise.
+pub const PEER_PORT_OFFSET: u16 = 10_000;
+
+/// A cluster file without mistakes: names and addresses are unique, and every member has a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterFile {
+    /// Holds a folder for each member. Already resolved against the file's own folder.
+    pub data_dir: PathBuf,
+    pub virtual_nodes: u32,
+    /// In the file's order, witnesses included.
+    pub members: Vec<MemberSpec>,
+    pub shards: Vec<ShardSpec>,
+    pub routers: Vec<RouterSpec>,
+    /// The ring that the cluster forms with.
+    pub ring: Ring,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberSpec {
+    pub name: String,
+    /// An IP address or a host name.
+    pub host: String,
+    pub port: u16,
+    pub peer_port: u16,
+    pub zone: Option<String>,
+    /// A witness votes, and holds no data.
+    pub witness: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShardSpec {
+    /// The shard's position in the file, from 1.
+    pub id: ShardId,
+    pub name: String,
+    pub weight: u32,
+    /// The name of a member.
+    pub master: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RouterSpec {
+    pub name: String,
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterFileError {
+    #[error("cannot read the cluster file {}: {reason}", path.display())]
+    Unreadable { path: PathBuf, reason: io::Error },
+    #[error("{}:{line}: {problem}; {remedy}", path.display())]
+    Mistake { path: PathBuf, line: usize, problem: String, remedy: String },
+}
+
+/// A mistake before it is placed on a line.
+struct Mistake {
+    offset: usize,
+    problem: String,
+    remedy: String,
+}
+
+impl ClusterFile {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ClusterFileError> {
+        let path = path.as_ref();
+        let text = fs::read_to_string(path)
+            .map_err(|reason| ClusterFileError::Unreadable { path: path.into(), reason })?;
+        Self::parse(&text, path)
+    }
+
+    /// Reads `text` as the content of the file at `path`.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, ClusterFileError> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        syntax::parse(text).and_then(|document| check::check(document, folder)).map_err(|mistake| {
+            let line = 1 + text.bytes().take(mistake.offset).filter(|&byte| byte == b'\n').count();
+            ClusterFileError::Mistake {
+                path: path.into(),
+                line,
+                problem: mistake.problem,
+                remedy: mistake.remedy,
+            }
+        })
+    }
+
+    pub fn member(&self, name: &str) -> Option<&MemberSpec> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    /// Where `member` keeps its files.
+    pub fn member_dir(&self, member: &MemberSpec) -> PathBuf {
+        self.data_dir.join(&member.name)
+    }
+}
+
+impl MemberSpec {
+    /// Where clients connect.
+    pub fn address(&self) -> String {
+        address(&self.host, self.port)
+    }
+
+    /// Where other members and routers connect.
+    pub fn peer_address(&self) -> String {
+        address(&self.host, self.peer_port)
+    }
+}
+
+impl RouterSpec {
+    pub fn address(&self) -> String {
+        address(&self.host, self.port)
+    }
+}
+
+fn address(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}

@@ -1,0 +1,61 @@
+//! The file as it is written, with the position of every value that a check may blame.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Mistake;
+
+/// Numbers are read wide, so that one out of range is refused in the file's terms rather than Rust's.
+pub type Number = Spanned<i64>;
+pub type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Document {
+    pub data_dir: Option<PathBuf>,
+    pub virtual_nodes: Option<Number>,
+    #[serde(default)]
+    pub member: Vec<Member>,
+    #[serde(default)]
+    pub shard: Vec<Shard>,
+    #[serde(default)]
+    pub router: Vec<Router>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[member]] table")]
+pub struct Member {
+    pub name: Text,
+    pub host: Option<Text>,
+    pub port: Number,
+    pub peer_port: Option<Number>,
+    pub zone: Option<String>,
+    #[serde(default)]
+    pub witness: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[shard]] table")]
+pub struct Shard {
+    pub name: Text,
+    pub master: Text,
+    pub weight: Option<Number>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[router]] table")]
+pub struct Router {
+    pub name: Text,
+    pub host: Option<Text>,
+    pub port: Number,
+}
+
+pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
+    toml::from_str(text).map_err(|error| Mistake {
+        offset: error.span().map_or(0, |span| span.start),
+        problem: error.message().trim_end().into(),
+        remedy: "the cluster.toml that comes with Levee shows every setting and how to write it".into(),
+    })
+}
