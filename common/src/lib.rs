@@ -1,5 +1,9 @@
 //! What Levee's nodes, router and CLI share: protocols, the command table and placement.
 
 pub mod cluster_file;
+pub mod command;
+pub mod glob;
+pub mod number;
+pub mod resp;
 pub mod ring;
 pub mod slot;

@@ -1,0 +1,98 @@
+//! Why a command was refused. Clients match on these texts, so they follow Redis's.
+
+use std::fmt;
+
+use super::table::{ConnectionError, KeysError, ServerError, StringError};
+use crate::slot::Slot;
+
+/// A refusal that changes nothing and leaves the connection open.
+///
+/// Errors that only one family of commands gives are listed beside that family's rows.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CommandError {
+    #[error("ERR unknown command {0}")]
+    UnknownCommand(Excerpt),
+    #[error("ERR unknown subcommand {0}")]
+    UnknownSubcommand(Excerpt),
+    #[error("ERR wrong number of arguments for '{0}' command")]
+    Arity(&'static str),
+    #[error("ERR syntax error")]
+    Syntax,
+    #[error("ERR value is not an integer or out of range")]
+    NotInteger,
+    #[error("ERR value is out of range, value must between {0} and {1}")]
+    OutOfRange(i64, i64),
+    #[error("ERR value is not a valid float")]
+    NotFloat,
+    #[error("ERR increment or decrement would overflow")]
+    Overflow,
+    #[error("ERR increment would produce NaN or Infinity")]
+    NotFinite,
+    #[error("ERR invalid expire time in '{0}' command")]
+    ExpireTime(&'static str),
+    #[error("ERR invalid cursor")]
+    Cursor,
+    #[error("ERR no such key")]
+    NoSuchKey,
+    #[error("ERR DB index is out of range")]
+    DatabaseIndex,
+    #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
+    WrongType,
+    #[error("CROSSSLOT Keys in request don't hash to the same slot")]
+    CrossSlot,
+    #[error("MOVED {0} {1}")]
+    Moved(Slot, Box<str>),
+    #[error("CLUSTERDOWN The cluster is down")]
+    ClusterDown,
+
+    #[error(transparent)]
+    Connection(#[from] ConnectionError),
+    #[error(transparent)]
+    Keys(#[from] KeysError),
+    #[error(transparent)]
+    Server(#[from] ServerError),
+    #[error(transparent)]
+    String(#[from] StringError),
+}
+
+/// A client's bytes, shortened for quoting in an error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt(Box<str>);
+
+impl Excerpt {
+    const LIMIT: usize = 128;
+
+    pub fn new(bytes: &[u8]) -> Self {
+        Self::up_to(Self::LIMIT, bytes)
+    }
+
+    fn up_to(limit: usize, bytes: &[u8]) -> Self {
+        let len = bytes.iter().take(limit).take_while(|&&byte| byte != 0).count();
+        Self(String::from_utf8_lossy(&bytes[..len]).into())
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl CommandError {
+    #[cold]
+    pub(super) fn unknown_command(name: &[u8], args: &[&[u8]]) -> Self {
+        let mut quoted = String::new();
+        for arg in args {
+            let Some(room @ 1..) = Excerpt::LIMIT.checked_sub(quoted.len()) else { break };
+            quoted += &format!("'{}' ", Excerpt::up_to(room, arg));
+        }
+        let lead = if args.is_empty() { "" } else { ", with args beginning with: " };
+        Self::UnknownCommand(Excerpt(format!("'{}'{lead}{quoted}", Excerpt::new(name)).into()))
+    }
+
+    #[cold]
+    pub(super) fn unknown_subcommand(container: &str, name: &[u8]) -> Self {
+        let text = format!("'{}'. Try {} HELP.", Excerpt::new(name), container.to_ascii_uppercase());
+        Self::UnknownSubcommand(Excerpt(text.into()))
+    }
+}

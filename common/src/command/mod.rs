@@ -1,0 +1,15 @@
+//! The command table. One row for each command drives arity checks, dispatch, routing and `COMMAND`.
+
+mod args;
+mod error;
+mod keys;
+mod lookup;
+mod spec;
+mod table;
+
+pub use args::{Args, FromArg, Keyword};
+pub use error::{CommandError, Excerpt};
+pub use keys::{Begin, Find, KeyFlags, KeySpec, Placement};
+pub use lookup::{find, resolve, subcommands};
+pub use spec::{Flags, Group, Spec};
+pub use table::*;
