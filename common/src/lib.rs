@@ -4,6 +4,8 @@ pub mod cluster_file;
 pub mod command;
 pub mod glob;
 pub mod number;
+pub mod peer;
 pub mod resp;
 pub mod ring;
 pub mod slot;
+pub mod topology;

@@ -1,0 +1,138 @@
+//! What the members agree on through Raft: who they are, their shards, and the ring.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ring::{Ring, ShardId};
+use crate::slot::Slot;
+
+/// Drawn at random when a cluster forms, so that two clusters never mistake each other's members.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ClusterId(pub [u8; 16]);
+
+/// Drawn at random when a data folder is created, and kept in it.
+///
+/// It is therefore also the disk's id: a member that has lost its folder cannot claim its old votes or data.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MemberId(pub [u8; 20]);
+
+macro_rules! display_as_hex {
+    ($($id:ty),*) => {$(
+        impl fmt::Display for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+            }
+        }
+
+        impl fmt::Debug for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+display_as_hex!(ClusterId, MemberId);
+
+/// A member's part in Raft, which is independent of the data it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RaftRole {
+    Voter,
+    Learner,
+}
+
+/// One `levee node` process of a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub host: String,
+    /// Where clients connect.
+    pub port: u16,
+    /// Where members, routers and the CLI connect.
+    pub peer_port: u16,
+    pub zone: Option<String>,
+    pub raft_role: RaftRole,
+    /// A witness only votes: it is never given data.
+    pub witness: bool,
+    /// Whether the member answers the Raft leader. For display only: it lags, and freezes without a quorum.
+    pub reachable: bool,
+}
+
+/// A part of the keyspace, and the members that hold it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub name: String,
+    pub weight: u32,
+    /// Rises with each change of master.
+    pub epoch: u64,
+    /// Rises with each change to this record.
+    pub version: u64,
+    pub master: MemberId,
+    /// Every copy but the master's.
+    pub replicas: BTreeSet<MemberId>,
+    /// Those of `replicas` that hold every acknowledged write.
+    pub in_sync: BTreeSet<MemberId>,
+}
+
+impl Shard {
+    /// A shard in its first epoch, with no copy but its master's.
+    pub fn new(name: String, weight: u32, master: MemberId) -> Self {
+        Self {
+            name,
+            weight,
+            epoch: 1,
+            version: 1,
+            master,
+            replicas: BTreeSet::new(),
+            in_sync: BTreeSet::new(),
+        }
+    }
+}
+
+/// One version of the cluster's metadata.
+///
+/// Every shard on the ring is in `shards`, and every member that a shard names is in `members`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topology {
+    pub cluster: ClusterId,
+    /// Rises with each change, and means the same on every member.
+    pub version: u64,
+    pub members: BTreeMap<MemberId, Member>,
+    pub shards: BTreeMap<ShardId, Shard>,
+    pub ring: Ring,
+}
+
+impl Topology {
+    /// The member that serves a slot.
+    pub fn master_of(&self, slot: Slot) -> (MemberId, &Member) {
+        let master = self.shards[&self.ring.owner(slot)].master;
+        (master, &self.members[&master])
+    }
+
+    /// The shard that a member holds a copy of; spares and witnesses have none.
+    pub fn shard_of(&self, member: MemberId) -> Option<(ShardId, &Shard)> {
+        let mut shards = self.shards.iter().map(|(id, shard)| (*id, shard));
+        shards.find(|(_, shard)| shard.master == member || shard.replicas.contains(&member))
+    }
+
+    pub fn member_named(&self, name: &str) -> Option<(MemberId, &Member)> {
+        self.members.iter().map(|(id, member)| (*id, member)).find(|(_, member)| member.name == name)
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = MemberId> {
+        self.members.iter().filter(|(_, member)| member.raft_role == RaftRole::Voter).map(|(id, _)| *id)
+    }
+
+    /// Whether every reference resolves. Check this on a topology that arrives from another process.
+    pub fn is_consistent(&self) -> bool {
+        let shard_resolves = |shard: &Shard| {
+            self.members.contains_key(&shard.master)
+                && shard.replicas.iter().all(|replica| self.members.contains_key(replica))
+                && shard.in_sync.is_subset(&shard.replicas)
+        };
+        self.shards.values().all(shard_resolves)
+            && self.ring.shards().all(|(shard, _)| self.shards.contains_key(&shard))
+    }
+}
