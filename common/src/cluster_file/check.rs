@@ -9,7 +9,8 @@ use toml::Spanned;
 
 use super::syntax::{self, Document, Number, Text};
 use super::{ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSpec, ShardSpec, address};
-use crate::ring::{Ring, ShardId};
+use crate::ring::{MAX_SHARDS, MAX_VIRTUAL_NODES, MIN_SHARE, Ring, RingError, ShardId};
+use crate::slot::SLOT_COUNT;
 
 const DEFAULT_DATA_DIR: &str = "levee-data";
 const DEFAULT_HOST: &str = "127.0.0.1";
@@ -19,7 +20,7 @@ const PORTS: RangeInclusive<u16> = 1..=u16::MAX;
 
 pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mistake> {
     let virtual_nodes = match &document.virtual_nodes {
-        Some(count) => number(count, "virtual_nodes", 1..=40)?,
+        Some(count) => number(count, "virtual_nodes", 1..=MAX_VIRTUAL_NODES)?,
         None => DEFAULT_VIRTUAL_NODES,
     };
     let mut taken = Taken::default();
@@ -27,7 +28,7 @@ pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mi
         document.member.iter().map(|member| taken.member(member)).collect::<Result<_, _>>()?;
     let routers = document.router.iter().map(|router| taken.router(router)).collect::<Result<_, _>>()?;
     let shards = shards(&document.shard, &members)?;
-    let ring = ring(&shards, virtual_nodes)?;
+    let ring = ring(&shards, &document.shard, virtual_nodes)?;
     for (member, written) in members.iter().zip(&document.member) {
         if !member.witness && !shards.iter().any(|shard| shard.master == member.name) {
             let problem = format!("member {:?} belongs to no shard", member.name);
@@ -116,12 +117,21 @@ fn shards(written: &[syntax::Shard], members: &[MemberSpec]) -> Result<Vec<Shard
     Ok(shards)
 }
 
-fn ring(shards: &[ShardSpec], virtual_nodes: u32) -> Result<Ring, Mistake> {
+fn ring(shards: &[ShardSpec], written: &[syntax::Shard], virtual_nodes: u32) -> Result<Ring, Mistake> {
     let weights: Vec<_> = shards.iter().map(|shard| (shard.id, shard.weight)).collect();
-    Ring::new(&weights, virtual_nodes).map_err(|error| Mistake {
-        offset: 0,
-        problem: error.to_string(),
-        remedy: "add a [[shard]] with a name and a master".into(),
+    Ring::new(&weights, virtual_nodes).map_err(|error| match error {
+        RingError::ShareTooSmall(ShardId(position)) => {
+            let name = &written[usize::from(position) - 1].name;
+            let problem =
+                format!("{:?} would get fewer than {MIN_SHARE} of the {SLOT_COUNT} slots", name.get_ref());
+            at(name, problem, format!("give every shard at least 1/{MAX_SHARDS} of the total weight"))
+        }
+        RingError::NoShards => Mistake {
+            offset: 0,
+            problem: "there is no shard".into(),
+            remedy: "add a [[shard]] with a name and a master".into(),
+        },
+        other => unreachable!("the ids and virtual_nodes were checked, yet {other}"),
     })
 }
 

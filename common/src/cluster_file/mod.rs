@@ -2,6 +2,8 @@
 
 mod check;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

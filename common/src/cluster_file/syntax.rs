@@ -53,9 +53,14 @@ pub struct Router {
 }
 
 pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
-    toml::from_str(text).map_err(|error| Mistake {
-        offset: error.span().map_or(0, |span| span.start),
-        problem: error.message().trim_end().into(),
-        remedy: "the cluster.toml that comes with Levee shows every setting and how to write it".into(),
+    toml::from_str(text).map_err(|error| {
+        let problem =
+            error.message().trim_end().replace("expected i64", "expected a whole number, without quotes");
+        let remedy = if problem.ends_with("expected a sequence") {
+            "write each table with double brackets: [[member]], [[shard]] or [[router]]"
+        } else {
+            "the cluster.toml that comes with Levee shows every setting and how to write it"
+        };
+        Mistake { offset: error.span().map_or(0, |span| span.start), problem, remedy: remedy.into() }
     })
 }

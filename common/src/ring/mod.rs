@@ -1,11 +1,35 @@
 //! Placement: the slot circle as a consistent-hash ring, whose arcs are the virtual nodes.
+//!
+//! Arcs are chosen rather than hashed, so balance does not depend on luck. A change to one shard moves slots only to
+//! or from that shard, and the same change to the same ring always gives the same result.
+
+mod layout;
+mod share;
+#[cfg(test)]
+mod tests;
+mod trade;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::share::MIN_SHARE;
+use self::share::Share;
 use crate::slot::{SLOT_COUNT, Slot};
+
+/// How far a shard's slot count may be from its share, as a fraction of that share.
+pub const TOLERANCE: f64 = 0.05;
+
+/// The most shards there can be, if their weights are equal.
+pub const MAX_SHARDS: usize = SLOT_COUNT / MIN_SHARE;
+
+/// The most arcs that a shard should have, since clients fetch and parse them all. Balance comes first: a shard
+/// that weighs four or more times as much as a crowd of others trades with most of them, and can end up with more.
+pub const MAX_ARCS: usize = 40;
+
+/// The most arcs that a shard may start with, which leaves room below [`MAX_ARCS`] for later changes.
+pub const MAX_VIRTUAL_NODES: u32 = 24;
 
 /// A shard's identity, which outlives its name and its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -43,8 +67,10 @@ pub enum RingError {
     Duplicate(ShardId),
     #[error("shard {0} is not on the ring")]
     Unknown(ShardId),
-    #[error("shard {0} has weight 0")]
-    ZeroWeight(ShardId),
+    #[error("the weight of shard {0} would give it fewer than {MIN_SHARE} slots, too few to keep balanced")]
+    ShareTooSmall(ShardId),
+    #[error("a shard starts with 1 to {MAX_VIRTUAL_NODES} virtual nodes, not {0}")]
+    VirtualNodes(u32),
     #[error("the arcs do not cover each slot exactly once")]
     BadCover,
 }
@@ -68,6 +94,7 @@ struct Stored {
 
 impl Ring {
     /// A balanced ring on which each shard has `virtual_nodes` arcs, sized by its weight.
+    /// A crowded ring gets fewer, rather than arcs of a few slots.
     pub fn new(shards: &[(ShardId, u32)], virtual_nodes: u32) -> Result<Self, RingError> {
         let mut weights = BTreeMap::new();
         for &(shard, weight) in shards {
@@ -75,24 +102,45 @@ impl Ring {
                 return Err(RingError::Duplicate(shard));
             }
         }
-        check_weights(&weights)?;
-        let laps = u64::from(virtual_nodes.max(1));
-        let total = weights.values().map(|&weight| u64::from(weight)).sum::<u64>() * laps;
-        let (mut owners, mut laid) = (Vec::new(), 0);
-        for (&shard, &weight) in (0..laps).flat_map(|_| &weights) {
-            laid += u64::from(weight);
-            owners.resize((laid * SLOT_COUNT as u64 / total) as usize, shard);
+        if !(1..=MAX_VIRTUAL_NODES).contains(&virtual_nodes) {
+            return Err(RingError::VirtualNodes(virtual_nodes));
         }
-        Self::from_owners(weights, owners)
+        let counts: Vec<_> =
+            weights.keys().copied().zip(Share::apportion(&Share::of_each(&weights)?)).collect();
+        Self::from_owners(weights, layout::lay_out(&counts, virtual_nodes as usize))
+    }
+
+    /// The ring after `shard` has taken its share from the fullest shards.
+    pub fn join(&self, shard: ShardId, weight: u32) -> Result<Self, RingError> {
+        let mut weights = self.weights.clone();
+        match weights.insert(shard, weight) {
+            None => trade::trade(self, weights, shard),
+            Some(_) => Err(RingError::Duplicate(shard)),
+        }
+    }
+
+    /// The ring after the slots of `shard` have spread over the others.
+    pub fn leave(&self, shard: ShardId) -> Result<Self, RingError> {
+        let mut weights = self.weights.clone();
+        weights.remove(&shard).ok_or(RingError::Unknown(shard))?;
+        trade::trade(self, weights, shard)
+    }
+
+    /// The ring after `shard` has taken or given the slots that bring it to its new share.
+    pub fn reweight(&self, shard: ShardId, weight: u32) -> Result<Self, RingError> {
+        let mut weights = self.weights.clone();
+        match weights.insert(shard, weight).ok_or(RingError::Unknown(shard))? {
+            old if old == weight => Ok(self.clone()),
+            _ => trade::trade(self, weights, shard),
+        }
     }
 
     fn from_owners(weights: BTreeMap<ShardId, u32>, owners: Vec<ShardId>) -> Result<Self, RingError> {
-        let mut arcs = Vec::<SlotArc>::new();
-        for (slot, &owner) in Slot::all().zip(&owners) {
-            match arcs.last_mut() {
-                Some(arc) if arc.owner == owner => arc.last = slot,
-                _ => arcs.push(SlotArc { first: slot, last: slot, owner }),
-            }
+        let slot = |index| Slot::new(index).ok_or(RingError::BadCover);
+        let (mut arcs, mut start) = (Vec::new(), 0);
+        for run in owners.chunk_by(ShardId::eq) {
+            arcs.push(SlotArc { first: slot(start)?, last: slot(start + run.len() - 1)?, owner: run[0] });
+            start += run.len();
         }
         let owners = std::sync::Arc::<[ShardId]>::from(owners).try_into().map_err(|_| RingError::BadCover)?;
         Ok(Self { weights, arcs, owners })
@@ -130,19 +178,11 @@ impl Ring {
     }
 }
 
-fn check_weights(weights: &BTreeMap<ShardId, u32>) -> Result<(), RingError> {
-    match weights.iter().find(|(_, weight)| **weight == 0) {
-        Some((&shard, _)) => Err(RingError::ZeroWeight(shard)),
-        None if weights.is_empty() => Err(RingError::NoShards),
-        None => Ok(()),
-    }
-}
-
 impl TryFrom<Stored> for Ring {
     type Error = RingError;
 
     fn try_from(Stored { weights, arcs }: Stored) -> Result<Self, RingError> {
-        check_weights(&weights)?;
+        Share::of_each(&weights)?;
         let mut owners = Vec::with_capacity(SLOT_COUNT);
         for arc in arcs {
             if arc.first.index() != owners.len() || arc.last < arc.first {
