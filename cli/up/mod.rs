@@ -1,0 +1,100 @@
+//! `levee up`: a whole cluster on this machine, a process for each member and router.
+
+mod child;
+mod generate;
+mod plan;
+mod readiness;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::child::Children;
+use self::generate::Shape;
+use self::plan::{Plan, Role};
+
+const DEFAULT_FILE: &str = "cluster.toml";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The cluster to run [default: ./cluster.toml if it exists and no option is given]
+    #[arg(conflicts_with = "Shape")]
+    file: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Without a file")]
+    shape: Option<Shape>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let plan = match (args.file, args.shape) {
+        (Some(file), _) => Plan::from_file(&file)?,
+        (None, None) if Path::new(DEFAULT_FILE).exists() => Plan::from_file(Path::new(DEFAULT_FILE))?,
+        (None, shape) => shape.unwrap_or_default().plan()?,
+    };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let mut stop_requests = StopRequests::listen()?;
+        let mut children = Children::default();
+        let outcome = tokio::select! {
+            outcome = supervise(&plan, &mut children) => outcome,
+            () = stop_requests.next() => Ok(()),
+        };
+        children.stop(stop_requests.next()).await;
+        outcome
+    })
+}
+
+/// Ends only in failure: a child could not start, or none is left.
+async fn supervise(plan: &Plan, children: &mut Children) -> Result<()> {
+    let mut started = Vec::new();
+    for service in &plan.services {
+        started.push((service, children.start(service)?));
+    }
+    tokio::select! {
+        Some(exit) = children.next_exit() => {
+            bail!("{} could not start ({}): {}", exit.service.name, exit.status, exit.last_words)
+        }
+        () = readiness::wait_for_all(&started) => announce(&started)?,
+    }
+    while let Some(exit) = children.next_exit().await {
+        let (name, command) = (&exit.service.name, exit.service.command_line());
+        writeln!(io::stdout(), "{name} has stopped ({}). To start it again:\n  {command}", exit.status)?;
+    }
+    bail!("every process has stopped")
+}
+
+fn announce(started: &[(&plan::Service, u32)]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "\nThe cluster is ready.\n")?;
+    let width = started.iter().map(|(service, _)| service.name.len()).max().unwrap_or(0);
+    for (service, pid) in started {
+        writeln!(out, "  {:width$}  {:21}  pid {pid:<7}  {}", service.name, service.address, service.role)?;
+    }
+    writeln!(out)?;
+    let services = || started.iter().map(|(service, _)| service);
+    if let Some(router) = services().find(|service| service.role == Role::Router) {
+        writeln!(out, "Any Redis client:  redis-cli -h {} -p {}", router.host, router.port)?;
+    }
+    if let Some(node) = services().find(|service| matches!(service.role, Role::Master { .. })) {
+        writeln!(out, "Cluster clients:   redis-cli -c -h {} -p {}", node.host, node.port)?;
+    }
+    writeln!(out, "Ctrl-C stops everything.")
+}
+
+struct StopRequests {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl StopRequests {
+    fn listen() -> io::Result<Self> {
+        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+}

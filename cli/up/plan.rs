@@ -1,0 +1,130 @@
+//! Which processes of a cluster file belong on this machine, and how each is started.
+
+use std::io::ErrorKind;
+use std::net::{TcpListener, ToSocketAddrs};
+use std::path::{self, Path, PathBuf};
+use std::{env, fmt};
+
+use anyhow::{Context, Result, bail, ensure};
+use levee_common::cluster_file::ClusterFile;
+use tracing::{info, warn};
+
+pub struct Plan {
+    pub services: Vec<Service>,
+}
+
+/// A member or a router.
+#[derive(Clone)]
+pub struct Service {
+    pub name: String,
+    pub role: Role,
+    pub host: String,
+    pub port: u16,
+    pub address: String,
+    pub program: PathBuf,
+    file: PathBuf,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Role {
+    Master { shard: String },
+    Witness,
+    Router,
+}
+
+impl Plan {
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let cluster = ClusterFile::load(path)?;
+        if cluster.members.len() == 2 {
+            warn!(
+                "two members cannot outvote a failure: add a [[member]] with witness = true to {}",
+                path.display()
+            );
+        }
+        let remedy = format!("change the port in {}", path.display());
+        Self::new(&cluster, path, &remedy, &remedy)
+    }
+
+    /// The remedies say how to move a member or a router whose port is taken.
+    pub fn new(cluster: &ClusterFile, path: &Path, member_remedy: &str, router_remedy: &str) -> Result<Self> {
+        let (program, file) = (env::current_exe()?, path::absolute(path)?);
+        let service = |name: &str, role, host: &str, port, address| Service {
+            name: name.into(),
+            role,
+            host: host.into(),
+            port,
+            address,
+            program: program.clone(),
+            file: file.clone(),
+        };
+        let mut services = Vec::new();
+        for member in &cluster.members {
+            if can_run_here(&member.name, &[member.address(), member.peer_address()], member_remedy)? {
+                let shard = cluster.shards.iter().find(|shard| shard.master == member.name);
+                let role = shard.map_or(Role::Witness, |shard| Role::Master { shard: shard.name.clone() });
+                services.push(service(&member.name, role, &member.host, member.port, member.address()));
+            }
+        }
+        for router in &cluster.routers {
+            if can_run_here(&router.name, &[router.address()], router_remedy)? {
+                services.push(service(
+                    &router.name,
+                    Role::Router,
+                    &router.host,
+                    router.port,
+                    router.address(),
+                ));
+            }
+        }
+        ensure!(
+            !services.is_empty(),
+            "no member or router in {} has an address of this machine",
+            path.display()
+        );
+        Ok(Self { services })
+    }
+}
+
+/// False for another machine's addresses. A taken port is an error now, before any process has written a file.
+fn can_run_here(name: &str, addresses: &[String], remedy: &str) -> Result<bool> {
+    for address in addresses {
+        let resolved =
+            address.to_socket_addrs().with_context(|| format!("cannot resolve {address}, for {name}"))?;
+        match TcpListener::bind(resolved.as_slice()) {
+            Ok(_) => {}
+            Err(error) if error.kind() == ErrorKind::AddrNotAvailable => {
+                info!("{name} is left to the machine that has {address}");
+                return Ok(false);
+            }
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {
+                bail!("{name} needs {address}, which is in use; stop what listens there, or {remedy}")
+            }
+            Err(error) => bail!("{name} cannot listen on {address}: {error}; {remedy}"),
+        }
+    }
+    Ok(true)
+}
+
+impl Service {
+    pub fn arguments(&self) -> [&std::ffi::OsStr; 5] {
+        let subcommand = if self.role == Role::Router { "router" } else { "node" };
+        [subcommand.as_ref(), "--cluster".as_ref(), self.file.as_ref(), "--id".as_ref(), self.name.as_ref()]
+    }
+
+    /// The command, ready to paste into a shell in any folder.
+    pub fn command_line(&self) -> String {
+        let words = [self.program.as_os_str()].into_iter().chain(self.arguments());
+        let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+        shlex::try_join(words.iter().map(AsRef::as_ref)).expect("paths and names hold no NUL")
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Master { shard } => write!(f, "master of {shard}"),
+            Self::Witness => f.write_str("witness"),
+            Self::Router => f.write_str("router"),
+        }
+    }
+}

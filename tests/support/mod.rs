@@ -1,0 +1,38 @@
+//! Starts real `levee` processes on free ports and in temporary folders, and talks to them.
+
+mod cluster;
+mod connection;
+mod node;
+mod ports;
+mod process;
+
+use std::fmt::Debug;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use self::cluster::Cluster;
+pub use self::connection::Connection;
+pub use self::node::Node;
+pub use self::ports::Ports;
+pub use self::process::{Process, levee};
+
+/// Only a failing test waits this long, so it can be generous to a loaded machine.
+pub const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Retries `attempt` until it succeeds, and fails with its last error at the deadline.
+#[track_caller]
+pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(error) => assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}: {error:?}"),
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(what, || condition().then_some(()).ok_or("it is still not so"));
+}
