@@ -1,1 +1,3 @@
 //! Levee's server: connections, files and peer links.
+
+pub mod control;

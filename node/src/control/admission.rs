@@ -1,0 +1,119 @@
+//! How a pristine node gets into a cluster.
+//!
+//! One member of the file, the founder, waits until all the others answer and are pristine, and then draws
+//! up the first topology from their ids. The others ask the voters until one shows a topology that lists
+//! them. A wiped member has a new id, so the same question tells it that it cannot return.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use levee_common::cluster_file::{ClusterFile, MemberSpec};
+use levee_common::peer::{self, Backoff, Connection, Hello, PeerError, Request, Response, Seed};
+use levee_common::topology::{ClusterId, RaftRole, Topology};
+use levee_membership::founding;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::ControlError;
+use super::member::{LocalMember, NOTABLE_WAIT, random};
+use super::settings::Entry;
+
+/// Long enough for an election, or for a cluster that was started at the same moment to form.
+const JOIN_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Finds a topology that lists this node.
+pub(super) async fn seek(local: &LocalMember) -> Result<Arc<Topology>, ControlError> {
+    match &local.settings.entry {
+        Entry::Form(file) => form(local, file).await,
+        Entry::Join(seed) => {
+            let joined = join(local, seed).await;
+            joined.map_err(|reason| ControlError::Join { seed: seed.clone(), reason })
+        }
+    }
+}
+
+async fn form(local: &LocalMember, file: &ClusterFile) -> Result<Arc<Topology>, ControlError> {
+    let me = &local.settings.member;
+    let is_founder = founding::founder(file) == Some(me);
+    let mut asked = if is_founder { file.members.iter().collect() } else { founding::voters(file) };
+    asked.retain(|&member| member != me);
+    let seeds: Vec<_> = asked.iter().copied().map(seed_of).collect();
+
+    let (started, mut backoff, mut logged) = (Instant::now(), Backoff::default(), Vec::new());
+    loop {
+        let mut ids = BTreeMap::from([(me.name.clone(), local.identity.id)]);
+        let mut missing = Vec::new();
+        let answers = join_all(seeds.iter().map(peer::status)).await;
+        for ((member, seed), answer) in asked.iter().zip(&seeds).zip(answers) {
+            match answer.map(|status| (status.topology, status.name, status.id)) {
+                Ok((Some(topology), ..)) => return find_self(local, topology, seed),
+                Ok((None, name, id)) if name == member.name => drop(ids.insert(name, id)),
+                Ok((None, name, _)) => {
+                    missing.push(format!("{} at {seed} (found {name} there)", member.name))
+                }
+                Err(error) => missing.push(format!("{} at {seed} ({error})", member.name)),
+            }
+        }
+        if is_founder && missing.is_empty() {
+            let topology = founding::topology(file, ClusterId(random()?), &ids);
+            return topology.map(Arc::new).ok_or(ControlError::CopiedFolder);
+        }
+        if started.elapsed() >= NOTABLE_WAIT && missing != logged && !missing.is_empty() {
+            tracing::warn!(
+                "the cluster forms once all its members are up; waiting for {}",
+                missing.join(", ")
+            );
+            logged = missing;
+        }
+        tokio::select! {
+            () = sleep(backoff.next_pause()) => {}
+            () = local.summoned.notified() => {}
+        }
+    }
+}
+
+fn find_self(
+    local: &LocalMember,
+    topology: Arc<Topology>,
+    seed: &Seed,
+) -> Result<Arc<Topology>, ControlError> {
+    let (name, seed) = (local.identity.name.clone(), seed.clone());
+    if topology.members.contains_key(&local.identity.id) {
+        Ok(topology)
+    } else if topology.member_named(&name).is_some() {
+        Err(ControlError::Wiped { name, dir: local.settings.dir.clone(), seed })
+    } else {
+        Err(ControlError::FormedWithout { name, seed })
+    }
+}
+
+fn seed_of(member: &MemberSpec) -> Seed {
+    Seed { host: member.host.clone(), port: member.port, peer_port: member.peer_port }
+}
+
+async fn join(local: &LocalMember, seed: &Seed) -> Result<Arc<Topology>, String> {
+    let id = local.identity.id;
+    let request = Request::Join { id, member: founding::member(&local.settings.member, RaftRole::Learner) };
+    let (started, mut backoff) = (Instant::now(), Backoff::default());
+    loop {
+        let ask = async {
+            let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster: None }).await?;
+            timeout(JOIN_PATIENCE, connection.call(&request)).await?
+        };
+        match ask.await {
+            Ok(Response::Topology(topology)) if topology.members.contains_key(&id) => return Ok(topology),
+            Ok(Response::Unavailable(_)) if started.elapsed() < JOIN_PATIENCE => {
+                sleep(backoff.next_pause()).await
+            }
+            Ok(Response::Unavailable(reason) | Response::Refused(reason)) => return Err(reason),
+            Ok(_) => return Err(PeerError::Malformed.to_string()),
+            Err(error) => {
+                return Err(format!(
+                    "peer port {}: {error}; give the address of a running member",
+                    seed.peer_port
+                ));
+            }
+        }
+    }
+}

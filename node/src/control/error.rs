@@ -1,0 +1,62 @@
+//! Why a node cannot be a member, each with its remedy.
+
+use std::io;
+use std::path::PathBuf;
+
+use levee_common::peer::{InvalidSeed, Seed};
+use levee_membership::{RaftStopped, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error(
+        "the cluster file has no member named {name:?}; choose one of {known}, or add a new one with --join HOST:PORT"
+    )]
+    NotInFile { name: String, known: String },
+    #[error(transparent)]
+    Address(#[from] InvalidSeed),
+    #[error("nobody can connect to {0}; give the address at which others reach this host")]
+    UnspecifiedHost(String),
+    #[error(
+        "the peer address {0} is in use; stop the process that holds it, or give this member another port"
+    )]
+    PeerPortInUse(String),
+    #[error(
+        "cannot listen for peers on {address}: {reason}; the member's host must be an address of this machine"
+    )]
+    Listen { address: String, reason: io::Error },
+    #[error("cannot use the data folder {}: {reason}", dir.display())]
+    Folder { dir: PathBuf, reason: StoreError },
+    #[error("the data folder {} belongs to member {owner:?}; start that member, or use another folder", dir.display())]
+    OthersFolder { dir: PathBuf, owner: String },
+    #[error(
+        "the cluster knows {name:?} at {known} with peer port {}; start it there, or join under a new name with an empty data folder",
+        known.peer_port
+    )]
+    Moved { name: String, known: Seed },
+    #[error(
+        "the cluster at {seed} knows {name:?} by another data folder than {}, and a member that has lost its \
+         folder cannot return as itself; restore the folder, or add this node under a new name and port with \
+         --join {seed}, or stop every member and delete all their folders to form a new cluster",
+        dir.display()
+    )]
+    Wiped { name: String, dir: PathBuf, seed: Seed },
+    #[error(
+        "the cluster at {seed} has formed without {name:?}, and the cluster file cannot change it; \
+         add this node with --join {seed}"
+    )]
+    FormedWithout { name: String, seed: Seed },
+    #[error(
+        "two members have the same id, so one data folder is a copy; start each member with an empty one"
+    )]
+    CopiedFolder,
+    #[error("cannot join through {seed}: {reason}")]
+    Join { seed: Seed, reason: String },
+    #[error(transparent)]
+    Raft(#[from] RaftStopped),
+    #[error("cannot draw a random id: {0}")]
+    Random(getrandom::Error),
+    #[error("cannot start the control thread: {0}")]
+    Thread(io::Error),
+    #[error("the control thread has ended")]
+    Ended,
+}

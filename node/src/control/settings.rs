@@ -1,0 +1,59 @@
+//! Who a member is, and how it first gets into its cluster.
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use levee_common::cluster_file::{ClusterFile, MemberSpec};
+use levee_common::peer::Seed;
+
+use super::ControlError;
+
+#[derive(Clone, Debug)]
+pub struct ControlSettings {
+    pub(super) member: MemberSpec,
+    pub(super) dir: PathBuf,
+    pub(super) entry: Entry,
+}
+
+/// The way in for a pristine node. One that has been admitted goes by its data folder alone.
+#[derive(Clone, Debug)]
+pub(super) enum Entry {
+    Form(ClusterFile),
+    Join(Seed),
+}
+
+impl ControlSettings {
+    pub fn from_cluster_file(file: &ClusterFile, name: &str) -> Result<Self, ControlError> {
+        let member = file.member(name).ok_or_else(|| {
+            let known: Vec<_> = file.members.iter().map(|member| member.name.as_str()).collect();
+            ControlError::NotInFile { name: name.into(), known: known.join(", ") }
+        })?;
+        Ok(Self { member: member.clone(), dir: file.member_dir(member), entry: Entry::Form(file.clone()) })
+    }
+
+    /// A spare that asks the member at `seed` to admit it. `dir` is its own data folder.
+    pub fn joining(
+        name: &str,
+        host: &str,
+        port: u16,
+        dir: impl Into<PathBuf>,
+        seed: Seed,
+    ) -> Result<Self, ControlError> {
+        if host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
+            return Err(ControlError::UnspecifiedHost(host.into()));
+        }
+        let Seed { host, port, peer_port } = Seed::new(host, port)?;
+        let member = MemberSpec { name: name.into(), host, port, peer_port, zone: None, witness: false };
+        Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed) })
+    }
+
+    /// This member's name, and the host and port on which it serves clients.
+    pub fn member(&self) -> &MemberSpec {
+        &self.member
+    }
+
+    /// This member's own data folder.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+}
