@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Checks Levee against a real Redis and with real clients. Arguments go to pytest:
+#
+#   scripts/compat.sh                                   everything
+#   scripts/compat.sh -k "differential and router"      one part
+#   scripts/compat.sh --family strings --seed 7 --steps 100000 --keep-going
+#   scripts/compat.sh -k "differential and node" --subject valkey --keep-going
+#
+# LEVEE_BIN     the binary to check (default: a debug build, made now)
+# LEVEE_CASES   the folder with traces/ (default: ../shared/cases beside the checkout)
+# LEVEE_CACHE   where Redis, Valkey and the Python packages are installed
+set -euo pipefail
+root="$(cd "$(dirname "$0")/.." && pwd)"
+source "$root/scripts/peers.sh"
+
+install_redis
+install_valkey
+install_python
+
+if [[ -z "${LEVEE_BIN:-}" ]]; then
+    (cd "$root" && cargo build --bin levee)
+    LEVEE_BIN="${CARGO_TARGET_DIR:-$root/target}/debug/levee"
+fi
+LEVEE_BIN="$(realpath "$LEVEE_BIN")"
+LEVEE_CASES="${LEVEE_CASES:-$root/../shared/cases}"
+[[ "$LEVEE_CASES" == /* ]] || LEVEE_CASES="$PWD/$LEVEE_CASES"
+export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX
+
+cd "$root/scripts/compat"
+exec "$PYTHON_PREFIX/bin/pytest" "$@"

@@ -1,0 +1,57 @@
+"""The handshake, and what a connection knows of itself."""
+
+from harness.checks import after, fields, help_text, same_shape, unpipelined
+from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, step
+from harness.terms import not_an_integer, value, word
+from harness.wire import Reply
+
+OWN_TO_EACH_SERVER = (b"version", b"id", b"modules")
+PORTABLE_CLIENT_FIELDS = {
+    *(b"name", b"db", b"flags", b"multi", b"sub", b"psub", b"ssub", b"cmd", b"user", b"resp"),
+    *(b"lib-name", b"lib-ver"),
+}
+
+
+@after
+def greeting(reply: Reply) -> object:
+    return [
+        (name, value.kind if name in OWN_TO_EACH_SERVER else value.raw)
+        for name, value in fields(reply)
+    ]
+
+
+@after
+def client_line(reply: Reply) -> object:
+    """Leaves out addresses, ages and buffer sizes."""
+    pairs = (field.partition(b"=") for field in (reply.text or b"").split(b" "))
+    return {name: value.strip() for name, _, value in pairs if name in PORTABLE_CLIENT_FIELDS}
+
+
+name = one_of(b"worker-1", b"x", b"", b"two words", b"line\n", b"\xff", b"n" * 300)
+user = one_of(b"default", b"nobody")
+version = mostly(one_of(2, 3), 1, 4, -1, not_an_integer)
+switch = one_of("ON", "OFF")
+
+FAMILY = Family(
+    rules=[
+        Rule("PING", maybe(value)),
+        Rule("ECHO", value),
+        # Redis 8.8 leaves a refused password unanswered while earlier replies are still unsent.
+        Rule(
+            "HELLO",
+            maybe(version, options(("AUTH", user, word), ("SETNAME", name))),
+            check=unpipelined(greeting),
+        ),
+        Rule("AUTH", maybe(user), word, check=unpipelined(), weight=0.5),
+        Rule("RESET", weight=0.2),
+        Rule("CLIENT ID", check=same_shape, weight=0.3),
+        Rule("CLIENT SETNAME", name, weight=0.5),
+        Rule("CLIENT GETNAME"),
+        Rule("CLIENT SETINFO", one_of("LIB-NAME", "LIB-VER"), name, weight=0.5),
+        Rule("CLIENT INFO", check=client_line, via=Via.DIRECT),
+        Rule("CLIENT HELP", check=help_text, weight=0.1, via=Via.DIRECT),
+        Rule("CLIENT NOSUCHTHING", maybe(word), weight=0.2),
+        Rule("NOSUCHCOMMAND", options(value), weight=0.5),
+    ],
+    scripts=[[step("QUIT"), step("PING")], [step("QUIT", "now"), step("PING")]],
+)

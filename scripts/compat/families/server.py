@@ -1,0 +1,63 @@
+"""CONFIG, INFO, COMMAND and TIME."""
+
+from harness.checks import after, help_text, same_shape, unordered_pairs
+from harness.grammar import Family, Rule, Via, maybe, one_of, several, step
+from harness.terms import not_an_integer
+from harness.wire import Reply
+
+# Settings that both servers have, with the same default.
+setting = one_of("DATABASES", "PROTO-MAX-BULK-LEN", b"database?", b"no-such-setting", b"")
+refused_setting = one_of(
+    (b"no-such-setting", 1),
+    (b"databases", 4),
+    (b"maxclients", one_of(0, -1, b"x", b"", b"1.5")),
+    (b"maxclients", 100, b"maxclients", 100),
+)
+
+
+@after
+def key_counts(reply: Reply) -> object:
+    """Leaves out the estimate of the average time to live, and what follows it."""
+    return [line.partition(b",avg_ttl=")[0] for line in (reply.text or b"").splitlines()]
+
+
+FAMILY = Family(
+    rules=[
+        Rule("TIME", check=same_shape, via=Via.DIRECT),
+        Rule("CONFIG GET", several(setting), check=unordered_pairs, via=Via.NODE),
+        Rule("CONFIG SET", refused_setting, via=Via.NODE),
+        Rule("CONFIG RESETSTAT", weight=0.2, via=Via.DIRECT),
+        Rule("CONFIG HELP", check=help_text, weight=0.2, via=Via.DIRECT),
+        Rule("CONFIG NOSUCHTHING", maybe(not_an_integer), weight=0.2, via=Via.DIRECT),
+    ],
+    scripts=[
+        [
+            step("MSET", "a", 1, "b", 2),
+            step("EXPIRE", "a", 1000),
+            step("SELECT", 15),
+            step("SET", "c", 3),
+            step("INFO", "keyspace", check=key_counts),
+            step("INFO", "nosuchsection"),
+        ],
+        [
+            step("CONFIG SET", "maxclients", 500),
+            step("CONFIG GET", "maxclients"),
+            step("CONFIG SET", "maxclients", 600, "databases", 4),
+            step("CONFIG GET", "maxclients"),
+        ],
+        [
+            step("COMMAND COUNT", check=same_shape),
+            step("COMMAND HELP", check=help_text),
+            step("COMMAND INFO", "nosuchcommand"),
+            step("COMMAND DOCS", "nosuchcommand"),
+            step("COMMAND LIST", "FILTERBY", "PATTERN", "getr*"),
+            step("COMMAND LIST", "FILTERBY", "ACLCAT", "nosuchcategory"),
+            step("COMMAND LIST", "FILTERBY", "MODULE", "nosuchmodule"),
+            step("COMMAND LIST", "FILTERBY", "COLOUR", "red"),
+            step("COMMAND GETKEYS", "nosuchcommand", "a"),
+            step("COMMAND GETKEYS", "PING", "a"),
+            step("COMMAND GETKEYSANDFLAGS", "RENAME", "a", "b"),
+            step("COMMAND GETKEYSANDFLAGS", "MSET", "a", 1, "b", 2),
+        ],
+    ],
+)

@@ -1,0 +1,137 @@
+"""Real server processes, on free loopback ports and in temporary folders."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.wire import HOST, Connection
+
+PEER_PORT_OFFSET = 10_000
+# With the offset added these stay below the ephemeral ports, which any connection may take.
+PORT_RANGE = range(11_000, 21_000)
+PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Cluster:
+    node_ports: range
+    router_port: int
+
+
+def redis_tool(name: str) -> Path:
+    return Path(os.environ["REDIS_PREFIX"], "bin", name)
+
+
+@contextmanager
+def redis(*, clustered: bool = False) -> Iterator[int]:
+    with _peer(redis_tool("redis-server"), clustered) as port:
+        yield port
+
+
+@contextmanager
+def valkey(*, clustered: bool = False) -> Iterator[int]:
+    with _peer(Path(os.environ["VALKEY_PREFIX"], "bin", "valkey-server"), clustered) as port:
+        yield port
+
+
+@contextmanager
+def levee_node() -> Iterator[int]:
+    (port,) = _free_ports(1)
+    with _running(os.environ["LEVEE_BIN"], "node", "--port", port) as wait_until:
+        wait_until(port, ("PING",), b"PONG")
+        yield port
+
+
+@contextmanager
+def levee_cluster(shards: int) -> Iterator[Cluster]:
+    ports = _free_ports(shards + 1)
+    cluster = Cluster(node_ports=ports[:-1], router_port=ports[-1])
+    options = ("--shards", shards, "--base-port", ports[0], "--router-port", cluster.router_port)
+    with _running(os.environ["LEVEE_BIN"], "up", *options) as wait_until:
+        wait_until(cluster.router_port, ("PING",), b"PONG")
+        for port in cluster.node_ports:
+            wait_until(port, ("CLUSTER", "INFO"), b"cluster_state:ok")
+        yield cluster
+
+
+@contextmanager
+def _peer(binary: Path, clustered: bool) -> Iterator[int]:
+    """A clustered peer is a cluster of one, which owns every slot."""
+    (port,) = _free_ports(1)
+    options = ("--bind", HOST, "--port", port, "--save", "")
+    with _running(
+        binary, *options, "--cluster-enabled", "yes" if clustered else "no"
+    ) as wait_until:
+        wait_until(port, ("PING",), b"PONG")
+        if clustered:
+            wait_until(port, ("CLUSTER", "ADDSLOTSRANGE", "0", "16383"), b"OK")
+            wait_until(port, ("CLUSTER", "INFO"), b"cluster_state:ok")
+        yield port
+
+
+@contextmanager
+def _running(*words: object) -> Iterator[Callable[[int, tuple[str, ...], bytes], None]]:
+    """Runs a server, and yields a function that waits for a reply to contain some text."""
+    with tempfile.TemporaryDirectory(prefix="levee-compat-") as folder:
+        arguments = [*map(str, words), "--dir", folder]
+        log_path = Path(folder, "output.log")
+        with log_path.open("wb") as log:
+            process = subprocess.Popen(
+                arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log, process_group=0
+            )
+
+        def failure(what: str) -> RuntimeError:
+            return RuntimeError(f"`{' '.join(arguments)}` {what}:\n{log_path.read_text()[-4000:]}")
+
+        def wait_until(port: int, request: tuple[str, ...], wanted: bytes) -> None:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while wanted not in _ask(port, request):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise failure("did not become ready")
+                time.sleep(0.02)
+
+        try:
+            yield wait_until
+            if process.poll() is not None:
+                raise failure(f"exited by itself with status {process.returncode}")
+        finally:
+            _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.send_signal(signal.SIGINT)
+    try:
+        process.wait(PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        raise
+
+
+def _ask(port: int, request: tuple[str, ...]) -> bytes:
+    try:
+        with Connection(port) as connection:
+            return connection.call(*request).raw
+    except OSError:
+        return b""
+
+
+def _free_ports(count: int) -> range:
+    """Consecutive ports that are free, as are their peer ports."""
+    for first in random.sample(PORT_RANGE, 100):
+        ports = range(first, first + count)
+        with ExitStack() as probes:
+            try:
+                for port in (*ports, *(port + PEER_PORT_OFFSET for port in ports)):
+                    probes.enter_context(socket.socket()).bind((HOST, port))
+            except OSError:
+                continue
+        return ports
+    raise RuntimeError(f"found no {count} free ports in {PORT_RANGE}")

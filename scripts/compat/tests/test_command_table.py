@@ -1,0 +1,79 @@
+"""What COMMAND says. Cluster clients route by it, and it decides what the families must cover."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from conftest import Servers
+from families import FAMILIES
+from harness.checks import Pair
+from harness.episodes import EVERY_FAMILY, Episodes
+from harness.grammar import Via
+from harness.wire import Connection, Reply, command
+
+# Commands that no family sends, and why.
+NOT_IN_A_FAMILY: dict[str, str] = {}
+EXTENSIONS = {
+    rule.name.lower().replace(" ", "|")
+    for family in FAMILIES.values()
+    for rule in family.rules
+    if rule.extension
+}
+
+
+@pytest.fixture
+def pair(compared: Servers) -> Iterator[Pair]:
+    oracle_port, subject_port = compared.ports(Via.NODE)
+    with Connection(oracle_port) as oracle, Connection(subject_port) as subject:
+        yield Pair(oracle, subject)
+
+
+@pytest.fixture
+def names(pair: Pair) -> set[str]:
+    listed = {item.text.decode() for item in pair.subject.call("COMMAND", "LIST").items}
+    assert {"get", "client|setname"} <= listed
+    return listed
+
+
+def test_every_command_is_covered(names: set[str]) -> None:
+    sent = [
+        item.name.lower().split()
+        for family in FAMILIES.values()
+        for items in (family.rules, *family.scripts)
+        for item in items
+    ]
+    covered = {words[0] for words in sent} | {"|".join(words) for words in sent}
+
+    assert names - covered == NOT_IN_A_FAMILY.keys()
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_arity_flags_and_key_positions(pair: Pair, names: set[str], protocol: int) -> None:
+    def summary(reply: Reply) -> object:
+        (info,) = reply.items
+        if not info.items:
+            return None
+        name, arity, flags, *first_last_step = info.items[:6]
+        positions = [position.integer for position in first_last_step]
+        return name.text, arity.integer, flags.kind, {flag.raw for flag in flags.items}, positions
+
+    pair.call(command("HELLO", protocol))
+    expected, actual = {}, {}
+    for name in sorted(names - EXTENSIONS):
+        expected[name], actual[name] = map(summary, pair.call(command("COMMAND", "INFO", name)))
+
+    assert actual == expected
+
+
+def test_getkeys_on_random_commands(pair: Pair, pytestconfig: pytest.Config) -> None:
+    seed, steps = pytestconfig.getoption("seed"), pytestconfig.getoption("steps")
+    differences = {}
+    episodes = Episodes(FAMILIES, Via.NODE, extensions=False)
+    for episode in episodes.generate(EVERY_FAMILY, seed, steps):
+        replies = pair.pipeline([command("COMMAND", "GETKEYS", *step.request) for step in episode])
+        for step, (expected, actual) in zip(episode, replies, strict=True):
+            if expected != actual:
+                words = [word[:20] for word in step.request]
+                differences[step.name] = f"{words}: {expected.raw[:90]} but {actual.raw[:90]}"
+
+    assert not differences, "\n".join(differences.values())

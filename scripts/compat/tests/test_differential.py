@@ -1,0 +1,44 @@
+"""The same commands go to Redis and to Levee, and the replies must match."""
+
+from itertools import islice
+
+import pytest
+
+from conftest import Servers
+from families import FAMILIES
+from harness.differential import Comparison
+from harness.episodes import EVERY_FAMILY, Episodes
+from harness.grammar import Via
+
+RUNS = [
+    pytest.param(via, family, id=f"{via.name.lower()}-{family}")
+    for via in Via
+    for family in (*FAMILIES, EVERY_FAMILY)
+    if Episodes(FAMILIES, via).rules(family)
+]
+both_protocols = pytest.mark.parametrize("protocol", [2, 3], ids=["resp2", "resp3"])
+
+
+@both_protocols
+@pytest.mark.parametrize(("via", "family"), RUNS)
+def test_random_commands(
+    compared: Servers, pytestconfig: pytest.Config, via: Via, family: str, protocol: int
+) -> None:
+    seed, steps = pytestconfig.getoption("seed"), pytestconfig.getoption("steps")
+    episodes = Episodes(FAMILIES, via, extensions=pytestconfig.getoption("subject") != "redis")
+    comparison = Comparison(*compared.ports(via), protocol, episodes.reset)
+
+    found = comparison.search(episodes.generate(family, f"{seed}/{via.name}/{protocol}", steps))
+
+    if differences := list(islice(found, None if pytestconfig.getoption("keep_going") else 1)):
+        again = f"Repeat with: scripts/compat.sh --family {family} --seed {seed} --steps {steps}"
+        pytest.fail("\n\n".join([again, *map(str, differences)]), pytrace=False)
+
+
+@both_protocols
+@pytest.mark.parametrize("family", [name for name, family in FAMILIES.items() if family.scripts])
+def test_scripts_on_a_node(compared: Servers, family: str, protocol: int) -> None:
+    comparison = Comparison(*compared.ports(Via.NODE), protocol, Episodes(FAMILIES, Via.NODE).reset)
+
+    if differences := list(comparison.search(FAMILIES[family].scripts)):
+        pytest.fail("\n\n".join(map(str, differences)), pytrace=False)

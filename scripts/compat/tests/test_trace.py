@@ -1,0 +1,46 @@
+"""A shop's page requests, replayed as cache-aside: each distinct key must miss exactly once.
+
+The trace is web07 (Copyright headissue GmbH, Jens Wilke; CC BY 4.0), from the simulator
+resources of https://github.com/ben-manes/caffeine: xz-compressed big-endian 32-bit keys.
+"""
+
+import lzma
+import os
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import redis
+
+from harness.servers import Cluster
+from harness.wire import HOST
+
+TRACE = Path(os.environ["LEVEE_CASES"], "traces", "web07.trace.xz")
+
+
+@pytest.mark.skipif(
+    not TRACE.parent.parent.is_dir(),
+    reason=f"the trace was NOT replayed: no folder {TRACE.parent.parent} (set LEVEE_CASES)",
+)
+@pytest.mark.parametrize("through", ["cluster-client", "router"])
+def test_one_miss_for_each_distinct_key(cluster: Cluster, through: str) -> None:
+    pages = [page for (page,) in struct.iter_unpack(">I", lzma.decompress(TRACE.read_bytes()))]
+    assert (len(pages), len(set(pages))) == (76_118, 20_484)
+    misses = Counter()
+
+    if through == "router":
+        cache = redis.Redis(HOST, cluster.router_port)
+    else:
+        cache = redis.RedisCluster(HOST, cluster.node_ports[0])
+    with cache:
+        for page in pages:
+            key, html = f"{through}:{page}", b"<h1>%d</h1>" % page
+            cached = cache.get(key)
+            if cached is None:
+                misses[page] += 1
+                cache.set(key, html, ex=3600)
+            else:
+                assert cached == html
+
+    assert misses == Counter(set(pages))
