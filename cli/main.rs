@@ -1,5 +1,6 @@
 //! The `levee` binary.
 
+mod cluster;
 mod lifeline;
 mod up;
 
@@ -18,6 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run a cluster on this machine, a process for each member and router, until Ctrl-C
     Up(up::Args),
+    /// Look at a running cluster
+    Cluster(cluster::Args),
 }
 
 fn main() -> ExitCode {
@@ -26,6 +29,7 @@ fn main() -> ExitCode {
     lifeline::watch();
     let outcome = match command {
         Command::Up(args) => up::run(args),
+        Command::Cluster(args) => cluster::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,4 +1,5 @@
 //! End-to-end tests on real processes. They share one binary so that the suite links once.
 
+mod membership;
 #[allow(dead_code, unused_imports)]
 mod support;

@@ -168,7 +168,7 @@ impl Consensus {
     }
 
     /// If this member leads, the voter that answered it last.
-    fn successor(&self) -> Option<NodeId> {
+    pub(super) fn successor(&self) -> Option<NodeId> {
         self.leader().filter(|&leader| leader == self.id)?;
         let metrics = self.raft.metrics().borrow_watched().clone();
         let answers = metrics.heartbeat?;

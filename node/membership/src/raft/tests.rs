@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use openraft::async_runtime::WatchReceiver;
 use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{RaftLogReader, StorageError};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use super::log::Log;
 use super::state_machine::StateMachine;
@@ -45,6 +46,7 @@ async fn storage_passes_the_conformance_suite() {
 #[derive(Default)]
 struct Wires {
     running: Mutex<BTreeMap<MemberId, Arc<Consensus>>>,
+    calls: watch::Sender<usize>,
 }
 
 impl Transport for Wires {
@@ -54,6 +56,7 @@ impl Transport for Wires {
         to: MemberId,
         request: Vec<u8>,
     ) -> BoxFuture<'a, io::Result<Vec<u8>>> {
+        self.calls.send_modify(|calls| *calls += 1);
         let member = self.running.lock().unwrap().get(&to).cloned();
         Box::pin(async move { member.ok_or(io::ErrorKind::ConnectionRefused)?.answer(&request).await })
     }
@@ -106,22 +109,36 @@ async fn a_compacted_log_reaches_a_latecomer_and_survives_a_restart() {
 #[tokio::test]
 async fn a_leader_that_stops_hands_over_without_an_election_timeout() {
     let (wires, stores) = (Arc::new(Wires::default()), stores());
-    let mut members = Vec::new();
-    for n in (0..3).rev() {
-        members.push(wires.start(n, &stores[usize::from(n)].0).await);
-    }
-    for member in &members {
+    let others = [wires.start(1, &stores[1].0).await, wires.start(2, &stores[2].0).await];
+    others.iter().for_each(|member| member.raft.runtime_config().elect(false));
+    let founder = wires.start(0, &stores[0].0).await;
+    for member in &others {
         confirmed(member).await;
-        member.raft.runtime_config().elect(false);
     }
-    let old = members.iter().find(|member| member.raft.is_leader()).unwrap();
-    old.shutdown().await;
+    assert_eq!(others[0].raft.current_leader().await, Some(NodeId(founder.id)));
 
-    let mut leaders = BTreeSet::new();
-    for member in members.iter().filter(|member| member.id != old.id) {
-        confirmed(member).await;
-        leaders.insert(member.raft.current_leader().await.unwrap());
+    while founder.successor().is_none() {
+        confirmed(&founder).await;
     }
-    assert_eq!(leaders.len(), 1);
-    assert!(!leaders.contains(&NodeId(old.id)));
+    founder.shutdown().await;
+    confirmed(&others[0]).await;
+    assert!(others.iter().any(|member| member.raft.is_leader()));
+}
+
+#[tokio::test]
+async fn a_follower_that_is_cut_off_does_not_raise_its_term() {
+    let (wires, stores) = (Arc::new(Wires::default()), stores());
+    let follower = wires.start(1, &stores[1].0).await;
+    follower.raft.runtime_config().elect(false);
+    let founder = wires.start(0, &stores[0].0).await;
+    confirmed(&follower).await;
+    founder.raft.shutdown().await.unwrap();
+
+    let term = || follower.raft.with_raft_state(|state| state.vote_ref().leader_id.term);
+    let (term_before, calls_before) = (term().await.unwrap(), *wires.calls.borrow());
+    follower.raft.runtime_config().elect(true);
+    let mut calls = wires.calls.subscribe();
+    let three_campaigns = calls.wait_for(|&calls| calls >= calls_before + 6);
+    tokio::time::timeout(PATIENCE, three_campaigns).await.unwrap().unwrap();
+    assert_eq!(term().await.unwrap(), term_before);
 }

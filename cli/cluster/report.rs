@@ -1,0 +1,162 @@
+//! What `levee cluster status` says. The field names are those of its JSON.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use levee_common::peer::{MemberStatus, PeerError, Seed};
+use levee_common::slot::SLOT_COUNT;
+use levee_common::topology::{MemberId, RaftRole, Topology};
+use serde::Serialize;
+
+use super::table;
+
+type Answer = Result<MemberStatus, PeerError>;
+
+#[derive(Serialize)]
+pub struct Report {
+    cluster_id: String,
+    topology_version: u64,
+    leader: Option<String>,
+    shards: Vec<ShardRow>,
+    members: Vec<MemberRow>,
+}
+
+#[derive(Serialize)]
+struct ShardRow {
+    name: String,
+    master: String,
+    address: String,
+    epoch: u64,
+    weight: u32,
+    slots: usize,
+    arcs: usize,
+    state: State,
+}
+
+#[derive(Serialize)]
+struct MemberRow {
+    name: String,
+    id: String,
+    address: String,
+    zone: Option<String>,
+    role: &'static str,
+    shard: Option<String>,
+    voter: bool,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(into = "&str")]
+enum State {
+    Up,
+    /// Running, and serving nothing until Raft confirms its role.
+    Starting,
+    /// Nothing answers at its address, or something else does.
+    Unreachable,
+}
+
+impl From<State> for &str {
+    fn from(state: State) -> Self {
+        match state {
+            State::Up => "up",
+            State::Starting => "starting",
+            State::Unreachable => "unreachable",
+        }
+    }
+}
+
+impl Report {
+    pub fn new(topology: &Topology, answers: &BTreeMap<MemberId, Answer>) -> Self {
+        let status = |id| answers.get(&id)?.as_ref().ok().filter(|status| status.id == id);
+        let state = |id| match status(id) {
+            Some(status) if status.confirmed => State::Up,
+            Some(_) => State::Starting,
+            None => State::Unreachable,
+        };
+        // Only a leader's own word counts: it has it from a quorum.
+        let leader = topology.voters().find(|&id| status(id).is_some_and(|status| status.leader == Some(id)));
+
+        let shards = topology.shards.iter().map(|(&id, shard)| ShardRow {
+            name: shard.name.clone(),
+            master: topology.members[&shard.master].name.clone(),
+            address: Seed::from(&topology.members[&shard.master]).to_string(),
+            epoch: shard.epoch,
+            weight: shard.weight,
+            slots: topology.ring.slot_count(id),
+            arcs: topology.ring.arcs_of(id).count(),
+            state: state(shard.master),
+        });
+        let mut members = Vec::from_iter(&topology.members);
+        members.sort_by_key(|&(&id, member)| {
+            let shard = topology.shard_of(id).map(|(shard, _)| shard);
+            (shard.is_none(), shard, &member.name)
+        });
+        let members = members.into_iter().map(|(&id, member)| {
+            let shard = topology.shard_of(id).map(|(_, shard)| shard);
+            MemberRow {
+                name: member.name.clone(),
+                id: id.to_string(),
+                address: Seed::from(member).to_string(),
+                zone: member.zone.clone(),
+                role: match shard {
+                    Some(shard) if shard.master == id => "master",
+                    Some(_) => "replica",
+                    None if member.witness => "witness",
+                    None => "spare",
+                },
+                shard: shard.map(|shard| shard.name.clone()),
+                voter: member.raft_role == RaftRole::Voter,
+                state: state(id),
+            }
+        });
+        Self {
+            cluster_id: topology.cluster.to_string(),
+            topology_version: topology.version,
+            leader: leader.map(|id| topology.members[&id].name.clone()),
+            shards: shards.collect(),
+            members: members.collect(),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shards_up = self.shards.iter().filter(|shard| shard.state == State::Up).count();
+        let voters = self.members.iter().filter(|member| member.voter);
+        let voters_reachable = voters.clone().filter(|voter| voter.state != State::Unreachable).count();
+        writeln!(f, "Cluster {}, topology version {}", self.cluster_id, self.topology_version)?;
+        write!(f, "Shards up: {shards_up} of {}. ", self.shards.len())?;
+        write!(f, "Voters reachable: {voters_reachable} of {}. ", voters.count())?;
+        match &self.leader {
+            Some(leader) => writeln!(f, "Raft leader: {leader}.\n")?,
+            None => writeln!(f, "No Raft leader: running shards serve, but none can start or change.\n")?,
+        }
+
+        let shards = self.shards.iter().map(|shard| {
+            [
+                shard.name.clone(),
+                shard.master.clone(),
+                shard.address.clone(),
+                shard.weight.to_string(),
+                format!("{:.1}%", 100.0 * shard.slots as f64 / SLOT_COUNT as f64),
+                shard.slots.to_string(),
+                shard.arcs.to_string(),
+                <&str>::from(shard.state).into(),
+            ]
+        });
+        table::write(f, ["SHARD", "MASTER", "ADDRESS", "WEIGHT", "SHARE", "SLOTS", "ARCS", "STATE"], shards)?;
+        writeln!(f)?;
+
+        let members = self.members.iter().map(|member| {
+            let raft = match member.voter {
+                true if self.leader.as_ref() == Some(&member.name) => "leader",
+                true => "voter",
+                false => "learner",
+            };
+            let zone = member.zone.as_deref().unwrap_or("-");
+            [&member.name, &member.id[..8], &member.address, zone, member.role, raft, member.state.into()]
+                .map(String::from)
+        });
+        table::write(f, ["MEMBER", "ID", "ADDRESS", "ZONE", "ROLE", "RAFT", "STATE"], members)
+    }
+}
