@@ -2,6 +2,7 @@
 
 mod cluster;
 mod lifeline;
+mod router;
 mod up;
 
 use std::io::{self, IsTerminal};
@@ -17,6 +18,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "levee", version, after_help = "Logs go to standard error. RUST_LOG=debug shows more.")]
 enum Command {
+    /// Run a router, which makes a cluster look like one Redis
+    Router(router::Args),
     /// Run a cluster on this machine, a process for each member and router, until Ctrl-C
     Up(up::Args),
     /// Look at a running cluster
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     start_logging();
     lifeline::watch();
     let outcome = match command {
+        Command::Router(args) => router::run(args),
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),
     };

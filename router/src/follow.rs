@@ -1,0 +1,68 @@
+//! Turns the topologies that members push into layouts. Whatever may wait, such as DNS, happens here.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use levee_common::peer::{self, Backoff, Seed};
+use levee_common::topology::{Member, Topology};
+use tokio::net::lookup_host;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::routes::{Layout, Node};
+
+/// How long a starting router waits for masters that do not serve yet, before it goes on without them.
+const STARTUP_GRACE: Duration = Duration::from_secs(2);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+/// A member may come back at another IP address under the same name, which changes no topology.
+const LOOKUP_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Follower(watch::Receiver<Option<Arc<Topology>>>);
+
+impl Follower {
+    pub fn new(seeds: Vec<Seed>) -> Self {
+        Self(peer::follow_topology(seeds))
+    }
+
+    /// The layout, once the cluster has formed.
+    pub async fn first(&mut self) -> Layout {
+        let topology = self.latest().await;
+        // Members learn of the topology one by one, and refuse requests until they have.
+        let masters = topology.shards.values().map(|shard| until_serving(&topology.members[&shard.master]));
+        if timeout(STARTUP_GRACE, join_all(masters)).await.is_err() {
+            tracing::warn!("not every master serves; `levee cluster status` shows which");
+        }
+        resolve(&topology).await
+    }
+
+    pub async fn next(&mut self) -> Layout {
+        tokio::select! {
+            Ok(()) = self.0.changed() => {}
+            () = sleep(LOOKUP_INTERVAL) => {}
+        }
+        resolve(&*self.latest().await).await
+    }
+
+    async fn latest(&mut self) -> Arc<Topology> {
+        let formed = self.0.wait_for(Option::is_some).await.ok().and_then(|topology| topology.clone());
+        formed.expect("the topology is followed for as long as it has a receiver")
+    }
+}
+
+async fn until_serving(master: &Member) {
+    let (seed, mut backoff) = (Seed::from(master), Backoff::default());
+    while !peer::status(&seed).await.is_ok_and(|status| status.confirmed) {
+        sleep(backoff.next_pause()).await;
+    }
+}
+
+async fn resolve(topology: &Topology) -> Layout {
+    let nodes = join_all(topology.members.values().map(async |Member { host, port, .. }| {
+        let found = timeout(LOOKUP_TIMEOUT, lookup_host((host.as_str(), *port))).await;
+        Node { host: host.clone(), port: *port, address: found.ok().and_then(|found| found.ok()?.next()) }
+    }));
+    let position = |slot| topology.members.range(..topology.master_of(slot).0).count();
+    let arcs = topology.ring.arcs().iter().map(|arc| (arc.first..=arc.last, position(arc.first))).collect();
+    Layout { version: topology.version, nodes: nodes.await, arcs }
+}
