@@ -1,5 +1,6 @@
 //! The `levee` binary.
 
+mod bench;
 mod cluster;
 mod lifeline;
 mod router;
@@ -24,6 +25,8 @@ enum Command {
     Up(up::Args),
     /// Look at a running cluster
     Cluster(cluster::Args),
+    /// Measure any RESP server or cluster under load
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Command::Router(args) => router::run(args),
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),
+        Command::Bench(options) => bench::run(options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

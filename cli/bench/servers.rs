@@ -1,0 +1,188 @@
+//! Which servers there are, which slots each has, and how a connection to one begins.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use levee_common::resp::{ReplyScanner, Value, encode_request, split_words};
+use levee_common::slot::{SLOT_COUNT, Slot};
+
+use super::options::Options;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    host: String,
+    port: u16,
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+/// The servers, numbered in the order in which they became known.
+pub struct Servers {
+    seed: Address,
+    addresses: Vec<Address>,
+    /// Each slot's server; empty without `--cluster`.
+    owners: Vec<u16>,
+    greeting: Vec<Vec<Vec<u8>>>,
+    timeout: Duration,
+}
+
+impl Servers {
+    pub fn discover(options: &Options) -> Result<Self> {
+        let greeting = (options.setup.iter().map(String::as_str))
+            .chain(options.resp3.then_some("HELLO 3"))
+            .map(|command| {
+                let words = split_words(command.as_bytes()).ok().filter(|words| !words.is_empty());
+                words.with_context(|| format!("--setup {command:?} is empty or has unbalanced quotes"))
+            })
+            .collect::<Result<_>>()?;
+        let seed = Address { host: options.host.clone(), port: options.port };
+        let mut servers = Self {
+            seed: seed.clone(),
+            addresses: vec![],
+            owners: vec![],
+            greeting,
+            timeout: options.timeout,
+        };
+        if options.cluster {
+            let reply = call(&mut servers.open(&seed)?, &["CLUSTER", "SLOTS"])
+                .with_context(|| format!("cannot get CLUSTER SLOTS from {seed}"))?;
+            servers.adopt_slots(&reply).with_context(|| format!("{seed} sent malformed CLUSTER SLOTS"))?;
+            ensure!(!servers.addresses.is_empty(), "the cluster at {seed} has assigned no slots");
+        } else {
+            servers.addresses.push(seed);
+        }
+        Ok(servers)
+    }
+
+    pub fn count(&self) -> usize {
+        self.addresses.len()
+    }
+
+    pub fn address(&self, server: usize) -> &Address {
+        &self.addresses[server]
+    }
+
+    #[inline]
+    pub fn owner_of(&self, key: &[u8]) -> usize {
+        self.owners[Slot::of_key(key).index()].into()
+    }
+
+    pub fn connect(&self, server: usize) -> Result<TcpStream> {
+        self.open(self.address(server))
+    }
+
+    /// If `error` is a redirection to follow, notes the slot's new owner and returns it.
+    pub fn follow(&mut self, error: &str) -> Option<usize> {
+        let (slot, address) = error.strip_prefix("MOVED ")?.split_once(' ')?;
+        let (host, port) = address.rsplit_once(':')?;
+        let slot = slot.parse().ok().filter(|&slot: &usize| slot < self.owners.len())?;
+        self.owners[slot] = self.number(host, port.parse().ok()?)?;
+        Some(self.owners[slot].into())
+    }
+
+    fn adopt_slots(&mut self, reply: &[u8]) -> Option<()> {
+        self.owners = vec![0; SLOT_COUNT];
+        for range in Value::decode(reply).ok()??.0.items()? {
+            let [Value::Integer(first), Value::Integer(last), master, ..] = range.items()? else {
+                return None;
+            };
+            let (host, port) = match master.items()? {
+                [Value::Bulk(host), Value::Integer(port), ..] => (str::from_utf8(host).ok()?, *port),
+                [Value::Null, Value::Integer(port), ..] => ("", *port),
+                _ => return None,
+            };
+            let server = self.number(host, port.try_into().ok()?)?;
+            self.owners.get_mut(usize::try_from(*first).ok()?..=usize::try_from(*last).ok()?)?.fill(server);
+        }
+        Some(())
+    }
+
+    fn number(&mut self, host: &str, port: u16) -> Option<u16> {
+        // A node that does not know its own address leaves the host out.
+        let address = Address { host: if host.is_empty() { &self.seed.host } else { host }.to_owned(), port };
+        let known = self.addresses.iter().position(|known| *known == address);
+        let server = u16::try_from(known.unwrap_or(self.count())).ok()?;
+        if known.is_none() {
+            self.addresses.push(address);
+        }
+        Some(server)
+    }
+
+    fn open(&self, address: &Address) -> Result<TcpStream> {
+        let mut stream = TcpStream::connect((address.host.as_str(), address.port))
+            .with_context(|| format!("cannot connect to {address}"))?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(self.timeout))?;
+        for command in &self.greeting {
+            call(&mut stream, command)
+                .with_context(|| format!("{} failed on {address}", command[0].escape_ascii()))?;
+        }
+        Ok(stream)
+    }
+}
+
+/// Sends one command, and waits for a reply that is not an error.
+fn call(stream: &mut TcpStream, command: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
+    let (mut request, mut reply, mut chunk) = (Vec::new(), Vec::new(), [0; 4096]);
+    encode_request(&mut request, command);
+    stream.write_all(&request)?;
+    let mut scanner = ReplyScanner::default();
+    while scanner.scan(&reply)?.is_none() {
+        let size = stream.read(&mut chunk).context("no reply came")?;
+        ensure!(size > 0, "the server closed the connection");
+        reply.extend_from_slice(&chunk[..size]);
+    }
+    if let Some((Value::Error(error), _)) = Value::decode(&reply)? {
+        bail!("{}", String::from_utf8_lossy(error));
+    }
+    Ok(reply)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn servers(slots: &str) -> Option<Servers> {
+        let seed = Address { host: "seed".into(), port: 1 };
+        let mut servers =
+            Servers { seed, addresses: vec![], owners: vec![], greeting: vec![], timeout: Duration::MAX };
+        servers.adopt_slots(slots.as_bytes()).map(|()| servers)
+    }
+
+    fn one_range(first: i64, last: i64, port: i64) -> String {
+        format!("*1\r\n*3\r\n:{first}\r\n:{last}\r\n*2\r\n$0\r\n\r\n:{port}\r\n")
+    }
+
+    #[test]
+    fn a_redirection_moves_one_slot() {
+        let mut servers = servers(&one_range(0, 16383, 7000)).unwrap();
+        assert_eq!(servers.follow("MOVED 12182 ::1:7001"), Some(1));
+        let owner = |key: &[u8]| servers.address(servers.owner_of(key)).to_string();
+        assert_eq!([owner(b"foo"), owner(b"bar")], ["::1:7001", "seed:7000"]);
+    }
+
+    proptest! {
+        #[test]
+        fn only_sound_ranges_are_adopted(first in -9..20_000i64, length in 0..9_000i64, port in -9..99_000i64) {
+            let is_sound = first >= 0 && first + length < 16384 && (0..65536).contains(&port);
+            prop_assert_eq!(servers(&one_range(first, first + length, port)).is_some(), is_sound);
+        }
+
+        #[test]
+        fn a_followed_redirection_names_a_known_server(error in "(MOVED )?-?[0-9]{0,6} ?[a:]{0,3}[0-9]{0,6}") {
+            let mut servers = servers(&one_range(0, 16383, 7000)).unwrap();
+            match servers.follow(&error) {
+                Some(server) => prop_assert!(server < servers.count()),
+                None => prop_assert_eq!(servers.count(), 1),
+            }
+        }
+    }
+}
