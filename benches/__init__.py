@@ -1,0 +1,1 @@
+"""Levee beside its peers. Run it with scripts/bench.sh."""

@@ -1,0 +1,134 @@
+"""How each server and proxy is started. Every flag that they get is in this file."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .machine import (
+    HOST,
+    LOAD_CORE,
+    PEER_PORT_OFFSET,
+    SERVER_CORE,
+    BenchError,
+    Process,
+    free_port,
+    spawn,
+    wait_until,
+)
+
+LEVEE_BIN = Path(os.environ["LEVEE_BIN"]).resolve()
+REDIS_CLI = Path(os.environ["REDIS_PREFIX"], "bin/redis-cli")
+# Debian installs it outside an ordinary user's PATH.
+NUTCRACKER = shutil.which("nutcracker", path=os.environ["PATH"] + ":/usr/sbin")
+
+LEVEE = "levee"
+PEERS = {
+    "redis": Path(os.environ["REDIS_PREFIX"], "bin/redis-server"),
+    "valkey": Path(os.environ["VALKEY_PREFIX"], "bin/valkey-server"),
+}
+TWEMPROXY = "twemproxy"
+
+# Levee keeps no data on disk, so the peers keep none either.
+PEER_FLAGS = ("--bind", HOST, "--save", "", "--appendonly", "no")
+LEVEE_FLAGS: tuple[str, ...] = ()
+
+
+class Mode(StrEnum):
+    STANDALONE = "standalone"
+    CLUSTER = "cluster"
+    """The one member of a cluster, which owns every slot."""
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    port: int
+    process: Process
+
+    def try_call(self, *command: str) -> subprocess.CompletedProcess[str]:
+        self.process.check_running()
+        cli = [str(REDIS_CLI), "-e", "--raw", "-h", HOST, "-p", str(self.port), *command]
+        return subprocess.run(cli, capture_output=True, text=True, timeout=60, check=False)
+
+    def call(self, *command: str) -> str:
+        result = self.try_call(*command)
+        if result.returncode != 0:
+            raise BenchError(f"{' '.join(command)} failed on {self.name}: {result.stderr}")
+        return result.stdout.strip()
+
+    def info(self, section: str, field: str) -> int:
+        for line in self.call("INFO", section).splitlines():
+            if line.startswith(f"{field}:"):
+                return int(line.partition(":")[2])
+        raise BenchError(f"{self.name} has no {field} in INFO {section}")
+
+    def key_count(self) -> int:
+        return int(self.call("DBSIZE"))
+
+    def wait_until_serving(self) -> None:
+        wait_until(f"{self.name} to serve", lambda: self.try_call("GET", "k").returncode == 0)
+
+
+@contextmanager
+def launch(
+    name: str, port: int, core: int, command: Callable[[Path], Sequence[object]]
+) -> Iterator[Server]:
+    """Runs `command(folder)` in a temporary folder."""
+    with (
+        TemporaryDirectory(prefix="levee-bench-") as folder,
+        spawn(core, command(Path(folder)), Path(folder)) as process,
+    ):
+        yield Server(name, port, process)
+
+
+@contextmanager
+def start_server(name: str, mode: Mode, core: int = SERVER_CORE) -> Iterator[Server]:
+    port = free_port()
+
+    def command(folder: Path) -> Sequence[object]:
+        if name in PEERS:
+            cluster = "yes" if mode is Mode.CLUSTER else "no"
+            return [PEERS[name], "--port", port, "--cluster-enabled", cluster, *PEER_FLAGS]
+        if mode is Mode.STANDALONE:
+            return [LEVEE_BIN, "node", "--port", port, "--dir", folder, *LEVEE_FLAGS]
+        file = folder / "cluster.toml"
+        file.write_text(
+            f"[[member]]\nname = 'node'\nport = {port}\n"
+            "[[shard]]\nname = 'shard'\nmaster = 'node'\n"
+        )
+        return [LEVEE_BIN, "node", "--cluster", file, "--id", "node", *LEVEE_FLAGS]
+
+    with launch(name, port, core, command) as server:
+        if name in PEERS and mode is Mode.CLUSTER:
+            claim = ("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+            wait_until(f"{name} to take the slots", lambda: server.try_call(*claim).returncode == 0)
+        server.wait_until_serving()
+        yield server
+
+
+@contextmanager
+def start_proxy(name: str) -> Iterator[Server]:
+    """A proxy with a core to itself, before a Levee node that shares the load's core."""
+    with start_server(LEVEE, Mode.CLUSTER, LOAD_CORE) as node:
+        port = free_port()
+
+        def command(folder: Path) -> Sequence[object]:
+            if name == LEVEE:
+                return [LEVEE_BIN, "router", "--seed", f"{HOST}:{node.port}", "--port", port]
+            file = folder / "twemproxy.yml"
+            file.write_text(
+                f"pool:\n  listen: {HOST}:{port}\n  redis: true\n"
+                f"  servers:\n    - {HOST}:{node.port}:1\n"
+            )
+            stats = ["--stats-addr", HOST, "--stats-port", port + PEER_PORT_OFFSET]
+            return [NUTCRACKER, "--conf-file", file, *stats]
+
+        with launch(name, port, SERVER_CORE, command) as proxy:
+            proxy.wait_until_serving()
+            yield proxy

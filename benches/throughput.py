@@ -1,0 +1,81 @@
+"""Requests a second on filled servers. A new workload is one more row."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from . import load
+from .load import GET, SET, Load, Result
+from .machine import BenchError
+from .plan import Plan
+from .servers import Server, start_server
+from .table import Figure, Sample, Table
+
+ROUNDS = 5
+KEYS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    data: Load
+    """What fills the servers. Neighbouring rows with the same data share them."""
+    load: Load
+    target: float | None = None
+    p99_target: float | None = None
+    may_miss: bool = False
+
+
+STRING_DATA = load.strings(KEYS)
+STRINGS = (
+    Row("GET pipeline 1", STRING_DATA, Load((GET,), KEYS, 1), target=1.2, p99_target=1),
+    Row("SET pipeline 1", STRING_DATA, Load((SET,), KEYS, 1), target=1.2, p99_target=1),
+    Row("GET pipeline 16", STRING_DATA, Load((GET,), KEYS, 16), target=1.8),
+    Row("SET pipeline 16", STRING_DATA, Load((SET,), KEYS, 16), target=2),
+    Row("GET pipeline 64", STRING_DATA, Load((GET,), KEYS, 64), target=2),
+    Row("SET pipeline 64", STRING_DATA, Load((SET,), KEYS, 64), target=2.5),
+)
+
+
+def strings(plan: Plan) -> None:
+    """GET and SET over 2M keys, with 50 connections"""
+    compare("strings", STRINGS, plan)
+
+
+def compare(title: str, rows: Sequence[Row], plan: Plan) -> None:
+    for mode in plan.modes:
+        table = Table(f"{title}, {mode}", plan.servers)
+        for data, group in groupby((r for r in rows if plan.wants(r.name)), lambda r: r.data):
+            with ExitStack() as stack:
+                servers = {n: stack.enter_context(start_server(n, mode)) for n in plan.servers}
+                for server in servers.values():
+                    load.fill(server, replace(data, keys=plan.scaled(data.keys)))
+                for row in group:
+                    report(row, measure(row, servers, plan), table)
+
+
+def measure(row: Row, servers: Mapping[str, Server], plan: Plan) -> dict[str, list[Result]]:
+    scaled = replace(row.load, keys=plan.scaled(row.load.keys))
+
+    def one_round(name: str) -> Result:
+        result = load.run(servers[name], scaled, "--duration", plan.seconds)
+        # A miss is cheaper than a hit, so it would flatter a server that lost keys.
+        if result.misses and not row.may_miss:
+            raise BenchError(f"{name} missed {result.misses} keys in {row.name}")
+        return result
+
+    return plan.interleave(list(servers), one_round, ROUNDS)
+
+
+def report(row: Row, results: Mapping[str, Sequence[Result]], table: Table) -> None:
+    table.add(
+        row.name,
+        Figure("M/s", "higher", decimals=3, target_ratio=row.target),
+        {n: [Sample(r.per_second / 1e6, r.cpu_use) for r in rs] for n, rs in results.items()},
+    )
+    table.add(
+        "  p99",
+        Figure("µs", "lower", target_ratio=row.p99_target),
+        {n: [Sample(r.latency_us["p99"]) for r in rs] for n, rs in results.items()},
+    )

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Measures Levee beside Redis and Valkey, and prints the ratios. `scripts/bench.sh --help` lists the suites.
+# Set LEVEE_BIN to measure a binary that is already built.
+set -euo pipefail
+root="$(cd "$(dirname "$0")/.." && pwd)"
+source "$root/scripts/peers.sh"
+
+install_redis
+install_valkey
+if [[ -z "${LEVEE_BIN:-}" ]]; then
+    target="${CARGO_TARGET_DIR:-$root/target}"
+    cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target"
+    LEVEE_BIN="$target/release/levee"
+fi
+
+export LEVEE_BIN REDIS_PREFIX VALKEY_PREFIX
+PYTHONPATH="$root" exec python3 -m benches "$@"
