@@ -1,0 +1,80 @@
+//! Chunks: the aligned huge pages that the heap takes from the system.
+
+use std::ptr::{self, NonNull};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::{LazyLock, Mutex};
+
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+
+pub const CHUNK_SIZE: usize = 2 << 20;
+pub const PAGE_SIZE: usize = 64 << 10;
+pub const PAGES_PER_CHUNK: usize = CHUNK_SIZE / PAGE_SIZE;
+
+/// A mapping of [`CHUNK_SIZE`] bytes, aligned to its size.
+pub struct Chunk(pub NonNull<u8>);
+
+// SAFETY: a chunk is plain memory with one owner.
+unsafe impl Send for Chunk {}
+
+/// The first touch of a huge page takes milliseconds on some virtual machines, so a thread keeps one ready.
+static PREPARED: LazyLock<Mutex<Receiver<Chunk>>> = LazyLock::new(|| {
+    let (sender, receiver) = sync_channel(0);
+    let prepare = move || while sender.send(Chunk::map().faulted_in_as_huge_page()).is_ok() {};
+    // Without the thread, callers map their own chunks.
+    drop(std::thread::Builder::new().name("levee-prefault".into()).spawn(prepare));
+    Mutex::new(receiver)
+});
+
+impl Chunk {
+    /// A chunk whose memory becomes resident a small page at a time.
+    pub fn map() -> Self {
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: a new anonymous mapping overlaps nothing.
+        let mapped =
+            unsafe { mmap_anonymous(ptr::null_mut(), 2 * CHUNK_SIZE, protection, MapFlags::PRIVATE) };
+        let Some(start) = mapped.ok().and_then(|start| NonNull::new(start.cast::<u8>())) else {
+            std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; CHUNK_SIZE]>())
+        };
+        // The highest aligned place, which lets the kernel merge this mapping with the previous one.
+        let before = CHUNK_SIZE - start.addr().get() % CHUNK_SIZE;
+        // SAFETY: the chunk and the two margins around it make up the mapping, which nothing refers to yet.
+        unsafe {
+            let chunk = start.add(before);
+            unmap(start, before);
+            unmap(chunk.add(CHUNK_SIZE), CHUNK_SIZE - before);
+            Self(chunk)
+        }
+    }
+
+    /// A chunk on a huge page, which spares random accesses most of their address translation.
+    pub fn huge() -> Self {
+        let prepared = PREPARED.lock().ok().and_then(|receiver| receiver.try_recv().ok());
+        prepared.unwrap_or_else(|| Self::map().faulted_in_as_huge_page())
+    }
+
+    fn faulted_in_as_huge_page(self) -> Self {
+        // SAFETY: the chunk is mapped and unused. The advice may be refused, which costs only speed.
+        unsafe {
+            #[cfg(target_os = "linux")]
+            rustix::mm::madvise(self.0.as_ptr().cast(), CHUNK_SIZE, rustix::mm::Advice::LinuxHugepage).ok();
+            self.0.write_volatile(0);
+        }
+        self
+    }
+
+    /// # Safety
+    /// Nothing may refer to the chunk's memory.
+    pub unsafe fn release(self) {
+        // SAFETY: the caller's promise.
+        unsafe { unmap(self.0, CHUNK_SIZE) }
+    }
+}
+
+/// # Safety
+/// The range must be mapped and unused.
+unsafe fn unmap(start: NonNull<u8>, len: usize) {
+    if len > 0 {
+        // SAFETY: the caller's promise. A failure leaves the range mapped, which is only a leak.
+        unsafe { munmap(start.as_ptr().cast(), len).ok() };
+    }
+}

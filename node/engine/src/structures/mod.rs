@@ -1,0 +1,24 @@
+//! Data structures. They know nothing of RESP or commands, and hold all of Levee's `unsafe` code.
+
+mod blob;
+pub mod heap;
+pub mod reclaim;
+pub mod table;
+
+pub use blob::Blob;
+
+/// Asks the processor to start loading the cache line at `address`.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, which never faults whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
+}
