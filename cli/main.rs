@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod lifeline;
+mod node;
 mod router;
 mod up;
 
@@ -19,6 +20,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "levee", version, after_help = "Logs go to standard error. RUST_LOG=debug shows more.")]
 enum Command {
+    /// Run one server, alone or as a member of a cluster
+    Node(node::Args),
     /// Run a router, which makes a cluster look like one Redis
     Router(router::Args),
     /// Run a cluster on this machine, a process for each member and router, until Ctrl-C
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     start_logging();
     lifeline::watch();
     let outcome = match command {
+        Command::Node(args) => node::run(args),
         Command::Router(args) => router::run(args),
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),

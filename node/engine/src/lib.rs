@@ -1,3 +1,24 @@
 //! Levee's keyspace and commands, free of sockets, files and clocks.
+//!
+//! The node gives an [`Engine`] the bytes that clients sent, and sends on the bytes that it gets back.
 
+mod batch;
+mod client;
+mod cluster;
+mod commands;
+pub mod config;
+mod context;
+mod engine;
+mod host;
+mod stats;
+pub mod store;
 pub mod structures;
+mod time;
+pub mod value;
+
+pub use batch::{Input, Pause};
+pub use client::{ClientId, Endpoints};
+pub use engine::Engine;
+pub use host::Host;
+pub use store::Backlog;
+pub use time::UnixMillis;

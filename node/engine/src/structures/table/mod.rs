@@ -279,9 +279,15 @@ impl<T: Item> Table<T> {
                 slot += 1;
             }
         }
-        segment.compact();
         self.shrink(cell, removed);
         segment_end.min(range.end)
+    }
+
+    /// Moves one segment's slots if they keep a sparse page of the heap alive. Returns where to go on.
+    pub fn compact_slots(&mut self, from: Cursor) -> Cursor {
+        let segment = self.cell_mut(self.locate(from.hash()).0);
+        segment.compact();
+        from.at_tag(segment.depth, 1 << 16)
     }
 
     /// A random item. Chances differ only as much as the load of segments does.

@@ -1,0 +1,92 @@
+//! Commands on keys of any type.
+
+mod expire;
+mod list;
+mod transfer;
+
+use levee_common::command::{Args, Command, KeysCommand, KeysError};
+use levee_common::resp::Reply;
+
+use super::deadline::{self, TimeUnit};
+use super::{Outcome, help};
+use crate::context::Context;
+use crate::store::{Entry, Store};
+
+pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    use KeysCommand::*;
+    let (store, is_member) = (&mut cx.engine.store, cx.engine.cluster.is_some());
+    match command {
+        Copy => transfer::copy(store, is_member, args, reply),
+        Del | Unlink => count_keys(store, args, reply, |store, key| store.open(key).delete()),
+        Exists => count_keys(store, args, reply, |store, key| store.inspect(key).is_some()),
+        Expire => expire::set(store, TimeUnit::Seconds, "expire", args, reply),
+        ExpireAt => expire::set(store, TimeUnit::UnixSeconds, "expireat", args, reply),
+        ExpireTime => expire::get(store, TimeUnit::UnixSeconds, args, reply),
+        Keys => list::keys(store, args, reply),
+        Move if is_member => Err(KeysError::MoveInCluster.into()),
+        Move => transfer::move_to_database(store, args, reply),
+        Object | ObjectHelp => help(Command::Keys(Object), reply),
+        ObjectEncoding => describe(store, args, reply, |_, entry, reply| reply.bulk(entry.encoding())),
+        ObjectFreq if store.inspect(args.bytes()?).is_some() => Err(KeysError::FrequencyNotTracked.into()),
+        ObjectFreq => {
+            reply.null();
+            Ok(())
+        }
+        ObjectIdleTime => describe(store, args, reply, |store, entry, reply| {
+            reply.integer(store.idle_seconds(entry).into())
+        }),
+        // Values are never shared.
+        ObjectRefCount => describe(store, args, reply, |_, _, reply| reply.integer(1)),
+        Persist => count_keys(store, args, reply, |store, key| deadline::persist(&mut store.open(key))),
+        PExpire => expire::set(store, TimeUnit::Millis, "pexpire", args, reply),
+        PExpireAt => expire::set(store, TimeUnit::UnixMillis, "pexpireat", args, reply),
+        PExpireTime => expire::get(store, TimeUnit::UnixMillis, args, reply),
+        PTtl => expire::get(store, TimeUnit::Millis, args, reply),
+        RandomKey => {
+            reply.bulk_or_null(store.random_key());
+            Ok(())
+        }
+        Rename => transfer::rename(store, args, reply),
+        RenameNx => transfer::rename_if_free(store, args, reply),
+        Scan => list::scan(store, args, reply),
+        Touch => {
+            // The one command that counts as use even under `CLIENT NO-TOUCH`.
+            let touches = std::mem::replace(&mut store.touches, true);
+            let outcome = count_keys(store, args, reply, |store, key| store.get(key).is_some());
+            store.touches = touches;
+            outcome
+        }
+        Ttl => expire::get(store, TimeUnit::Seconds, args, reply),
+        Type => {
+            reply.status(store.inspect(args.bytes()?).map_or("none", |entry| entry.value_type().name()));
+            Ok(())
+        }
+    }
+}
+
+fn count_keys(
+    store: &mut Store,
+    args: Args<'_>,
+    reply: &mut Reply,
+    counts: impl Fn(&mut Store, &[u8]) -> bool,
+) -> Outcome {
+    let mut count = 0;
+    store.for_each_key(args.rest(), |key| key, |store, key| count += usize::from(counts(store, key)));
+    reply.count(count);
+    Ok(())
+}
+
+fn describe(
+    store: &mut Store,
+    mut args: Args<'_>,
+    reply: &mut Reply,
+    write: fn(&Store, &Entry, &mut Reply),
+) -> Outcome {
+    let key = args.bytes()?;
+    store.inspect(key);
+    match store.peek(key) {
+        Some(entry) => write(store, entry, reply),
+        None => reply.null(),
+    }
+    Ok(())
+}

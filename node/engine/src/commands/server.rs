@@ -1,0 +1,64 @@
+//! Commands about whole databases and the server.
+
+use levee_common::command::{Args, CommandError, ServerCommand, ServerError};
+use levee_common::resp::Reply;
+
+use super::Outcome;
+use crate::context::Context;
+use crate::store::Store;
+
+pub fn run(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let store = &mut cx.engine.store;
+    match command {
+        ServerCommand::DbSize => reply.count(store.database().len()),
+        ServerCommand::FlushAll => flush(store, 0..store.databases().len(), args, reply)?,
+        ServerCommand::FlushDb => flush(store, store.selected()..store.selected() + 1, args, reply)?,
+        ServerCommand::SwapDb if cx.engine.cluster.is_some() => return Err(ServerError::SwapInCluster.into()),
+        ServerCommand::SwapDb => swap(store, args, reply)?,
+        ServerCommand::Time => {
+            let now = cx.host.clock();
+            reply.array(2);
+            reply.bulk_integer(now.as_secs());
+            reply.bulk_integer(now.subsec_micros());
+        }
+    }
+    Ok(())
+}
+
+pub fn database_index(store: &Store, index: i64) -> Result<usize, CommandError> {
+    let index =
+        i32::try_from(index).map_err(|_| CommandError::OutOfRange(i32::MIN.into(), i32::MAX.into()))?;
+    usize::try_from(index)
+        .ok()
+        .filter(|&index| index < store.databases().len())
+        .ok_or(CommandError::DatabaseIndex)
+}
+
+/// The keys are gone at once in either mode, and their memory is freed in the background.
+fn flush(
+    store: &mut Store,
+    databases: std::ops::Range<usize>,
+    mut args: Args<'_>,
+    reply: &mut Reply,
+) -> Outcome {
+    if !args.accept("SYNC") {
+        args.accept("ASYNC");
+    }
+    args.finish()?;
+    databases.for_each(|database| store.flush(database));
+    reply.ok();
+    Ok(())
+}
+
+fn swap(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let mut index = |which| {
+        args.parse::<i64>()
+            .ok()
+            .filter(|&index| i32::try_from(index).is_ok())
+            .ok_or(ServerError::SwapIndex(which))
+    };
+    let (first, second) = (index("first")?, index("second")?);
+    store.swap(database_index(store, first)?, database_index(store, second)?);
+    reply.ok();
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Closing the holes that freed blocks leave in the heap, so that their pages can serve other sizes.
+
+use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
+use super::{AccessClock, Backlog, Database, Entry, Position};
+use crate::UnixMillis;
+use crate::structures::heap;
+
+const DAY_MILLIS: i64 = 86_400_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    /// Tables outgrow their slots at about the same time and leave many holes, which a cheap pass closes.
+    Slots,
+    /// This pass also runs daily, to keep idle times from wrapping around.
+    Entries,
+}
+
+struct Pass {
+    target: Target,
+    database: usize,
+    position: Position,
+}
+
+#[derive(Default)]
+pub(super) struct Compaction {
+    pass: Option<Pass>,
+    /// For each target, the holes that its last pass could not close.
+    lasting_holes: [usize; 2],
+    next_daily_pass: UnixMillis,
+}
+
+impl Compaction {
+    pub fn step(&mut self, databases: &mut [Database], now: UnixMillis) -> Backlog {
+        let Some(mut pass) = self.pass.take().or_else(|| self.start(now)) else { return Backlog::None };
+        if pass.advance(databases, AccessClock::at(now)) {
+            let is_urgent = pass.target == Target::Slots || self.new_holes_exceed(Target::Entries, 4);
+            self.pass = Some(pass);
+            return if is_urgent { Backlog::Heavy } else { Backlog::Light };
+        }
+        self.lasting_holes[pass.target as usize] = heap::usage().holes;
+        if pass.target == Target::Entries {
+            self.next_daily_pass = UnixMillis(now.0 + DAY_MILLIS);
+        } else if self.new_holes_exceed(Target::Entries, 16) {
+            self.pass = Some(Pass::new(Target::Entries));
+        }
+        Backlog::Light
+    }
+
+    fn start(&mut self, now: UnixMillis) -> Option<Pass> {
+        self.lasting_holes = self.lasting_holes.map(|lasting| lasting.min(heap::usage().holes));
+        if self.new_holes_exceed(Target::Slots, 128) {
+            return Some(Pass::new(Target::Slots));
+        }
+        self.next_daily_pass.has_passed(now).then(|| Pass::new(Target::Entries))
+    }
+
+    /// Whether the holes made since the target's last pass exceed `1 / parts` of the memory in use.
+    fn new_holes_exceed(&self, target: Target, parts: usize) -> bool {
+        let usage = heap::usage();
+        usage.holes > self.lasting_holes[target as usize] + usage.used / parts + (256 << 10)
+    }
+}
+
+impl Pass {
+    fn new(target: Target) -> Self {
+        Self { target, database: 0, position: Position::default() }
+    }
+
+    /// Returns false once the pass is complete.
+    fn advance(&mut self, databases: &mut [Database], clock: AccessClock) -> bool {
+        let mut cost = 0;
+        while cost < STEP_ENTRIES {
+            let Some(database) = databases.get_mut(self.database) else { return false };
+            if self.position >= database.end() || database.is_empty() {
+                (self.database, self.position) = (self.database + 1, Position::default());
+                continue;
+            }
+            cost += SEGMENT_COST;
+            let tidy = |entry: &mut Entry| {
+                cost += 1;
+                entry.set_last_access(clock.minus(clock.seconds_since(entry.last_access())));
+                entry.compact();
+                false
+            };
+            self.position = match self.target {
+                Target::Slots => database.compact_slots(self.position),
+                Target::Entries => database.sweep(self.position..database.end(), tidy, drop),
+            };
+        }
+        true
+    }
+}

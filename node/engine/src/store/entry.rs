@@ -1,0 +1,385 @@
+//! A key, its value and its metadata, in one block.
+//!
+//! ```text
+//! header: u32 | key length: u32, if 63 or more | key | value | deadline: 0, 6 or 8 bytes
+//! ```
+//!
+//! With the blob's length byte that is five bytes beyond the key and the value. The value is either packed
+//! bytes or the address of an [`Object`].
+#![allow(unsafe_code)]
+
+use std::ops::{Deref, DerefMut, Range};
+use std::ptr;
+
+use crate::UnixMillis;
+use crate::structures::Blob;
+use crate::structures::table::Item;
+use crate::value::{Object, Type};
+
+/// From the lowest bit: the form (3 bits), the deadline's width (2), the key's length (6), one bit kept for
+/// the snapshot walk to mark entries with, and the clock of the last access (20).
+#[derive(Clone, Copy)]
+struct Header(u32);
+
+impl Header {
+    const SIZE: usize = 4;
+    /// A form is a packed [`Type`], or this.
+    const BOXED: u32 = 7;
+    const DEADLINE_SHIFT: u32 = 3;
+    const KEY_SHIFT: u32 = 5;
+    const LONG_KEY: usize = 63;
+    const ACCESS_SHIFT: u32 = 12;
+
+    #[inline(always)]
+    fn form(self) -> u32 {
+        self.0 & 7
+    }
+
+    #[inline(always)]
+    fn deadline_size(self) -> usize {
+        (0x08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
+    }
+
+    #[inline(always)]
+    fn with_form(self, form: u32) -> Self {
+        Self(self.0 & !7 | form)
+    }
+
+    /// Six bytes reach the year 10889.
+    #[inline(always)]
+    fn with_deadline(self, deadline: Option<UnixMillis>) -> Self {
+        let width = deadline.map_or(0, |deadline| if deadline.0 >> 48 == 0 { 1 } else { 2 });
+        Self(self.0 & !(3 << Self::DEADLINE_SHIFT) | width << Self::DEADLINE_SHIFT)
+    }
+}
+
+/// Seconds, modulo about twelve days.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AccessClock(u32);
+
+impl AccessClock {
+    const MASK: u32 = u32::MAX >> Header::ACCESS_SHIFT;
+    /// Longer idle times read as this. A daily pass keeps them from wrapping around.
+    pub const MAX_IDLE_SECONDS: u32 = 10 * 86_400;
+
+    pub fn at(now: UnixMillis) -> Self {
+        Self((now.0 / 1000) as u32 & Self::MASK)
+    }
+
+    pub fn seconds_since(self, earlier: Self) -> u32 {
+        (self.0.wrapping_sub(earlier.0) & Self::MASK).min(Self::MAX_IDLE_SECONDS)
+    }
+
+    pub fn minus(self, seconds: u32) -> Self {
+        Self(self.0.wrapping_sub(seconds.min(Self::MAX_IDLE_SECONDS)) & Self::MASK)
+    }
+}
+
+pub struct Entry(Blob);
+
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Packed(Type, &'a [u8]),
+    Object(&'a Object),
+}
+
+pub enum ValueMut<'a> {
+    Packed(Type, PackedMut<'a>),
+    Object(&'a mut Object),
+}
+
+/// The packed bytes of an entry's value.
+pub struct PackedMut<'a> {
+    blob: &'a mut Blob,
+    range: Range<usize>,
+}
+
+impl Entry {
+    #[inline]
+    pub fn packed(key: &[u8], value_type: Type, bytes: &[u8], deadline: Option<UnixMillis>) -> Self {
+        Self::assemble(key, value_type as u32, bytes, deadline)
+    }
+
+    pub fn boxed(key: &[u8], object: Object, deadline: Option<UnixMillis>) -> Self {
+        Self::assemble(key, Header::BOXED, &leak(object), deadline)
+    }
+
+    #[inline(always)]
+    fn assemble(key: &[u8], form: u32, value: &[u8], deadline: Option<UnixMillis>) -> Self {
+        let short_len = key.len().min(Header::LONG_KEY) as u32;
+        let header = Header(short_len << Header::KEY_SHIFT).with_form(form).with_deadline(deadline);
+        let head = (u64::from(header.0) | (key.len() as u64) << 32).to_le_bytes();
+        let tail = deadline.unwrap_or_default().0.to_le_bytes();
+        // The two usual shapes apart, so that their fixed parts compile to plain stores.
+        Self(match (key.len() < Header::LONG_KEY, header.deadline_size()) {
+            (true, 0) => Blob::new(&[&head[..4], key, value]),
+            (true, 6) => Blob::new(&[&head[..4], key, value, &tail[..6]]),
+            (is_short, size) => {
+                Blob::new(&[&head[..if is_short { 4 } else { 8 }], key, value, &tail[..size]])
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn header(&self) -> Header {
+        Header(read_u32(&self.0, 0))
+    }
+
+    #[inline(always)]
+    fn set_header(&mut self, header: Header) {
+        self.0[..Header::SIZE].copy_from_slice(&header.0.to_le_bytes());
+    }
+
+    #[inline(always)]
+    fn key_range(&self) -> Range<usize> {
+        match (self.header().0 >> Header::KEY_SHIFT) as usize & Header::LONG_KEY {
+            Header::LONG_KEY => 8..8 + read_u32(&self.0, Header::SIZE) as usize,
+            len => Header::SIZE..Header::SIZE + len,
+        }
+    }
+
+    #[inline(always)]
+    fn value_range(&self) -> Range<usize> {
+        self.key_range().end..self.0.len() - self.header().deadline_size()
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> &[u8] {
+        &self.0[self.key_range()]
+    }
+
+    #[inline(always)]
+    fn object_pointer(&self) -> Option<*mut Object> {
+        let address = || self.0[self.value_range()].try_into().expect("a boxed value is an address");
+        (self.header().form() == Header::BOXED)
+            .then(|| ptr::with_exposed_provenance_mut(usize::from_le_bytes(address())))
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> Value<'_> {
+        match self.object_pointer() {
+            // SAFETY: the entry owns the box, and only `leak` writes a boxed value's bytes.
+            Some(object) => Value::Object(unsafe { &*object }),
+            None => Value::Packed(Type::ALL[self.header().form() as usize], &self.0[self.value_range()]),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value_mut(&mut self) -> ValueMut<'_> {
+        match self.object_pointer() {
+            // SAFETY: as for `value`, and the borrow is exclusive.
+            Some(object) => ValueMut::Object(unsafe { &mut *object }),
+            None => {
+                let (value_type, range) = (Type::ALL[self.header().form() as usize], self.value_range());
+                ValueMut::Packed(value_type, PackedMut { blob: &mut self.0, range })
+            }
+        }
+    }
+
+    /// Replaces the value, keeping the deadline.
+    pub fn set_packed(&mut self, value_type: Type, bytes: &[u8]) {
+        self.replace_value(value_type as u32, bytes);
+    }
+
+    /// Replaces the value, keeping the deadline.
+    pub fn set_object(&mut self, object: Object) {
+        self.replace_value(Header::BOXED, &leak(object));
+    }
+
+    fn replace_value(&mut self, form: u32, bytes: &[u8]) {
+        drop(self.take_object());
+        self.0.splice(self.value_range(), &[bytes]);
+        self.set_header(self.header().with_form(form));
+    }
+
+    /// Leaves the address behind as a string's bytes, for the caller to replace or drop.
+    #[inline]
+    fn take_object(&mut self) -> Option<Box<Object>> {
+        let object = self.object_pointer()?;
+        self.set_header(self.header().with_form(Type::String as u32));
+        // SAFETY: the pointer came from `Box::into_raw`, and the entry has just given it up.
+        Some(unsafe { Box::from_raw(object) })
+    }
+
+    #[inline(always)]
+    pub fn deadline(&self) -> Option<UnixMillis> {
+        let size = self.header().deadline_size();
+        // With a deadline there are at least ten bytes, so one load serves both widths.
+        let last = self.0.last_chunk().filter(|_| size > 0)?;
+        Some(UnixMillis((u64::from_le_bytes(*last) >> (64 - 8 * size)) as i64))
+    }
+
+    #[inline(always)]
+    pub fn is_expired(&self, now: UnixMillis) -> bool {
+        self.deadline().is_some_and(|deadline| deadline.has_passed(now))
+    }
+
+    /// Only the database may call this, as it keeps count of deadlines.
+    #[inline]
+    pub(super) fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
+        let header = self.header().with_deadline(deadline);
+        let bytes = &deadline.unwrap_or_default().0.to_le_bytes()[..header.deadline_size()];
+        let old = self.value_range().end..self.0.len();
+        if old.len() == bytes.len() {
+            self.0[old].copy_from_slice(bytes);
+        } else {
+            self.0.splice(old, &[bytes]);
+            self.set_header(header);
+        }
+    }
+
+    #[inline]
+    pub fn last_access(&self) -> AccessClock {
+        AccessClock(self.header().0 >> Header::ACCESS_SHIFT)
+    }
+
+    #[inline(always)]
+    pub fn set_last_access(&mut self, clock: AccessClock) {
+        self.set_header(Header(
+            self.header().0 & !(u32::MAX << Header::ACCESS_SHIFT) | clock.0 << Header::ACCESS_SHIFT,
+        ));
+    }
+
+    /// The same value and deadline under another key.
+    pub fn renamed(mut self, key: &[u8]) -> Self {
+        match self.take_object() {
+            Some(object) => Self::boxed(key, *object, self.deadline()),
+            None => self.copied(key),
+        }
+    }
+
+    /// An equal value and deadline under another key.
+    pub fn copied(&self, key: &[u8]) -> Self {
+        match self.value() {
+            Value::Packed(value_type, bytes) => Self::packed(key, value_type, bytes, self.deadline()),
+            Value::Object(object) => Self::boxed(key, object.clone(), self.deadline()),
+        }
+    }
+
+    /// Moves the entry if it keeps a sparse page of the heap alive.
+    pub(super) fn compact(&mut self) {
+        self.0.compact();
+    }
+
+    /// The bytes that the entry takes, apart from its object's.
+    pub fn footprint(&self) -> usize {
+        self.0.footprint()
+    }
+}
+
+fn leak(object: Object) -> [u8; size_of::<usize>()] {
+    Box::into_raw(Box::new(object)).expose_provenance().to_le_bytes()
+}
+
+#[inline(always)]
+fn read_u32(bytes: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes(*bytes[at..].first_chunk().expect("an entry starts with its header"))
+}
+
+impl Drop for Entry {
+    #[inline]
+    fn drop(&mut self) {
+        drop(self.take_object());
+    }
+}
+
+impl Item for Entry {
+    #[inline(always)]
+    fn key(&self) -> &[u8] {
+        self.key()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        self.0.prefetch();
+    }
+}
+
+impl<'a> PackedMut<'a> {
+    /// Replaces `range` of the value with the parts.
+    #[inline]
+    pub fn splice(&mut self, range: Range<usize>, parts: &[&[u8]]) {
+        let range = self.resize(range, parts.iter().map(|part| part.len()).sum());
+        self.blob.splice(range, parts);
+    }
+
+    /// Replaces `range` of the value with `len` zeros, and returns those.
+    pub fn splice_zeroed(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
+        let range = self.resize(range, len);
+        self.blob.splice_zeroed(range, len)
+    }
+
+    /// Accounts for a splice, and returns its range within the blob.
+    #[inline]
+    fn resize(&mut self, range: Range<usize>, len: usize) -> Range<usize> {
+        assert!(range.start <= range.end && range.end <= self.range.len(), "the range lies within the value");
+        self.range.end = self.range.end - range.len() + len;
+        self.range.start + range.start..self.range.start + range.end
+    }
+
+    pub fn into_bytes(self) -> &'a mut [u8] {
+        &mut self.blob[self.range]
+    }
+}
+
+impl Deref for PackedMut<'_> {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.blob[self.range.clone()]
+    }
+}
+
+impl DerefMut for PackedMut<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.blob[self.range.clone()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::structures::heap;
+
+    #[test]
+    fn an_entry_costs_five_bytes_and_a_deadline_six() {
+        assert_eq!(Entry::of_string(&[1; 16], &[2; 32], None).footprint(), 53);
+        assert_eq!(Entry::of_string(&[1; 16], &[2; 32], Some(UnixMillis(1 << 42))).footprint(), 59);
+    }
+
+    #[test]
+    fn each_field_changes_without_disturbing_the_others() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut key, mut value, mut deadline) = (Vec::new(), Vec::new(), None);
+        let mut entry = Entry::of_string(&key, &value, deadline);
+        for step in 0..20_000 {
+            let len = [0, 1, 62, 63, 64, 240, 4096, 4097, 20_000][random.usize(..9)] + random.usize(..2);
+            entry.set_last_access(AccessClock(step));
+            match random.u8(..5) {
+                0 => {
+                    key = vec![step as u8; len];
+                    entry = if random.bool() { entry.renamed(&key) } else { entry.copied(&key) };
+                    entry.set_last_access(AccessClock(step));
+                }
+                1 => {
+                    value = vec![!step as u8; len];
+                    entry.set_string(&value);
+                }
+                2 => {
+                    value.resize(len.max(value.len()), 0);
+                    assert_eq!(entry.string_mut(len).unwrap().len(), value.len());
+                }
+                _ => {
+                    deadline = random.bool().then(|| UnixMillis(random.i64(..) >> random.u8(..32)));
+                    entry.set_deadline(deadline);
+                }
+            }
+            assert!(entry.key() == key && entry.string() == Ok(&value), "step {step}");
+            assert_eq!((entry.deadline(), entry.last_access().0), (deadline, step));
+        }
+        drop(entry);
+        assert_eq!(heap::usage().used, 0);
+    }
+}

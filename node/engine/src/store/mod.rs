@@ -1,0 +1,269 @@
+//! The keyspace, as commands see it.
+//!
+//! Reads go through [`Store::get`] and writes through [`Store::open`], so expiry, statistics, the effect log
+//! and those who watch keys are each handled in one place. A command that reports a change is logged as it
+//! was sent, unless it logs something else instead.
+
+mod changes;
+mod compaction;
+mod database;
+mod deadlines;
+mod effects;
+mod entry;
+mod maintenance;
+mod open_key;
+#[cfg(test)]
+mod tests;
+
+use levee_common::slot::Slot;
+
+pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
+use self::database::Address;
+pub use self::database::{Database, Position};
+pub use self::effects::EffectLog;
+pub use self::entry::{AccessClock, Entry, PackedMut, Value, ValueMut};
+pub use self::maintenance::Backlog;
+use self::maintenance::Maintenance;
+pub use self::open_key::OpenKey;
+use crate::UnixMillis;
+use crate::structures::table::{Item, Place};
+
+/// How many of one request's keys are prefetched together.
+pub(crate) const PREFETCH_KEYS: usize = 16;
+
+/// A key that is about to be looked up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Probe {
+    database: usize,
+    address: Address,
+}
+
+/// What the running command has left for the effect log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Effect {
+    None,
+    AsSent,
+    Logged,
+}
+
+pub struct Store {
+    databases: Vec<Database>,
+    selected: usize,
+    /// The slot of all the running command's keys, where keys are filed by slot.
+    slot: Slot,
+    now: UnixMillis,
+    clock: AccessClock,
+    effect: Effect,
+    maintenance: Maintenance,
+    /// Whether reads and writes count as use of a key.
+    pub touches: bool,
+    pub changes: Changes,
+    pub random: fastrand::Rng,
+}
+
+impl Store {
+    pub fn new(databases: usize, by_slot: bool) -> Self {
+        Self {
+            databases: (0..databases).map(|index| Database::new(by_slot && index == 0)).collect(),
+            selected: 0,
+            slot: Slot::default(),
+            now: UnixMillis::default(),
+            clock: AccessClock::default(),
+            effect: Effect::None,
+            maintenance: Maintenance::default(),
+            touches: true,
+            changes: Changes::default(),
+            random: fastrand::Rng::new(),
+        }
+    }
+
+    /// Time stands still between calls, so no key expires in the middle of a command.
+    #[inline]
+    pub fn set_time(&mut self, now: UnixMillis) {
+        (self.now, self.clock) = (now, AccessClock::at(now));
+    }
+
+    #[inline]
+    pub fn now(&self) -> UnixMillis {
+        self.now
+    }
+
+    #[inline]
+    pub fn begin_command(&mut self, database: usize, slot: Slot) {
+        (self.selected, self.slot) = (database, slot);
+    }
+
+    #[inline]
+    pub fn end_command(&mut self, request: &[&[u8]]) {
+        if std::mem::replace(&mut self.effect, Effect::None) == Effect::AsSent {
+            self.changes.effects.append(self.selected, request);
+        }
+    }
+
+    /// Has the running command logged, for a change that no key's watchers hear of.
+    #[inline]
+    pub fn changed(&mut self) {
+        self.changes.stats.changes += 1;
+        self.effect = self.effect.max(Effect::AsSent);
+    }
+
+    /// Logs `command` in place of the running one, whose result depends on the time or on chance.
+    #[inline]
+    pub fn log_instead(&mut self, command: &[&[u8]]) {
+        self.effect = Effect::Logged;
+        self.changes.effects.append(self.selected, command);
+    }
+
+    pub fn databases(&self) -> &[Database] {
+        &self.databases
+    }
+
+    pub fn selected(&self) -> usize {
+        self.selected
+    }
+
+    #[inline(always)]
+    pub fn database(&self) -> &Database {
+        &self.databases[self.selected]
+    }
+
+    /// Runs `action` with another database selected.
+    pub fn in_database<R>(&mut self, database: usize, action: impl FnOnce(&mut Self) -> R) -> R {
+        let own = std::mem::replace(&mut self.selected, database);
+        let result = action(self);
+        self.selected = own;
+        result
+    }
+
+    /// Reads a key, which counts as a hit or a miss, and as use of it.
+    #[inline(always)]
+    pub fn get(&mut self, key: &[u8]) -> Option<&Entry> {
+        let (address, place) = self.find_counted(key)?;
+        Some(self.touch(address, place))
+    }
+
+    /// Reads about a key, which counts as a hit or a miss, but not as use of it.
+    #[inline]
+    pub fn inspect(&mut self, key: &[u8]) -> Option<&Entry> {
+        let (address, place) = self.find_counted(key)?;
+        Some(self.database().at(address, place))
+    }
+
+    /// Reads a key and changes nothing, so several can be borrowed at once. A command that writes must first
+    /// have read the key another way, or an expiry that it depends on would be missing from the log.
+    #[inline]
+    pub fn peek(&self, key: &[u8]) -> Option<&Entry> {
+        let database = self.database();
+        let (_, entry) = database.find(database.address(self.slot, key), key)?;
+        (!entry.is_expired(self.now)).then_some(entry)
+    }
+
+    pub fn idle_seconds(&self, entry: &Entry) -> u32 {
+        self.clock.seconds_since(entry.last_access())
+    }
+
+    #[inline(always)]
+    fn find_counted(&mut self, key: &[u8]) -> Option<(Address, Place)> {
+        let (address, place) = self.find_live(key);
+        self.count_read(key, place.is_some());
+        Some((address, place?))
+    }
+
+    #[inline(always)]
+    fn count_read(&mut self, key: &[u8], is_hit: bool) {
+        if is_hit {
+            self.changes.stats.hits += 1;
+        } else {
+            self.changes.stats.misses += 1;
+            self.changes.journal.record(self.selected, key, Event::KEY_MISS);
+        }
+    }
+
+    /// Finds a key, and removes it if it has expired.
+    #[inline(always)]
+    fn find_live(&mut self, key: &[u8]) -> (Address, Option<Place>) {
+        let database = self.database();
+        let address = database.address(self.slot, key);
+        match database.find(address, key) {
+            Some((place, entry)) if entry.is_expired(self.now) => {
+                self.expire(address, place);
+                (address, None)
+            }
+            found => (address, found.map(|(place, _)| place)),
+        }
+    }
+
+    #[inline(never)]
+    fn expire(&mut self, address: Address, place: Place) {
+        let entry = self.databases[self.selected].remove(address, place);
+        self.changes.expired(self.selected, entry.key());
+    }
+
+    #[inline(always)]
+    fn touch(&mut self, address: Address, place: Place) -> &Entry {
+        let entry = self.databases[self.selected].at_mut(address, place);
+        if self.touches {
+            entry.set_last_access(self.clock);
+        }
+        entry
+    }
+
+    /// A random key. When nearly all have expired, it may be one of those: removing them all could take seconds.
+    pub fn random_key(&mut self) -> Option<&[u8]> {
+        let mut tries = 0..1000;
+        loop {
+            let (address, place) = self.databases[self.selected].random(&mut self.random)?;
+            if !self.database().at(address, place).is_expired(self.now) || tries.next().is_none() {
+                return Some(self.database().at(address, place).key());
+            }
+            self.expire(address, place);
+        }
+    }
+
+    pub fn flush(&mut self, database: usize) {
+        self.abandon_sweep();
+        self.databases[database].clear();
+        self.changed();
+    }
+
+    pub fn swap(&mut self, first: usize, second: usize) {
+        self.abandon_sweep();
+        self.databases.swap(first, second);
+        self.changed();
+    }
+
+    #[inline(always)]
+    pub(crate) fn probe(&self, database: usize, slot: Slot, key: &[u8]) -> Probe {
+        Probe { database, address: self.databases[database].address(slot, key) }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_probes(&self, probes: &[Probe]) {
+        for probe in probes {
+            self.databases[probe.database].prefetch_slots(probe.address);
+        }
+        for probe in probes {
+            if let Some(entry) = self.databases[probe.database].candidate(probe.address) {
+                entry.prefetch();
+            }
+        }
+    }
+
+    /// Calls `action` for each item, prefetching the keys that the request's batch did not.
+    #[inline]
+    pub fn for_each_key<'a, T>(
+        &mut self,
+        items: &'a [T],
+        key_of: impl Fn(&'a T) -> &'a [u8],
+        mut action: impl FnMut(&mut Self, &'a T),
+    ) {
+        for (index, chunk) in items.chunks(PREFETCH_KEYS).enumerate() {
+            if index > 0 {
+                let probe =
+                    |at: usize| self.probe(self.selected, self.slot, key_of(&chunk[at.min(chunk.len() - 1)]));
+                self.prefetch_probes(&std::array::from_fn::<_, PREFETCH_KEYS, _>(probe));
+            }
+            chunk.iter().for_each(|item| action(self, item));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::structures::heap;
+
+fn put(store: &mut Store, key: &str, value: &[u8], deadline: Option<i64>) {
+    store.begin_command(0, Slot::of_key(key.as_bytes()));
+    store.open(key.as_bytes()).put_string(value, deadline.map(UnixMillis));
+}
+
+fn settle(store: &mut Store) {
+    while store.maintain() != Backlog::None {}
+}
+
+#[test]
+fn the_background_pass_removes_exactly_what_is_due() {
+    for (by_slot, tag) in [(false, ""), (true, ""), (true, "{one slot}")] {
+        let (mut store, mut model, mut random) =
+            (Store::new(2, by_slot), BTreeMap::new(), fastrand::Rng::with_seed(1));
+        for now in (0..1000).step_by(100) {
+            store.set_time(UnixMillis(now));
+            // Writes land while a sweep is under way.
+            for _ in 0..3000 {
+                let key = format!("{tag}{}", random.u32(..10_000));
+                let deadline = (random.u8(..4) > 0).then(|| now + random.i64(0..400));
+                put(&mut store, &key, b"v", deadline);
+                model.insert(key, deadline);
+                if random.u16(..1000) == 0 {
+                    store.maintain();
+                }
+            }
+            settle(&mut store);
+            model.retain(|_, deadline| deadline.is_none_or(|deadline| deadline >= now));
+            assert_eq!(store.database().len(), model.len());
+            assert_eq!(store.database().volatile_len(), model.values().flatten().count());
+        }
+    }
+}
+
+#[test]
+fn the_pass_works_harder_when_many_keys_are_due() {
+    let backlog_with_one_due_in = |every| {
+        let mut store = Store::new(1, false);
+        (0..100_000).for_each(|n| put(&mut store, &n.to_string(), b"v", (n % every == 0).then_some(1)));
+        store.set_time(UnixMillis(2));
+        store.expire_some()
+    };
+    assert_eq!((backlog_with_one_due_in(2), backlog_with_one_due_in(100)), (Backlog::Heavy, Backlog::Light));
+}
+
+#[test]
+fn a_swap_in_the_middle_of_a_sweep_loses_no_deadline() {
+    let mut store = Store::new(2, true);
+    (0..5000).for_each(|n| put(&mut store, &format!("{{a}}{n}"), b"v", Some(1)));
+    store.set_time(UnixMillis(2));
+    store.maintain();
+    store.swap(0, 1);
+    settle(&mut store);
+    assert!(store.databases().iter().all(Database::is_empty));
+}
+
+#[test]
+fn memory_of_expired_keys_serves_other_sizes() {
+    let mut store = Store::new(1, false);
+    (0..100_000).for_each(|n| put(&mut store, &format!("{n:08}"), &[0; 100], (n % 10 != 0).then_some(1)));
+    store.set_time(UnixMillis(2));
+    settle(&mut store);
+    assert!(heap::usage().holes < 1 << 20, "{:?}", heap::usage());
+    store.flush(0);
+    settle(&mut store);
+    assert_eq!(heap::usage().used, 0);
+}
+
+#[test]
+fn idle_time_stops_rising_instead_of_wrapping() {
+    let mut store = Store::new(1, false);
+    put(&mut store, "k", b"v", None);
+    for day in 1..30 {
+        store.set_time(UnixMillis(day * 86_400_001));
+        settle(&mut store);
+        assert_eq!(store.idle_seconds(store.peek(b"k").unwrap()), day.min(10) as u32 * 86_400);
+    }
+}
+
+#[test]
+fn a_scan_and_random_picks_reach_every_slot() {
+    let mut store = Store::new(1, true);
+    (0..50).for_each(|n| put(&mut store, &n.to_string(), b"v", None));
+    let (mut position, mut scanned) = (Position::default(), Vec::new());
+    while position < store.database().end() {
+        position = store.database().scan(position, 10, |entry| scanned.push(entry.key().to_vec()));
+    }
+    let mut picked: Vec<_> = (0..2000).map(|_| store.random_key().unwrap().to_vec()).collect();
+    scanned.sort();
+    picked.sort();
+    picked.dedup();
+    assert_eq!((scanned.len(), &scanned), (50, &picked));
+}
+
+#[test]
+fn the_journal_keeps_the_wanted_events_in_order() {
+    let mut store = Store::new(1, false);
+    store.changes.journal.wanted = EventClass::NEW | EventClass::EXPIRED;
+    put(&mut store, "a", b"v", Some(1));
+    store.set_time(UnixMillis(2));
+    assert!(store.get(b"a").is_none());
+    let mut events = Vec::new();
+    store.changes.journal.drain(|_, key, event| events.push((key.to_vec(), event.1)));
+    assert_eq!(events, [(b"a".to_vec(), "new"), (b"a".to_vec(), "expired")]);
+}

@@ -1,0 +1,223 @@
+//! Conversations with an engine, read from `transcripts/*.txt`.
+//!
+//! ```text
+//! # A title starts a conversation, on a new engine
+//! > SET visits 41 PX 500        a request, written as for telnet; `b> ...` comes from client b
+//! +OK                           each reply on a line; `b: ...` is one that client b gets meanwhile
+//! ~ advance 501                 moves the clock, and lets background work finish
+//! ~ disconnect b
+//! ```
+//!
+//! An expected line that ends in `...` matches any reply that starts so. After each conversation its effect
+//! log is replayed into a second engine, whose clock stands at 1970, and the two must hold the same data.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use levee_common::resp::{Value, encode_request, split_words};
+use levee_engine::config::Config;
+use levee_engine::{Backlog, ClientId, Endpoints, Engine, Host, Input};
+
+const START: Duration = Duration::from_secs(1_800_000_000);
+
+struct Clock(Duration);
+
+impl Host for Clock {
+    fn clock(&self) -> Duration {
+        self.0
+    }
+}
+
+struct Harness {
+    engine: Engine,
+    clock: Clock,
+    /// Each client, with what it has sent that has not run yet.
+    clients: BTreeMap<String, (ClientId, Vec<u8>)>,
+}
+
+impl Harness {
+    fn new(time: Duration) -> Self {
+        let mut engine = Engine::new(Config::default());
+        engine.store.changes.effects.enabled = true;
+        Self { engine, clock: Clock(time), clients: BTreeMap::new() }
+    }
+
+    fn send(&mut self, name: &str, bytes: &[u8]) {
+        let (_, waiting) = self.clients.entry(name.into()).or_insert_with(|| {
+            let endpoints =
+                Endpoints { peer: ([127, 0, 0, 1], 50_000).into(), local: ([127, 0, 0, 1], 6379).into() };
+            (self.engine.connect(endpoints, self.clock.0.into()).unwrap(), Vec::new())
+        });
+        waiting.extend_from_slice(bytes);
+        self.run_waiting();
+    }
+
+    fn run_waiting(&mut self) {
+        let mut progressed = true;
+        while std::mem::take(&mut progressed) {
+            for (client, waiting) in self.clients.values_mut() {
+                let mut input = [Input::new(*client, waiting, usize::MAX)];
+                self.engine.run(&mut input, &mut self.clock);
+                let consumed = input[0].consumed;
+                waiting.drain(..consumed);
+                progressed |= consumed > 0;
+            }
+        }
+    }
+
+    fn advance(&mut self, time: Duration) {
+        self.clock.0 += time;
+        while self.engine.maintain(self.clock.0.into()) != Backlog::None {}
+        self.run_waiting();
+    }
+
+    /// Everything that clients have received, the speaker's first.
+    fn take_replies(&mut self, speaker: &str) -> Vec<String> {
+        let (mut own, mut others) = (Vec::new(), Vec::new());
+        for (name, (client, _)) in &self.clients {
+            let output = std::mem::take(self.engine.output(*client));
+            let replies = decode_all(&output).into_iter().map(|reply| render(&reply));
+            if name == speaker {
+                own.extend(replies);
+            } else {
+                others.extend(
+                    replies.map(|reply| format!("{}: {reply}", if name.is_empty() { "a" } else { name })),
+                );
+            }
+        }
+        [own, others].concat()
+    }
+
+    fn step(&mut self, line: &str) -> Vec<String> {
+        let mut speaker = "";
+        match line.strip_prefix("~ ").map(|order| order.split_once(' ').unwrap()) {
+            Some(("advance", millis)) => self.advance(Duration::from_millis(millis.parse().unwrap())),
+            Some(("disconnect", name)) => {
+                self.engine.disconnect(self.clients.remove(name).unwrap().0);
+                self.run_waiting();
+            }
+            Some((order, _)) => panic!("unknown order {order}"),
+            None => {
+                let (name, words) = line.split_once("> ").unwrap();
+                speaker = name;
+                self.send(name, &request(&split_words(words.as_bytes()).unwrap()));
+            }
+        }
+        self.take_replies(speaker)
+    }
+
+    fn ask(&mut self, words: &[&[u8]]) -> Vec<u8> {
+        self.send("inspector", &request(words));
+        std::mem::take(self.engine.output(self.clients["inspector"].0))
+    }
+
+    /// Every key's deadline and value, by database and key.
+    fn contents(&mut self) -> BTreeMap<(usize, String), Vec<String>> {
+        let mut contents = BTreeMap::new();
+        for database in 0..self.engine.store.databases().len() {
+            let entries = self.engine.store.databases()[database].iter();
+            let keys: Vec<_> =
+                entries.map(|entry| (entry.key().to_vec(), entry.value_type().name())).collect();
+            for (key, type_name) in keys {
+                self.ask(&[b"SELECT", database.to_string().as_bytes()]);
+                let content =
+                    [self.describe(&key, "PEXPIRETIME key"), self.describe_value(&key, type_name)].concat();
+                contents.insert((database, key.escape_ascii().to_string()), content);
+            }
+        }
+        contents
+    }
+
+    fn describe_value(&mut self, key: &[u8], type_name: &str) -> Vec<String> {
+        match type_name {
+            "string" => self.describe(key, "GET key"),
+            other => panic!("no way to read a {other}"),
+        }
+    }
+
+    fn describe(&mut self, key: &[u8], template: &str) -> Vec<String> {
+        let words: Vec<_> =
+            template.split(' ').map(|word| if word == "key" { key } else { word.as_bytes() }).collect();
+        decode_all(&self.ask(&words)).iter().map(render).collect()
+    }
+
+    fn assert_log_replays(&mut self, title: &str) {
+        self.advance(Duration::ZERO);
+        let (mut log, mut replica) = (Vec::new(), Harness::new(Duration::ZERO));
+        self.engine.store.changes.effects.drain_into(&mut log);
+        replica.send("log", &log);
+        let refusal = replica.take_replies("log").into_iter().find(|reply| reply.starts_with('-'));
+        assert_eq!(refusal, None, "{title}: replaying {}", log.escape_ascii());
+        assert_eq!(replica.contents(), self.contents(), "{title}: replaying {}", log.escape_ascii());
+    }
+}
+
+fn request(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode_request(&mut bytes, words);
+    bytes
+}
+
+fn decode_all(mut bytes: &[u8]) -> Vec<Value<'_>> {
+    let mut replies = Vec::new();
+    while let Some((reply, size)) = Value::decode(bytes).unwrap() {
+        replies.push(reply);
+        bytes = &bytes[size..];
+    }
+    assert!(bytes.is_empty(), "an unfinished reply: {}", bytes.escape_ascii());
+    replies
+}
+
+fn render(reply: &Value<'_>) -> String {
+    let list = |items: &[Value<'_>]| items.iter().map(render).collect::<Vec<_>>().join(", ");
+    match reply {
+        Value::Null => "(nil)".into(),
+        Value::Status(text) => format!("+{}", String::from_utf8_lossy(text)),
+        Value::Error(text) => format!("-{}", String::from_utf8_lossy(text)),
+        Value::Integer(number) => format!(":{number}"),
+        Value::Boolean(truth) => format!("#{truth}"),
+        Value::Number(text) => format!(",{}", text.escape_ascii()),
+        Value::Bulk(bytes) => format!("\"{}\"", bytes.escape_ascii()),
+        Value::Array(items) => format!("[{}]", list(items)),
+        Value::Set(items) => format!("~[{}]", list(items)),
+        Value::Push(items) => format!(">[{}]", list(items)),
+        Value::Map(items) => format!("{{{}}}", list(items)),
+    }
+}
+
+fn is_step(line: &str) -> bool {
+    line.starts_with("~ ")
+        || line.split_once("> ").is_some_and(|(name, _)| name.chars().all(char::is_lowercase))
+}
+
+/// Returns the first step that went otherwise than written.
+fn converse(file: &Path, lines: &[(usize, &str)]) -> Option<String> {
+    let mut harness = Harness::new(START);
+    for step in lines[1..].chunk_by(|_, (_, next)| !is_step(next)) {
+        let ((number, line), expected) = (step[0], &step[1..]);
+        let replies = harness.step(line);
+        let matches = |((_, expected), reply): (&(usize, &str), &String)| {
+            reply == expected || expected.strip_suffix("...").is_some_and(|start| reply.starts_with(start))
+        };
+        if replies.len() != expected.len() || !expected.iter().zip(&replies).all(matches) {
+            return Some(format!("{}:{number}: {line}\ngot {}", file.display(), replies.join("\n    ")));
+        }
+    }
+    harness.assert_log_replays(lines[0].1);
+    None
+}
+
+#[test]
+fn every_conversation_goes_as_written() {
+    let (mut failures, mut conversations) = (Vec::new(), 0);
+    for file in Path::new("tests/transcripts").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let lines: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty()).collect();
+        for conversation in lines.chunk_by(|_, (_, next)| !next.starts_with("# ")) {
+            failures.extend(converse(&file, conversation));
+            conversations += 1;
+        }
+    }
+    assert!(conversations > 0 && failures.is_empty(), "\n{}", failures.join("\n\n"));
+}

@@ -1,0 +1,64 @@
+//! A node's threads, from start to stop.
+
+use std::path::PathBuf;
+use std::{io, thread};
+
+use levee_engine::config::Config;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use crate::control::{self, Control, ControlError, ControlSettings};
+use crate::server::{ListenError, Message, Server};
+
+#[derive(Debug, thiserror::Error)]
+pub enum NodeError {
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    #[error(transparent)]
+    Control(#[from] ControlError),
+    #[error("cannot use {} as the data folder: {cause}", dir.display())]
+    DataFolder { dir: PathBuf, cause: io::Error },
+    #[error("the node cannot go on: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Runs a node until it is told to stop. With `membership` it is a member of a cluster.
+pub fn run(mut config: Config, membership: Option<ControlSettings>) -> Result<(), NodeError> {
+    config.cluster_enabled = membership.is_some();
+    config.dir = std::fs::create_dir_all(&config.dir)
+        .and_then(|()| config.dir.canonicalize())
+        .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(config, membership))
+}
+
+async fn supervise(config: Config, membership: Option<ControlSettings>) -> Result<(), NodeError> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (server, mailbox) = Server::bind(config)?;
+    let to_server = mailbox.clone();
+    let on_topology = move |me, topology| to_server.send(Message::Topology(me, topology));
+    let mut control = membership.map(|settings| control::start(settings, on_topology)).transpose()?;
+
+    let (running, ended) = oneshot::channel::<()>();
+    let data_thread = thread::Builder::new().name("data".into()).spawn(move || {
+        let _running = running;
+        server.run()
+    })?;
+    let failure = tokio::select! {
+        _ = interrupt.recv() => None,
+        _ = terminate.recv() => None,
+        _ = ended => None,
+        error = failure_of(control.as_mut()) => Some(error),
+    };
+    mailbox.send(Message::Stop);
+    data_thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    drop(control);
+    tracing::info!("stopped");
+    failure.map_or(Ok(()), |error| Err(error.into()))
+}
+
+async fn failure_of(control: Option<&mut Control>) -> ControlError {
+    match control {
+        Some(control) => control.failure().await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,129 @@
+//! One client's socket and buffers, and the back-pressure on it.
+//!
+//! A client that does not read its replies first has its requests left waiting, and then unread. It gets
+//! that much slack because many clients write a whole pipeline before they read anything, and would
+//! deadlock against a server that stopped reading at once.
+
+use std::io::{self, ErrorKind};
+
+use levee_engine::Pause;
+use mio::event::Event;
+use mio::net::TcpStream;
+use rustix::buffer::spare_capacity;
+
+use super::buffers::{Inbound, Outbound, Pool};
+
+/// Requests wait while this many bytes of replies are unsent.
+const MAX_UNSENT: usize = 256 << 10;
+/// Reading stops while this many bytes of requests wait. A client that has sent so many may be stuck in
+/// its write, so it may then have as many bytes of replies too.
+const MAX_WAITING: usize = 32 << 20;
+
+pub struct Connection {
+    pub socket: TcpStream,
+    pub inbound: Inbound,
+    pub outbound: Outbound,
+    /// Why whole requests are waiting, if any are.
+    pub pause: Option<Pause>,
+    pub is_queued: bool,
+    /// Readiness is edge-triggered, so it is remembered until a call finds it used up.
+    readable: bool,
+    writable: bool,
+    /// The client has closed its side, though its last bytes may not have been read.
+    hung_up: bool,
+    at_end_of_input: bool,
+}
+
+impl Connection {
+    pub fn new(socket: TcpStream) -> Self {
+        Self {
+            socket,
+            inbound: Inbound::default(),
+            outbound: Outbound::default(),
+            pause: None,
+            is_queued: false,
+            readable: false,
+            writable: true,
+            hung_up: false,
+            at_end_of_input: false,
+        }
+    }
+
+    #[inline]
+    pub fn note(&mut self, event: &Event) {
+        self.hung_up |= event.is_read_closed() || event.is_error();
+        self.readable |= event.is_readable() || self.hung_up;
+        self.writable |= event.is_writable() || event.is_error();
+    }
+
+    fn is_backed_up(&self) -> bool {
+        self.pause.is_some() && self.inbound.pending().len() >= MAX_WAITING
+    }
+
+    /// How many more bytes of replies the client may have.
+    #[inline]
+    pub fn output_room(&self) -> usize {
+        if self.is_backed_up() { MAX_WAITING } else { MAX_UNSENT }.saturating_sub(self.outbound.len())
+    }
+
+    #[inline]
+    fn should_read(&self) -> bool {
+        self.readable && !self.at_end_of_input && self.pause != Some(Pause::Yielded) && !self.is_backed_up()
+    }
+
+    /// Whether a turn could make progress without waiting for the socket.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        let can_run = match self.pause {
+            Some(Pause::Yielded) => true,
+            Some(Pause::OutputFull) => self.output_room() > 0,
+            Some(Pause::Suspended) | None => false,
+        };
+        can_run || self.should_read() || (self.writable && self.outbound.len() > 0)
+    }
+
+    /// Whether the client has sent all it will, and all of that was run.
+    #[inline]
+    pub fn is_exhausted(&self) -> bool {
+        self.at_end_of_input && self.pause.is_none()
+    }
+
+    /// Reads once, if it should, and returns how much arrived.
+    #[inline]
+    pub fn receive(&mut self, pool: &mut Pool) -> io::Result<usize> {
+        if !self.should_read() {
+            return Ok(0);
+        }
+        let buffer = self.inbound.with_room(pool);
+        let room = buffer.capacity() - buffer.len();
+        let outcome = rustix::io::read(&self.socket, spare_capacity(buffer)).map_err(io::Error::from);
+        let Some(len) = progress(outcome, &mut self.readable)? else { return Ok(0) };
+        // A short read has emptied the socket, which saves the call that would say so.
+        self.readable = len == room || self.hung_up;
+        self.at_end_of_input = len == 0;
+        Ok(len)
+    }
+
+    /// Writes once, if it can, and returns how much left.
+    #[inline]
+    pub fn send(&mut self, pool: &mut Pool) -> io::Result<usize> {
+        if !self.writable {
+            return Ok(0);
+        }
+        Ok(progress(self.outbound.write_to(&mut self.socket, pool), &mut self.writable)?.unwrap_or(0))
+    }
+}
+
+/// The bytes that a call moved, or `None` if it should be tried again once `is_ready`.
+#[inline]
+fn progress(outcome: io::Result<usize>, is_ready: &mut bool) -> io::Result<Option<usize>> {
+    match outcome {
+        Ok(len) => Ok(Some(len)),
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(None),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => {
+            *is_ready = false;
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,70 @@
+//! The data thread: an event loop that moves bytes between sockets and the engine.
+//!
+//! It drives mio directly rather than a task for each connection, because a turn works on many connections
+//! at once: their requests are prefetched together, and their replies leave together.
+
+mod buffers;
+mod connection;
+mod listener;
+mod mailbox;
+mod pacer;
+mod sockets;
+mod turn;
+
+use std::io;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use levee_engine::config::Config;
+use levee_engine::{Engine, Host};
+use mio::net::TcpListener;
+use mio::{Events, Poll};
+
+pub use self::listener::ListenError;
+pub use self::mailbox::{Mailbox, Message};
+use self::pacer::Pacer;
+use self::sockets::Sockets;
+use crate::NodeError;
+
+const EVENTS_PER_TURN: usize = 256;
+
+/// A server that holds its port, ready to be moved to the data thread.
+pub struct Server {
+    config: Config,
+    poll: Poll,
+    listeners: Vec<TcpListener>,
+    messages: Receiver<Message>,
+}
+
+impl Server {
+    pub fn bind(mut config: Config) -> Result<(Self, Mailbox), NodeError> {
+        config.maxclients = listener::make_room_for(config.maxclients);
+        let poll = Poll::new()?;
+        let listeners = listener::bind_all(&config)?;
+        let (mailbox, messages) = Mailbox::new(poll.registry())?;
+        Ok((Self { config, poll, listeners, messages }, mailbox))
+    }
+
+    pub fn run(self) -> io::Result<()> {
+        let mut sockets = Sockets::new(self.poll, self.listeners)?;
+        // The process is about to end, and freeing the keyspace key by key would only delay that.
+        let engine = Box::leak(Box::new(Engine::new(self.config)));
+        let (mut events, mut pacer) = (Events::with_capacity(EVENTS_PER_TURN), Pacer::new());
+        let mut turn_end = Instant::now();
+        loop {
+            let patience = if sockets.has_work() { Duration::ZERO } else { pacer.time_until_due(turn_end) };
+            sockets.wait(&mut events, patience)?;
+            let turn_start = Instant::now();
+            for message in self.messages.try_iter() {
+                match message {
+                    Message::Topology(me, topology) => engine.set_topology(me, topology),
+                    Message::Stop => return Ok(()),
+                }
+            }
+            sockets.accept(engine);
+            sockets.serve_ready(engine);
+            turn_end = pacer.work_if_due(|| engine.maintain(sockets.clock().into()));
+            engine.stats.longest_turn = engine.stats.longest_turn.max(turn_end - turn_start);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The sockets of the data thread: which exist, and which are ready.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Write};
+use std::time::{Duration, SystemTime};
+
+use levee_engine::{ClientId, Endpoints, Engine, Host};
+use mio::net::{TcpListener, TcpStream};
+use mio::{Events, Interest, Poll, Token};
+use socket2::{SockRef, TcpKeepalive};
+
+use super::buffers::Pool;
+use super::connection::Connection;
+
+pub const WAKER: Token = Token(usize::MAX);
+const LISTENERS: Token = Token(usize::MAX - 1);
+
+/// A storm of connections must not hold up those already there.
+const ACCEPTS_PER_TURN: usize = 32;
+const KEEPALIVE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arrivals {
+    None,
+    Waiting,
+    /// Accepting failed, most likely for want of descriptors. It is tried again each turn, without hurry.
+    Stalled,
+}
+
+pub struct Sockets {
+    poll: Poll,
+    listeners: Vec<TcpListener>,
+    arrivals: Arrivals,
+    /// Indexed by client.
+    connections: Vec<Option<Connection>>,
+    pub(super) ready: VecDeque<ClientId>,
+    pub(super) pool: Pool,
+}
+
+impl Sockets {
+    pub fn new(poll: Poll, mut listeners: Vec<TcpListener>) -> io::Result<Self> {
+        for listener in &mut listeners {
+            poll.registry().register(listener, LISTENERS, Interest::READABLE)?;
+        }
+        Ok(Self {
+            poll,
+            listeners,
+            arrivals: Arrivals::None,
+            connections: Vec::new(),
+            ready: VecDeque::new(),
+            pool: Pool::default(),
+        })
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.ready.is_empty() || self.arrivals == Arrivals::Waiting
+    }
+
+    pub fn wait(&mut self, events: &mut Events, patience: Duration) -> io::Result<()> {
+        match self.poll.poll(events, Some(patience)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            outcome => outcome?,
+        }
+        for event in &*events {
+            match event.token() {
+                WAKER => {}
+                LISTENERS if self.arrivals == Arrivals::Stalled => {}
+                LISTENERS => self.arrivals = Arrivals::Waiting,
+                Token(index) => {
+                    if let Some((connection, _)) = self.connection(ClientId(index)) {
+                        connection.note(event);
+                        self.enqueue(ClientId(index));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn connection(&mut self, client: ClientId) -> Option<(&mut Connection, &mut Pool)> {
+        Some((self.connections.get_mut(client.0)?.as_mut()?, &mut self.pool))
+    }
+
+    #[inline]
+    pub(super) fn enqueue(&mut self, client: ClientId) {
+        if self
+            .connection(client)
+            .is_some_and(|(connection, _)| !std::mem::replace(&mut connection.is_queued, true))
+        {
+            self.ready.push_back(client);
+        }
+    }
+
+    pub fn accept(&mut self, engine: &mut Engine) {
+        let before = std::mem::replace(&mut self.arrivals, Arrivals::None);
+        if before == Arrivals::None {
+            return;
+        }
+        for listener in 0..self.listeners.len() {
+            match self.accept_from(listener, engine) {
+                Ok(()) => self.arrivals = Arrivals::Waiting,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => {
+                    if before != Arrivals::Stalled {
+                        tracing::warn!("cannot accept connections for now: {error}");
+                    }
+                    self.arrivals = Arrivals::Stalled;
+                }
+            }
+        }
+    }
+
+    fn accept_from(&mut self, listener: usize, engine: &mut Engine) -> io::Result<()> {
+        for _ in 0..ACCEPTS_PER_TURN {
+            let (socket, peer) = self.listeners[listener].accept()?;
+            if let Err(error) = self.adopt(socket, peer, engine) {
+                tracing::debug!("dropped a new connection from {peer}: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    fn adopt(
+        &mut self,
+        mut socket: TcpStream,
+        peer: std::net::SocketAddr,
+        engine: &mut Engine,
+    ) -> io::Result<()> {
+        socket.set_nodelay(true)?;
+        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        let client =
+            match engine.connect(Endpoints { peer, local: socket.local_addr()? }, self.clock().into()) {
+                Ok(client) => client,
+                Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
+            };
+        let registered = self.poll.registry().register(
+            &mut socket,
+            Token(client.0),
+            Interest::READABLE | Interest::WRITABLE,
+        );
+        registered.inspect_err(|_| engine.disconnect(client))?;
+        self.connections.resize_with(self.connections.len().max(client.0 + 1), || None);
+        self.connections[client.0] = Some(Connection::new(socket));
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, client: ClientId, engine: &mut Engine) {
+        // Closing the socket also takes it out of the poll.
+        if let Some(connection) = self.connections[client.0].take() {
+            if connection.is_queued {
+                self.ready.retain(|&queued| queued != client);
+            }
+            engine.disconnect(client);
+        }
+    }
+}
+
+impl Host for Sockets {
+    #[inline]
+    fn clock(&self) -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+}

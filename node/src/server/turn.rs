@@ -1,0 +1,85 @@
+//! One turn of the event loop: read the ready connections, run their requests, write their replies.
+
+use std::mem;
+
+use levee_engine::{ClientId, Engine, Input};
+
+use super::buffers::Inbound;
+use super::sockets::Sockets;
+
+/// Connections are served in groups: enough requests for their cache misses to overlap, and few enough that
+/// the first clients have their replies, and are sending more, while the last are still being read.
+const GROUP_CONNECTIONS: usize = 16;
+const GROUP_BYTES: usize = 2048;
+
+struct Member {
+    client: ClientId,
+    /// Out of its connection while the engine borrows it.
+    inbound: Inbound,
+    output_room: usize,
+}
+
+impl Sockets {
+    /// Serves each connection that is ready now, once.
+    pub fn serve_ready(&mut self, engine: &mut Engine) {
+        let (mut group, mut bytes) = (Vec::with_capacity(GROUP_CONNECTIONS), 0);
+        for _ in 0..self.ready.len() {
+            let Some(client) = self.ready.pop_front() else { break };
+            let Some(member) = self.read(client, engine) else { continue };
+            bytes += member.inbound.pending().len();
+            group.push(member);
+            if group.len() == GROUP_CONNECTIONS || bytes >= GROUP_BYTES {
+                self.serve_group(&mut group, engine);
+                bytes = 0;
+            }
+        }
+        self.serve_group(&mut group, engine);
+    }
+
+    fn read(&mut self, client: ClientId, engine: &mut Engine) -> Option<Member> {
+        let (connection, pool) = self.connection(client)?;
+        connection.is_queued = false;
+        let Ok(received) = connection.receive(pool) else {
+            self.close(client, engine);
+            return None;
+        };
+        engine.stats.input_bytes += received as u64;
+        pool.equip(engine.output(client));
+        Some(Member {
+            client,
+            output_room: connection.output_room(),
+            inbound: mem::take(&mut connection.inbound),
+        })
+    }
+
+    fn serve_group(&mut self, group: &mut Vec<Member>, engine: &mut Engine) {
+        let mut outcomes = [(0, None); GROUP_CONNECTIONS];
+        let mut inputs: Vec<_> = group
+            .iter()
+            .map(|member| Input::new(member.client, member.inbound.pending(), member.output_room))
+            .collect();
+        engine.run(&mut inputs, self);
+        outcomes.iter_mut().zip(inputs).for_each(|(outcome, input)| *outcome = (input.consumed, input.pause));
+
+        for (Member { client, mut inbound, .. }, (consumed, pause)) in group.drain(..).zip(outcomes) {
+            if let Some((connection, pool)) = self.connection(client) {
+                inbound.consume(consumed, pool);
+                (connection.inbound, connection.pause) = (inbound, pause);
+                self.write(client, engine);
+            }
+        }
+    }
+
+    /// Sends what the engine has for a client, and decides what happens to the connection next.
+    fn write(&mut self, client: ClientId, engine: &mut Engine) {
+        let Some((connection, pool)) = self.connection(client) else { return };
+        connection.outbound.push(mem::take(engine.output(client)), pool);
+        let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
+        engine.stats.output_bytes += sent as u64;
+        if connection.outbound.len() == 0 && (engine.is_closing(client) || connection.is_exhausted()) {
+            self.close(client, engine);
+        } else if connection.has_work() {
+            self.enqueue(client);
+        }
+    }
+}
