@@ -66,6 +66,11 @@ impl Excerpt {
         Self::up_to(Self::LIMIT, bytes)
     }
 
+    /// For the errors in which Redis quotes all of an argument.
+    pub fn whole(bytes: &[u8]) -> Self {
+        Self::up_to(bytes.len(), bytes)
+    }
+
     fn up_to(limit: usize, bytes: &[u8]) -> Self {
         let len = bytes.iter().take(limit).take_while(|&&byte| byte != 0).count();
         Self(String::from_utf8_lossy(&bytes[..len]).into())

@@ -67,6 +67,8 @@ pub enum KeysError {
     NxWithOtherCondition,
     #[error("ERR GT and LT options at the same time are not compatible")]
     GtWithLt,
+    #[error("ERR NOVALUES option can only be used in HSCAN")]
+    NoValuesOutsideHashScan,
     #[error("ERR source and destination objects are the same")]
     SameKey,
     #[error("ERR MOVE is not allowed in cluster mode")]

@@ -8,7 +8,7 @@ pub struct ScanCursor(pub u64);
 
 impl FromArg<'_> for ScanCursor {
     fn take(args: &mut Args<'_>) -> Result<Self, CommandError> {
-        let cursor = str::from_utf8(args.bytes()?).ok().and_then(|text| text.parse().ok());
+        let cursor = str::from_utf8(args.bytes()?.trim_ascii_start()).ok().and_then(|text| text.parse().ok());
         cursor.map(Self).ok_or(CommandError::Cursor)
     }
 }
@@ -39,8 +39,13 @@ impl<'a> ScanOptions<'a> {
     }
 
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+        self.pattern.is_none_or(|pattern| is_listed(pattern, name))
     }
+}
+
+/// Redis lists an empty name for a lone star, but not for a run of stars.
+pub fn is_listed(pattern: &[u8], name: &[u8]) -> bool {
+    if name.is_empty() { matches!(pattern, b"" | b"*") } else { glob::matches(pattern, name) }
 }
 
 /// Replies with a page. `write` adds its elements, and returns the next cursor and how many it added.

@@ -25,7 +25,7 @@ impl Conditions {
                 b"XX" => conditions.xx = true,
                 b"GT" => conditions.gt = true,
                 b"LT" => conditions.lt = true,
-                _ => return Err(KeysError::ExpireOption(Excerpt::new(option.raw))),
+                _ => return Err(KeysError::ExpireOption(Excerpt::whole(option.raw))),
             }
         }
         match conditions {

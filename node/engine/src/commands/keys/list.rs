@@ -1,11 +1,10 @@
 //! Listing keys.
 
-use levee_common::command::{Args, CommandError};
-use levee_common::glob;
+use levee_common::command::{Args, CommandError, KeysError};
 use levee_common::resp::Reply;
 
 use crate::commands::Outcome;
-use crate::commands::scan::{ScanCursor, ScanOptions, reply_page};
+use crate::commands::scan::{ScanCursor, ScanOptions, is_listed, reply_page};
 use crate::store::{Position, Store};
 
 pub fn keys(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
@@ -13,7 +12,7 @@ pub fn keys(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome
     let live = store.database().iter().filter(|entry| !entry.is_expired(store.now()));
     let start = reply.defer();
     let len =
-        live.filter(|entry| glob::matches(pattern, entry.key())).map(|entry| reply.bulk(entry.key())).count();
+        live.filter(|entry| is_listed(pattern, entry.key())).map(|entry| reply.bulk(entry.key())).count();
     reply.finish_array(start, len);
     Ok(())
 }
@@ -23,6 +22,7 @@ pub fn scan(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome
     let mut type_name = None;
     let options = ScanOptions::parse(args, |option, args| match &*option {
         b"TYPE" => args.bytes().map(|name| type_name = Some(name)),
+        b"NOVALUES" => Err(KeysError::NoValuesOutsideHashScan.into()),
         _ => Err(CommandError::Syntax),
     })?;
     let (database, now) = (store.database(), store.now());

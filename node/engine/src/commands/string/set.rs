@@ -14,8 +14,6 @@ pub(in crate::commands) const SET: Event = Event(EventClass::STRING, "set");
 
 #[derive(Clone, Copy)]
 enum Condition<'a> {
-    Missing,
-    Present,
     Equal(&'a [u8]),
     Different(&'a [u8]),
 }
@@ -24,8 +22,6 @@ impl Condition<'_> {
     #[inline]
     fn holds(self, key: &OpenKey<'_>) -> Result<bool, WrongType> {
         Ok(match self {
-            Self::Missing => !key.exists(),
-            Self::Present => key.exists(),
             Self::Equal(expected) => string_of(key.entry())? == Some(expected),
             Self::Different(expected) => string_of(key.entry())? != Some(expected),
         })
@@ -34,6 +30,7 @@ impl Condition<'_> {
 
 #[derive(Default)]
 struct Options<'a> {
+    must_exist: Option<bool>,
     condition: Option<Condition<'a>>,
     expiry: Option<(TimeUnit, &'a [u8])>,
     keeps_deadline: bool,
@@ -41,20 +38,23 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// An option may be repeated, but not joined by another of its kind.
+    /// An option may be repeated, but not joined by another of its kind. As in Redis, `NX` and `XX` may follow
+    /// a comparison but not precede it.
     #[inline]
     fn parse(mut args: Args<'a>) -> Result<Self, CommandError> {
         use Condition::*;
         let mut options = Self::default();
         while let Some(option) = args.keyword() {
-            match (&*option, options.condition) {
-                (b"NX", None | Some(Missing)) => options.condition = Some(Missing),
-                (b"XX", None | Some(Present)) => options.condition = Some(Present),
-                (b"IFEQ", None | Some(Equal(_))) => options.condition = Some(Equal(args.bytes()?)),
-                (b"IFNE", None | Some(Different(_))) => options.condition = Some(Different(args.bytes()?)),
-                (b"GET", _) => options.returns_old = true,
-                (b"KEEPTTL", _) if options.expiry.is_none() => options.keeps_deadline = true,
-                (other, _) => match TimeUnit::of_option(other) {
+            match (&*option, options.must_exist, options.condition) {
+                (b"NX", None | Some(false), _) => options.must_exist = Some(false),
+                (b"XX", None | Some(true), _) => options.must_exist = Some(true),
+                (b"IFEQ", None, None | Some(Equal(_))) => options.condition = Some(Equal(args.bytes()?)),
+                (b"IFNE", None, None | Some(Different(_))) => {
+                    options.condition = Some(Different(args.bytes()?))
+                }
+                (b"GET", ..) => options.returns_old = true,
+                (b"KEEPTTL", ..) if options.expiry.is_none() => options.keeps_deadline = true,
+                (other, ..) => match TimeUnit::of_option(other) {
                     Some(unit)
                         if !options.keeps_deadline
                             && options.expiry.is_none_or(|(earlier, _)| earlier == unit) =>
@@ -108,7 +108,8 @@ fn set_with(
     let deadline =
         options.expiry.map(|(unit, amount)| unit.parse_positive(amount, store.now(), "set")).transpose()?;
     let mut key = if options.returns_old { store.open_to_read(key) } else { store.open(key) };
-    let applies = options.condition.map_or(Ok(true), |condition| condition.holds(&key))?;
+    let applies = options.must_exist.is_none_or(|wanted| wanted == key.exists())
+        && options.condition.map_or(Ok(true), |condition| condition.holds(&key))?;
     match (options.returns_old, applies) {
         (true, _) => reply.bulk_or_null(string_of(key.entry())?),
         (false, true) => reply.ok(),
