@@ -140,7 +140,7 @@ fn unique_name(name: &Text, taken: &mut HashSet<String>) -> Result<String, Mista
     let text = name.get_ref();
     if !is_plain_word(text) || text.len() > MAX_NAME_LEN {
         let remedy = format!(
-            "use up to {MAX_NAME_LEN} letters, digits, '-', '_' and '.', starting with a letter or digit"
+            "use up to {MAX_NAME_LEN} ASCII letters, digits, '-', '_' and '.', starting with a letter or digit"
         );
         return Err(at(name, format!("{text:?} cannot be a name"), remedy));
     }

@@ -77,7 +77,7 @@ fn each_mistake_is_reported_with_its_line_and_remedy() {
         ("[[router]]", "[router]", "13: invalid type: map, expected a sequence; write each table with double brackets"),
         ("name = 'b'", "name = 'A'", "5: the name \"A\" is used twice; rename one of the two"),
         ("name = 'two'", "name = 'one'", "11: the name \"one\" is used twice"),
-        ("name = 'b'", "name = '../b'", "5: \"../b\" cannot be a name; use up to 64 letters"),
+        ("name = 'b'", "name = '../b'", "5: \"../b\" cannot be a name; use up to 64 ASCII letters"),
         ("7001", "7000", "6: 127.0.0.1:7000 is both the port of \"a\" and the port of \"b\"; choose another port"),
         ("6379", "17001", "15: 127.0.0.1:17001 is both the peer port of \"b\" and the port of \"front\""),
         ("7001", "55536", "6: the peer port, 55536 + 10000, is above 65535; use a port up to 55535, or set peer_port"),
