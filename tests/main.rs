@@ -1,6 +1,8 @@
 //! End-to-end tests on real processes. They share one binary so that the suite links once.
 
 mod bench;
+mod cluster;
 mod membership;
 #[allow(dead_code, unused_imports)]
 mod support;
+mod up;
