@@ -33,8 +33,8 @@ pub struct Exit {
 }
 
 impl Children {
-    /// Returns the process id.
-    pub fn start(&mut self, service: &Service) -> Result<u32> {
+    /// Returns the process id. Each line of its log is relayed after its name, padded to `name_width`.
+    pub fn start(&mut self, service: &Service, name_width: usize) -> Result<u32> {
         let mut process = Command::new(&service.program)
             .args(service.arguments())
             .env(lifeline::VARIABLE, "1")
@@ -45,7 +45,8 @@ impl Children {
             .spawn()
             .with_context(|| format!("cannot start {}", service.name))?;
         let pid = process.id().expect("nothing has waited for it yet");
-        let relay = tokio::spawn(relay(service.name.clone(), process.stderr.take().expect("it is piped")));
+        let label = format!("{:name_width$}", service.name);
+        let relay = tokio::spawn(relay(label, process.stderr.take().expect("it is piped")));
         self.0.push(Child { service: service.clone(), lifeline: process.stdin.take(), process, relay });
         Ok(pid)
     }
@@ -80,13 +81,13 @@ impl Children {
     }
 }
 
-async fn relay(name: String, log: ChildStderr) -> String {
+async fn relay(label: String, log: ChildStderr) -> String {
     let mut lines = BufReader::new(log).split(b'\n');
     let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         last = String::from_utf8_lossy(&line).into_owned();
         // With nobody reading this log, the child's must still be drained.
-        let _ = io::stderr().write_all(format!("{name:8} | {last}\n").as_bytes());
+        let _ = io::stderr().write_all(format!("{label} | {last}\n").as_bytes());
     }
     last
 }

@@ -46,15 +46,16 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Ends only in failure: a child could not start, or none is left.
 async fn supervise(plan: &Plan, children: &mut Children) -> Result<()> {
+    let name_width = plan.services.iter().map(|service| service.name.len()).max().unwrap_or(0);
     let mut started = Vec::new();
     for service in &plan.services {
-        started.push((service, children.start(service)?));
+        started.push((service, children.start(service, name_width)?));
     }
     tokio::select! {
         Some(exit) = children.next_exit() => {
             bail!("{} could not start ({}): {}", exit.service.name, exit.status, exit.last_words)
         }
-        () = readiness::wait_for_all(&started) => announce(&started)?,
+        () = readiness::wait_for_all(&started) => announce(&started, name_width)?,
     }
     while let Some(exit) = children.next_exit().await {
         let (name, command) = (&exit.service.name, exit.service.command_line());
@@ -63,12 +64,15 @@ async fn supervise(plan: &Plan, children: &mut Children) -> Result<()> {
     bail!("every process has stopped")
 }
 
-fn announce(started: &[(&plan::Service, u32)]) -> io::Result<()> {
+fn announce(started: &[(&plan::Service, u32)], name_width: usize) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "\nThe cluster is ready.\n")?;
-    let width = started.iter().map(|(service, _)| service.name.len()).max().unwrap_or(0);
     for (service, pid) in started {
-        writeln!(out, "  {:width$}  {:21}  pid {pid:<7}  {}", service.name, service.address, service.role)?;
+        writeln!(
+            out,
+            "  {:name_width$}  {:21}  pid {pid:<7}  {}",
+            service.name, service.address, service.role
+        )?;
     }
     writeln!(out)?;
     let services = || started.iter().map(|(service, _)| service);

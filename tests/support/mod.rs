@@ -17,7 +17,7 @@ pub use self::ports::Ports;
 pub use self::process::{Process, levee};
 
 /// Only a failing test waits this long, so it can be generous to a loaded machine.
-pub const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(30);
 
 /// Retries `attempt` until it succeeds, and fails with its last error at the deadline.
 #[track_caller]
