@@ -19,6 +19,12 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() }
 }
 
+/// Parses a floating-point number, which may be infinite but not NaN.
+#[inline]
+pub fn parse_double(text: &[u8]) -> Option<f64> {
+    str::from_utf8(text).ok()?.parse().ok().filter(|number: &f64| !number.is_nan())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

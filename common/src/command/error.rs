@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::table::{ConnectionError, KeysError, ServerError, StringError};
+use super::table::*;
 use crate::slot::Slot;
 
 /// A refusal that changes nothing and leaves the connection open.
@@ -30,6 +30,14 @@ pub enum CommandError {
     NotFinite,
     #[error("ERR invalid expire time in '{0}' command")]
     ExpireTime(&'static str),
+    #[error("ERR value is out of range, must be positive")]
+    Negative,
+    #[error("ERR timeout is not {0} or out of range")]
+    TimeoutFormat(&'static str),
+    #[error("ERR timeout is negative")]
+    TimeoutNegative,
+    #[error("ERR timeout is out of range")]
+    TimeoutRange,
     #[error("ERR invalid cursor")]
     Cursor,
     #[error("ERR no such key")]
@@ -46,13 +54,39 @@ pub enum CommandError {
     ClusterDown,
 
     #[error(transparent)]
+    Bitmap(#[from] BitmapError),
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
     Connection(#[from] ConnectionError),
+    #[error(transparent)]
+    Geo(#[from] GeoError),
+    #[error(transparent)]
+    Hash(#[from] HashError),
+    #[error(transparent)]
+    HyperLogLog(#[from] HyperLogLogError),
     #[error(transparent)]
     Keys(#[from] KeysError),
     #[error(transparent)]
+    List(#[from] ListError),
+    #[error(transparent)]
+    PubSub(#[from] PubSubError),
+    #[error(transparent)]
+    Scripting(#[from] ScriptingError),
+    #[error(transparent)]
     Server(#[from] ServerError),
     #[error(transparent)]
+    Set(#[from] SetError),
+    #[error(transparent)]
+    SortedSet(#[from] SortedSetError),
+    #[error(transparent)]
+    Stream(#[from] StreamError),
+    #[error(transparent)]
     String(#[from] StringError),
+    #[error(transparent)]
+    Transaction(#[from] TransactionError),
 }
 
 /// A client's bytes, shortened for quoting in an error.

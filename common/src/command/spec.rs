@@ -64,11 +64,22 @@ impl Spec {
 /// The section of Redis's documentation that a command belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
+    Bitmap,
     Cluster,
     Connection,
     Generic,
+    Geo,
+    Hash,
+    HyperLogLog,
+    List,
+    PubSub,
+    Scripting,
     Server,
+    Set,
+    SortedSet,
+    Stream,
     String,
+    Transactions,
 }
 
 bitflags::bitflags! {
@@ -96,6 +107,8 @@ bitflags::bitflags! {
         const NO_MULTI = 1 << 15;
         /// Allowed while a script runs past its time limit.
         const ALLOW_BUSY = 1 << 16;
+        /// Not a write, but waits like one while writes are paused. `COMMAND` does not report it.
+        const MAY_REPLICATE = 1 << 17;
 
         // ACL categories that follow neither from the flags above nor from the group.
         const DANGEROUS = 1 << 24;

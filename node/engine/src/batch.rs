@@ -10,10 +10,11 @@ use levee_common::command::{self, CommandError, Placement, Spec};
 use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, recycle, transcode_inline};
 use levee_common::slot::Slot;
 
-use crate::context::{Call, Context};
+use crate::client::Mode;
+use crate::context::{Call, Context, Nesting};
 use crate::store::{PREFETCH_KEYS, Probe};
 use crate::structures::reclaim;
-use crate::{ClientId, Engine, Host};
+use crate::{ClientId, Engine, Host, commands};
 
 /// What a batch loads must stay in the first-level cache until it is used.
 const BATCH_REQUESTS: usize = 64;
@@ -71,6 +72,7 @@ pub(crate) struct Scratch {
     words: Vec<&'static [u8]>,
     requests: Vec<Request>,
     probes: Vec<Probe>,
+    members: Vec<(usize, &'static [u8])>,
     inline: Vec<u8>,
     inline_words: Vec<&'static [u8]>,
 }
@@ -79,6 +81,8 @@ struct Batch<'a> {
     words: Vec<&'a [u8]>,
     requests: Vec<Request>,
     probes: Vec<Probe>,
+    /// Members of collections that are about to be looked up, each with the index of its key's probe.
+    members: Vec<(usize, &'a [u8])>,
 }
 
 impl Engine {
@@ -88,6 +92,7 @@ impl Engine {
             words: mem::take(&mut self.scratch.words),
             requests: mem::take(&mut self.scratch.requests),
             probes: mem::take(&mut self.scratch.probes),
+            members: mem::take(&mut self.scratch.members),
         };
         for index in 0..inputs.len() {
             let mut parsed = 0;
@@ -110,6 +115,7 @@ impl Engine {
         batch.words.shrink_to(4096);
         (self.scratch.words, self.scratch.requests, self.scratch.probes) =
             (recycle(batch.words), batch.requests, batch.probes);
+        self.scratch.members = batch.members.into_iter().map(|(probe, _)| (probe, &[][..])).collect();
     }
 
     /// Adds an input's next requests to the batch. Returns whether it stopped because the batch is full.
@@ -121,9 +127,7 @@ impl Engine {
             let start = batch.words.len();
             let (len, kind) = match self.clients[input.client].parser.parse(rest, &mut batch.words) {
                 Ok(Frame::Incomplete) => return false,
-                Ok(Frame::Array { len }) => {
-                    (len, self.prepare(&batch.words[start..], database, &mut batch.probes))
-                }
+                Ok(Frame::Array { len }) => (len, self.prepare(batch, start, database)),
                 Ok(Frame::Inline { len }) => (len, Kind::Inline),
                 Err(error) => (rest.len(), Kind::Malformed(error)),
             };
@@ -135,13 +139,19 @@ impl Engine {
 
     /// Resolves a request and notes its keys. An earlier `SELECT` in the batch may make that a wasted guess.
     #[inline(always)]
-    fn prepare(&self, request: &[&[u8]], database: usize, probes: &mut Vec<Probe>) -> Kind {
+    fn prepare(&self, batch: &mut Batch<'_>, first_word: usize, database: usize) -> Kind {
+        let (request, probes) = (&batch.words[first_word..], &mut batch.probes);
         let Ok(spec) = command::resolve(request) else { return Kind::Irregular };
         let Call { placement, .. } = self.call_of(spec, request);
         let slot = if let Placement::In(slot) = placement { slot } else { Slot::default() };
         let probe = |key| self.store.probe(database, slot, key);
         match spec.sole_key(request) {
-            Some(key) => probes.push(probe(key)),
+            Some(key) => {
+                if let Some(member) = commands::member_position(spec.command).and_then(|at| request.get(at)) {
+                    batch.members.push((probes.len(), member));
+                }
+                probes.push(probe(key));
+            }
             None => probes.extend(spec.keys_of(request).take(PREFETCH_KEYS).map(probe)),
         }
         Kind::Command(spec, placement)
@@ -152,10 +162,18 @@ impl Engine {
             return;
         }
         self.store.prefetch_probes(&batch.probes);
-        self.store.set_time(host.clock().into());
+        if !batch.members.is_empty() {
+            self.store.prefetch_members(&batch.probes, &batch.members);
+            batch.members.clear();
+        }
+        // A script that is serving others goes on afterwards, and its time must stand still.
+        if self.gate.busy.is_none() {
+            self.store.set_time(host.clock().into());
+        }
         for requests in batch.requests.chunk_by(|a, b| a.input == b.input) {
             let input = &mut inputs[requests[0].input];
-            Context { engine: self, host, client: input.client }.run_requests(requests, &batch.words, input);
+            let mut cx = Context { engine: self, host, client: input.client, nesting: Nesting::Outer };
+            cx.run_requests(requests, &batch.words, input);
         }
         batch.words.clear();
         batch.requests.clear();
@@ -169,65 +187,87 @@ impl Context<'_> {
         let protocol = self.client().reply.protocol;
         let mut reply = mem::replace(&mut self.client().reply, Reply::new(protocol));
         for request in requests {
-            input.pause = self.pause_before_request(reply.bytes.len() >= input.output_limit);
+            let words = &words[request.words.clone()];
+            let is_plain = self.client().mode.is_empty() && self.engine.gate.is_open();
+            input.pause = match request.kind {
+                _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
+                Kind::Command(spec, placement) if is_plain => {
+                    self.serve_plainly(Call { spec, request: words, placement }, &mut reply);
+                    None
+                }
+                _ => {
+                    let bytes = &input.bytes[input.consumed..][..request.len];
+                    (!self.serve_any(&request.kind, words, bytes, &mut reply)).then_some(Pause::Suspended)
+                }
+            };
             if input.pause.is_some() {
                 // The parser has looked ahead of the request that it will be given next.
                 self.client().parser = RequestParser::default();
                 break;
             }
-            let words = &words[request.words.clone()];
-            match request.kind {
-                Kind::Command(spec, placement) => {
-                    self.serve(Call { spec, request: words, placement }, &mut reply)
-                }
-                Kind::Irregular => self.serve_words(words, &mut reply),
-                Kind::Inline => self.serve_inline(&input.bytes[input.consumed..][..request.len], &mut reply),
-                Kind::Malformed(error) => self.close_with(error, &mut reply),
-            }
             input.consumed += request.len;
+            if self.engine.waiters.has_ready_keys() || !self.client().reply.bytes.is_empty() {
+                self.follow_up(&mut reply);
+            }
         }
         self.client().reply = reply;
     }
 
-    #[inline]
-    fn pause_before_request(&mut self, output_is_full: bool) -> Option<Pause> {
-        if self.client().closing {
-            Some(Pause::Suspended)
-        } else {
-            output_is_full.then_some(Pause::OutputFull)
+    /// Wakes those who waited for what a command did, and puts what it pushed to its own client after its reply.
+    #[inline(never)]
+    fn follow_up(&mut self, reply: &mut Reply) {
+        self.engine.serve_waiters(self.host);
+        reply.bytes.append(&mut self.client().reply.bytes);
+    }
+
+    /// Returns false if the request must wait.
+    #[inline(never)]
+    fn serve_any(&mut self, kind: &Kind, words: &[&[u8]], bytes: &[u8], reply: &mut Reply) -> bool {
+        match *kind {
+            _ if self.client().mode.intersects(Mode::SUSPENDED) => false,
+            Kind::Command(spec, placement) => self.serve(Call { spec, request: words, placement }, reply),
+            Kind::Irregular => self.serve_words(words, reply),
+            Kind::Inline => self.serve_inline(bytes, reply),
+            Kind::Malformed(error) => self.close_with(error, reply),
         }
     }
 
-    #[inline(never)]
-    fn serve_words(&mut self, request: &[&[u8]], reply: &mut Reply) {
+    fn serve_words(&mut self, request: &[&[u8]], reply: &mut Reply) -> bool {
+        let start = reply.bytes.len();
         match command::resolve(request) {
-            Ok(spec) => self.serve(self.engine.call_of(spec, request), reply),
-            Err(_) if request.is_empty() => {}
+            Ok(spec) => return self.serve(self.engine.call_of(spec, request), reply),
+            Err(_) if request.is_empty() => return true,
             Err(error @ CommandError::Arity(name)) => {
-                self.reject(command::find(name.as_bytes()), &error, reply)
+                self.reject(command::find(name.as_bytes()), error, reply)
             }
-            Err(error) => self.reject(None, &error, reply),
+            Err(error) => self.reject(None, error, reply),
         }
+        if self.client().mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP) {
+            self.client().mode.remove(Mode::REPLY_SKIP);
+            reply.bytes.truncate(start);
+        }
+        true
     }
 
-    #[inline(never)]
-    fn serve_inline(&mut self, line: &[u8], reply: &mut Reply) {
+    fn serve_inline(&mut self, line: &[u8], reply: &mut Reply) -> bool {
         let mut array = mem::take(&mut self.engine.scratch.inline);
         let mut words = mem::take(&mut self.engine.scratch.inline_words);
-        match transcode_inline(line, &mut array)
-            .and_then(|()| RequestParser::default().parse(&array, &mut words))
-        {
+        let parsed = transcode_inline(line, &mut array)
+            .and_then(|()| RequestParser::default().parse(&array, &mut words));
+        let is_served = match parsed {
             Ok(_) => self.serve_words(&words, reply),
             Err(error) => self.close_with(error, reply),
-        }
+        };
         self.engine.scratch.inline_words = recycle(words);
         self.engine.scratch.inline = array;
+        is_served
     }
 
     #[cold]
-    fn close_with(&mut self, error: ProtocolError, reply: &mut Reply) {
+    fn close_with(&mut self, error: ProtocolError, reply: &mut Reply) -> bool {
         self.engine.stats.error_replies += 1;
         reply.error(error);
-        self.client().closing = true;
+        self.client().mode.insert(Mode::CLOSING);
+        true
     }
 }

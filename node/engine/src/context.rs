@@ -1,11 +1,16 @@
 //! The path of one command: admission, its handler, and the logging of its effect.
 
-use levee_common::command::{CommandError, Placement, Spec};
+use levee_common::command::{
+    ClientCommand, Command, CommandError, ConnectionCommand, Flags, Placement, Spec, TransactionCommand,
+    TransactionError,
+};
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
-use crate::client::Client;
+use crate::client::{Client, Mode};
 use crate::{ClientId, Engine, Host, commands};
+
+const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 
 /// A request whose command is known and whose arity is right.
 #[derive(Clone, Copy)]
@@ -17,11 +22,23 @@ pub(crate) struct Call<'a> {
     pub placement: Placement,
 }
 
+/// How a command comes to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Nesting {
+    /// The client has just sent it.
+    Outer,
+    /// As part of a transaction or script.
+    Inner,
+    /// It was blocked, and one of its keys has changed.
+    Retry,
+}
+
 /// Everything that a command can reach. Commands that only work on keys get just the store.
 pub(crate) struct Context<'a> {
     pub engine: &'a mut Engine,
     pub host: &'a mut dyn Host,
     pub client: ClientId,
+    pub nesting: Nesting,
 }
 
 impl Engine {
@@ -38,17 +55,59 @@ impl Context<'_> {
         &mut self.engine.clients[self.client]
     }
 
-    /// Answers a request that came from the client itself.
+    /// The context for the commands of a transaction or script.
     #[inline]
-    pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) {
+    pub fn inner(&mut self) -> Context<'_> {
+        Context { engine: self.engine, host: self.host, client: self.client, nesting: Nesting::Inner }
+    }
+
+    /// The slot that a request works in, if this node serves it.
+    #[inline]
+    pub fn admit(&mut self, placement: Placement) -> Result<Slot, CommandError> {
         let database = self.client().database;
-        let admitted = match &self.engine.cluster {
-            Some(cluster) => cluster.admit(call.placement, database),
+        match &self.engine.cluster {
+            Some(cluster) => cluster.admit(placement, database),
             None => Ok(Slot::default()),
-        };
-        match admitted {
+        }
+    }
+
+    /// Answers a request of a client in no special mode, while the gate is open.
+    #[inline]
+    pub fn serve_plainly(&mut self, call: Call<'_>, reply: &mut Reply) {
+        match self.admit(call.placement) {
             Ok(slot) => self.execute(call, slot, reply),
-            Err(error) => self.reject(Some(call.spec), &error, reply),
+            Err(error) => self.reject(Some(call.spec), error, reply),
+        }
+    }
+
+    /// Answers any request that came from the client itself. Returns false if it must wait for a pause to end.
+    #[inline(never)]
+    pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) -> bool {
+        if self.engine.hold_if_paused(self.client, call.spec) {
+            return false;
+        }
+        let mode = self.client().mode;
+        self.client().mode.remove(Mode::REPLY_SKIP);
+        let start = reply.bytes.len();
+        match self.engine.gate.busy.as_deref() {
+            Some(busy) if !call.spec.is(Flags::ALLOW_BUSY) => {
+                self.reject(Some(call.spec), busy.clone(), reply)
+            }
+            _ if mode.contains(Mode::QUEUING) && is_queued(call.spec) => self.enqueue(call, reply),
+            _ => self.serve_plainly(call, reply),
+        }
+        let turns_replies_on = call.spec.command == Command::Client(ClientCommand::Reply)
+            && !self.client().mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP);
+        if mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP) && !turns_replies_on {
+            reply.bytes.truncate(start);
+        }
+        true
+    }
+
+    fn enqueue(&mut self, call: Call<'_>, reply: &mut Reply) {
+        match self.admit(call.placement).and_then(|_| Ok(self.client().transaction.enqueue(call)?)) {
+            Ok(()) => reply.status("QUEUED"),
+            Err(error) => self.reject(Some(call.spec), error, reply),
         }
     }
 
@@ -60,27 +119,40 @@ impl Context<'_> {
         let start = reply.bytes.len();
         let outcome = commands::dispatch(self, call, reply);
         self.engine.store.end_command(call.request);
-        let stats = &mut self.engine.stats.commands[call.spec.command.index()];
-        stats.calls += 1;
+        self.engine.stats.count_call(call.spec, outcome.as_ref().err());
         if let Err(error) = outcome {
-            stats.failed += 1;
             reply.bytes.truncate(start);
-            self.send_error(&error, reply);
+            reply.error(error);
         }
+        self.engine.announce_changes();
     }
 
-    /// Refuses a request without running it.
+    /// Refuses a request without running it, which spoils the transaction that it is part of.
     #[cold]
-    pub fn reject(&mut self, spec: Option<&Spec>, error: &CommandError, reply: &mut Reply) {
-        if let Some(spec) = spec {
-            self.engine.stats.commands[spec.command.index()].rejected += 1;
+    pub fn reject(&mut self, spec: Option<&Spec>, mut error: CommandError, reply: &mut Reply) {
+        if spec.is_some_and(|spec| spec.command == EXEC) {
+            self.engine.end_transaction(self.client);
+            error = TransactionError::Refused(Box::new(error)).into();
+        } else if self.client().mode.contains(Mode::QUEUING) {
+            self.client().transaction.is_spoilt = true;
         }
-        self.send_error(error, reply);
-    }
-
-    #[cold]
-    fn send_error(&mut self, error: &CommandError, reply: &mut Reply) {
-        self.engine.stats.error_replies += 1;
+        self.engine.stats.count_rejection(spec, &error);
         reply.error(error);
+    }
+
+    /// Answers other clients from the middle of a long script, most of them with `refusal`.
+    pub fn serve_others(&mut self, refusal: CommandError) {
+        let (database, slot) = (self.engine.store.selected(), self.engine.store.slot());
+        self.engine.gate.busy = Some(Box::new(refusal));
+        self.host.serve_others(self.engine);
+        self.engine.gate.busy = None;
+        self.engine.store.begin_command(database, slot);
+    }
+}
+
+fn is_queued(spec: &Spec) -> bool {
+    match spec.command {
+        Command::Transaction(command) => command == TransactionCommand::Unwatch,
+        command => command != Command::Connection(ConnectionCommand::Quit),
     }
 }

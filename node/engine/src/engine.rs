@@ -6,12 +6,15 @@ use levee_common::command::ConnectionError;
 use levee_common::topology::{MemberId, Topology};
 
 use crate::batch::Scratch;
-use crate::client::Clients;
+use crate::client::blocking::Waiters;
+use crate::client::pause::Gate;
+use crate::client::transaction::Watchers;
+use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
-use crate::{ClientId, Endpoints, UnixMillis};
+use crate::{ClientId, ClientState, Endpoints, Host, UnixMillis};
 
 /// A keyspace and its clients. It stays on the thread that made it.
 pub struct Engine {
@@ -19,6 +22,9 @@ pub struct Engine {
     pub stats: Stats,
     pub(crate) config: Config,
     pub(crate) clients: Clients,
+    pub(crate) gate: Gate,
+    pub(crate) waiters: Waiters,
+    pub(crate) watchers: Watchers,
     /// `None` on a standalone node.
     pub(crate) cluster: Option<Cluster>,
     pub(crate) scratch: Scratch,
@@ -30,6 +36,9 @@ impl Engine {
             store: Store::new(config.databases, config.cluster_enabled),
             stats: Stats::default(),
             clients: Clients::default(),
+            gate: Gate::default(),
+            waiters: Waiters::default(),
+            watchers: Watchers::default(),
             cluster: config.cluster_enabled.then(Cluster::unformed),
             scratch: Scratch::default(),
             config,
@@ -55,7 +64,23 @@ impl Engine {
     }
 
     pub fn disconnect(&mut self, client: ClientId) {
+        self.release(client);
         self.clients.remove(client);
+    }
+
+    /// Takes a client off every list that it is on.
+    pub(crate) fn release(&mut self, client: ClientId) {
+        self.abandon_wait(client);
+        self.end_transaction(client);
+    }
+
+    /// Notes that a client has closed its side. What it sent still runs, up to a command that would block.
+    pub fn hang_up(&mut self, client: ClientId) {
+        if self.clients[client].mode.intersects(Mode::BLOCKED | Mode::PAUSED) {
+            self.abandon_wait(client);
+            self.clients.attend(client).mode.insert(Mode::CLOSING);
+        }
+        self.clients[client].mode.insert(Mode::HUNG_UP);
     }
 
     /// The buffer that a client's replies are appended to. The node lends one before a run, and takes it after.
@@ -64,15 +89,40 @@ impl Engine {
         &mut self.clients[client].reply.bytes
     }
 
-    /// Whether to close the connection once its output is sent.
     #[inline]
-    pub fn is_closing(&self, client: ClientId) -> bool {
-        self.clients[client].closing
+    pub fn state(&self, client: ClientId) -> ClientState {
+        self.clients[client].state()
+    }
+
+    /// A client whose output or state has changed outside its own turn.
+    #[inline]
+    pub fn next_to_attend(&mut self) -> Option<ClientId> {
+        self.clients.next_to_attend()
+    }
+
+    /// When [`keep_time`](Self::keep_time) next has something to do.
+    #[inline]
+    pub fn next_timeout(&self) -> UnixMillis {
+        self.waiters.next_deadline().min(self.gate.pause_end())
+    }
+
+    /// Ends the waits and the pause whose time is up.
+    pub fn keep_time(&mut self, host: &mut dyn Host) {
+        let now = host.clock().into();
+        self.store.set_time(now);
+        if self.gate.pause_end().has_passed(now) {
+            self.unpause();
+        }
+        self.serve_waiters(host);
+        self.time_out_waiters(now);
     }
 
     /// Does some tens of microseconds of background work, and says how much is left.
-    pub fn maintain(&mut self, now: UnixMillis) -> Backlog {
-        self.store.set_time(now);
-        self.store.maintain()
+    pub fn maintain(&mut self, host: &mut dyn Host) -> Backlog {
+        self.store.set_time(host.clock().into());
+        let backlog = self.store.maintain();
+        self.announce_changes();
+        self.serve_waiters(host);
+        backlog
     }
 }

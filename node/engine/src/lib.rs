@@ -10,6 +10,7 @@ pub mod config;
 mod context;
 mod engine;
 mod host;
+mod observers;
 mod stats;
 pub mod store;
 pub mod structures;
@@ -17,7 +18,7 @@ mod time;
 pub mod value;
 
 pub use batch::{Input, Pause};
-pub use client::{ClientId, Endpoints};
+pub use client::{ClientId, ClientState, Endpoints};
 pub use engine::Engine;
 pub use host::Host;
 pub use store::Backlog;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use levee_common::command::Command;
+use levee_common::command::{Command, CommandError, Spec};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CommandStats {
@@ -35,5 +35,24 @@ impl Default for Stats {
             output_bytes: 0,
             longest_turn: Duration::ZERO,
         }
+    }
+}
+
+impl Stats {
+    #[inline(always)]
+    pub(crate) fn count_call(&mut self, spec: &Spec, error: Option<&CommandError>) {
+        let stats = &mut self.commands[spec.command.index()];
+        stats.calls = stats.calls.wrapping_add(1);
+        if error.is_some() {
+            stats.failed += 1;
+            self.error_replies += 1;
+        }
+    }
+
+    pub(crate) fn count_rejection(&mut self, spec: Option<&Spec>, _error: &CommandError) {
+        if let Some(spec) = spec {
+            self.commands[spec.command.index()].rejected += 1;
+        }
+        self.error_replies += 1;
     }
 }

@@ -27,6 +27,9 @@ impl Host for Clock {
     fn clock(&self) -> Duration {
         self.0
     }
+
+    /// Conversations go one request at a time, so nobody else has sent anything.
+    fn serve_others(&mut self, _: &mut Engine) {}
 }
 
 struct Harness {
@@ -68,7 +71,8 @@ impl Harness {
 
     fn advance(&mut self, time: Duration) {
         self.clock.0 += time;
-        while self.engine.maintain(self.clock.0.into()) != Backlog::None {}
+        self.engine.keep_time(&mut self.clock);
+        while self.engine.maintain(&mut self.clock) != Backlog::None {}
         self.run_waiting();
     }
 
@@ -132,13 +136,42 @@ impl Harness {
     fn describe_value(&mut self, key: &[u8], type_name: &str) -> Vec<String> {
         match type_name {
             "string" => self.describe(key, "GET key"),
+            "list" => self.describe(key, "LRANGE key 0 -1"),
+            "zset" => self.describe(key, "ZRANGE key 0 -1 WITHSCORES"),
+            "stream" => self.describe(key, "XINFO STREAM key FULL COUNT 0"),
+            "set" => self.describe_members(key, b"SMEMBERS", &[]),
+            "hash" => {
+                self.describe_members(key, b"HKEYS", &["HGET key member", "HPEXPIRETIME key FIELDS 1 member"])
+            }
             other => panic!("no way to read a {other}"),
         }
     }
 
+    /// The members in order, each with the answers to `questions` about it.
+    fn describe_members(&mut self, key: &[u8], list: &[u8], questions: &[&str]) -> Vec<String> {
+        let listing = self.ask(&[list, key]);
+        let [Value::Array(members)] = &decode_all(&listing)[..] else { panic!("no list of members") };
+        let mut described = Vec::new();
+        for member in members {
+            let Value::Bulk(name) = member else { panic!("a member is {member:?}") };
+            let answers = questions.iter().flat_map(|question| self.describe_with(key, name, question));
+            described.push(format!("{} {:?}", render(member), answers.collect::<Vec<_>>()));
+        }
+        described.sort();
+        described
+    }
+
     fn describe(&mut self, key: &[u8], template: &str) -> Vec<String> {
-        let words: Vec<_> =
-            template.split(' ').map(|word| if word == "key" { key } else { word.as_bytes() }).collect();
+        self.describe_with(key, b"", template)
+    }
+
+    fn describe_with(&mut self, key: &[u8], member: &[u8], template: &str) -> Vec<String> {
+        let fill = |word| match word {
+            "key" => key,
+            "member" => member,
+            _ => str::as_bytes(word),
+        };
+        let words: Vec<_> = template.split(' ').map(fill).collect();
         decode_all(&self.ask(&words)).iter().map(render).collect()
     }
 

@@ -26,6 +26,8 @@ pub struct Connection {
     /// Why whole requests are waiting, if any are.
     pub pause: Option<Pause>,
     pub is_queued: bool,
+    /// The engine has its input, and may be serving others from inside a script.
+    pub is_running: bool,
     /// Readiness is edge-triggered, so it is remembered until a call finds it used up.
     readable: bool,
     writable: bool,
@@ -42,6 +44,7 @@ impl Connection {
             outbound: Outbound::default(),
             pause: None,
             is_queued: false,
+            is_running: false,
             readable: false,
             writable: true,
             hung_up: false,
@@ -54,6 +57,10 @@ impl Connection {
         self.hung_up |= event.is_read_closed() || event.is_error();
         self.readable |= event.is_readable() || self.hung_up;
         self.writable |= event.is_writable() || event.is_error();
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        self.hung_up
     }
 
     fn is_backed_up(&self) -> bool {

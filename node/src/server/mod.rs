@@ -16,17 +16,15 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use levee_engine::config::Config;
-use levee_engine::{Engine, Host};
+use levee_engine::{Engine, Host, UnixMillis};
+use mio::Poll;
 use mio::net::TcpListener;
-use mio::{Events, Poll};
 
 pub use self::listener::ListenError;
 pub use self::mailbox::{Mailbox, Message};
 use self::pacer::Pacer;
 use self::sockets::Sockets;
 use crate::NodeError;
-
-const EVENTS_PER_TURN: usize = 256;
 
 /// A server that holds its port, ready to be moved to the data thread.
 pub struct Server {
@@ -49,11 +47,11 @@ impl Server {
         let mut sockets = Sockets::new(self.poll, self.listeners)?;
         // The process is about to end, and freeing the keyspace key by key would only delay that.
         let engine = Box::leak(Box::new(Engine::new(self.config)));
-        let (mut events, mut pacer) = (Events::with_capacity(EVENTS_PER_TURN), Pacer::new());
+        let mut pacer = Pacer::new();
         let mut turn_end = Instant::now();
         loop {
             let patience = if sockets.has_work() { Duration::ZERO } else { pacer.time_until_due(turn_end) };
-            sockets.wait(&mut events, patience)?;
+            sockets.wait(patience.min(time_until(engine.next_timeout(), &sockets)), engine)?;
             let turn_start = Instant::now();
             for message in self.messages.try_iter() {
                 match message {
@@ -63,8 +61,20 @@ impl Server {
             }
             sockets.accept(engine);
             sockets.serve_ready(engine);
-            turn_end = pacer.work_if_due(|| engine.maintain(sockets.clock().into()));
+            if time_until(engine.next_timeout(), &sockets).is_zero() {
+                engine.keep_time(&mut sockets);
+            }
+            turn_end = pacer.work_if_due(|| engine.maintain(&mut sockets));
+            sockets.attend(engine);
             engine.stats.longest_turn = engine.stats.longest_turn.max(turn_end - turn_start);
         }
+    }
+}
+
+/// How long it is until `deadline` has passed.
+fn time_until(deadline: UnixMillis, host: &impl Host) -> Duration {
+    match deadline {
+        UnixMillis::NEVER => Duration::MAX,
+        _ => Duration::from_millis(deadline.0 as u64 + 1).saturating_sub(host.clock()),
     }
 }

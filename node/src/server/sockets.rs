@@ -17,6 +17,7 @@ const LISTENERS: Token = Token(usize::MAX - 1);
 
 /// A storm of connections must not hold up those already there.
 const ACCEPTS_PER_TURN: usize = 32;
+const EVENTS_PER_TURN: usize = 256;
 const KEEPALIVE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +30,7 @@ enum Arrivals {
 
 pub struct Sockets {
     poll: Poll,
+    events: Option<Events>,
     listeners: Vec<TcpListener>,
     arrivals: Arrivals,
     /// Indexed by client.
@@ -44,6 +46,7 @@ impl Sockets {
         }
         Ok(Self {
             poll,
+            events: None,
             listeners,
             arrivals: Arrivals::None,
             connections: Vec::new(),
@@ -56,12 +59,13 @@ impl Sockets {
         !self.ready.is_empty() || self.arrivals == Arrivals::Waiting
     }
 
-    pub fn wait(&mut self, events: &mut Events, patience: Duration) -> io::Result<()> {
-        match self.poll.poll(events, Some(patience)) {
+    pub fn wait(&mut self, patience: Duration, engine: &mut Engine) -> io::Result<()> {
+        let mut events = self.events.take().unwrap_or_else(|| Events::with_capacity(EVENTS_PER_TURN));
+        match self.poll.poll(&mut events, Some(patience)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             outcome => outcome?,
         }
-        for event in &*events {
+        for event in &events {
             match event.token() {
                 WAKER => {}
                 LISTENERS if self.arrivals == Arrivals::Stalled => {}
@@ -69,11 +73,16 @@ impl Sockets {
                 Token(index) => {
                     if let Some((connection, _)) = self.connection(ClientId(index)) {
                         connection.note(event);
+                        // At once, so that nothing pushed in this turn goes to a client that has left.
+                        if connection.has_hung_up() {
+                            engine.hang_up(ClientId(index));
+                        }
                         self.enqueue(ClientId(index));
                     }
                 }
             }
         }
+        self.events = Some(events);
         Ok(())
     }
 
@@ -160,5 +169,13 @@ impl Host for Sockets {
     #[inline]
     fn clock(&self) -> Duration {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    fn serve_others(&mut self, engine: &mut Engine) {
+        // A poll that fails here fails again in the event loop, which can stop.
+        if self.wait(Duration::ZERO, engine).is_ok() {
+            self.accept(engine);
+            self.serve_ready(engine);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use levee_engine::{ClientId, Engine, Input};
+use levee_engine::{ClientId, ClientState, Engine, Input, Pause};
 
 use super::buffers::Inbound;
 use super::sockets::Sockets;
@@ -34,17 +34,31 @@ impl Sockets {
             }
         }
         self.serve_group(&mut group, engine);
+        self.attend(engine);
+    }
+
+    /// Sends what clients were given outside their own turns: messages, and the answers that they waited for.
+    pub fn attend(&mut self, engine: &mut Engine) {
+        while let Some(client) = engine.next_to_attend() {
+            if self.connection(client).is_some_and(|(connection, _)| !connection.is_running) {
+                self.write(client, engine);
+            }
+        }
     }
 
     fn read(&mut self, client: ClientId, engine: &mut Engine) -> Option<Member> {
         let (connection, pool) = self.connection(client)?;
         connection.is_queued = false;
+        if connection.is_running {
+            return None;
+        }
         let Ok(received) = connection.receive(pool) else {
             self.close(client, engine);
             return None;
         };
         engine.stats.input_bytes += received as u64;
         pool.equip(engine.output(client));
+        connection.is_running = true;
         Some(Member {
             client,
             output_room: connection.output_room(),
@@ -64,7 +78,7 @@ impl Sockets {
         for (Member { client, mut inbound, .. }, (consumed, pause)) in group.drain(..).zip(outcomes) {
             if let Some((connection, pool)) = self.connection(client) {
                 inbound.consume(consumed, pool);
-                (connection.inbound, connection.pause) = (inbound, pause);
+                (connection.inbound, connection.pause, connection.is_running) = (inbound, pause, false);
                 self.write(client, engine);
             }
         }
@@ -73,10 +87,18 @@ impl Sockets {
     /// Sends what the engine has for a client, and decides what happens to the connection next.
     fn write(&mut self, client: ClientId, engine: &mut Engine) {
         let Some((connection, pool)) = self.connection(client) else { return };
+        let state = engine.state(client);
+        match state {
+            ClientState::Killed => return self.close(client, engine),
+            ClientState::Ready if connection.pause == Some(Pause::Suspended) => {
+                connection.pause = Some(Pause::Yielded);
+            }
+            _ => {}
+        }
         connection.outbound.push(mem::take(engine.output(client)), pool);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
         engine.stats.output_bytes += sent as u64;
-        if connection.outbound.len() == 0 && (engine.is_closing(client) || connection.is_exhausted()) {
+        if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
             self.close(client, engine);
         } else if connection.has_work() {
             self.enqueue(client);

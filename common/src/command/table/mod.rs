@@ -13,11 +13,11 @@ macro_rules! commands {
             #[doc = $summary:literal]
             $variant:ident = $name:literal, $arity:literal, [$($flag:ident)*]
                 $(, [$($finder:ident $position:tt => $($key_flag:ident)*),+])?;
-        )+
+        )*
     ) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $enum {
-            $(#[doc = $summary] $variant,)+
+            $(#[doc = $summary] $variant,)*
         }
 
         impl $enum {
@@ -31,7 +31,7 @@ macro_rules! commands {
                 )),+)?],
                 $crate::command::Group::$group,
                 $summary,
-            )),+];
+            )),*];
         }
     };
 }
@@ -63,16 +63,42 @@ macro_rules! families {
     };
 }
 
+mod bitmap;
+mod client;
+mod cluster;
 mod connection;
+mod geo;
+mod hash;
+mod hyperloglog;
 mod keys;
+mod list;
+mod pubsub;
+mod scripting;
 mod server;
+mod set;
+mod sorted_set;
+mod stream;
 mod string;
+mod transaction;
 
 families! {
+    bitmap: Bitmap(BitmapCommand),
+    client: Client(ClientCommand),
+    cluster: Cluster(ClusterCommand),
     connection: Connection(ConnectionCommand),
+    geo: Geo(GeoCommand),
+    hash: Hash(HashCommand),
+    hyperloglog: HyperLogLog(HyperLogLogCommand),
     keys: Keys(KeysCommand),
+    list: List(ListCommand),
+    pubsub: PubSub(PubSubCommand),
+    scripting: Scripting(ScriptingCommand),
     server: Server(ServerCommand),
+    set: Set(SetCommand),
+    sorted_set: SortedSet(SortedSetCommand),
+    stream: Stream(StreamCommand),
     string: String(StringCommand),
+    transaction: Transaction(TransactionCommand),
 }
 
 impl Command {

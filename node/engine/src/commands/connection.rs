@@ -5,6 +5,7 @@ use levee_common::resp::Reply;
 
 use super::Outcome;
 use super::server::database_index;
+use crate::client::Mode;
 use crate::context::Context;
 
 pub fn run(
@@ -21,7 +22,7 @@ pub fn run(
             _ => return Err(CommandError::Arity("ping")),
         },
         ConnectionCommand::Quit => {
-            cx.client().closing = true;
+            cx.client().mode.insert(Mode::CLOSING);
             reply.ok();
         }
         ConnectionCommand::Select => {

@@ -2,13 +2,27 @@
 //!
 //! A handler parses all its arguments before it changes anything, so that a refused command changes nothing.
 
+mod bitmap;
+mod client;
+mod cluster;
 mod connection;
 mod deadline;
 mod decimal;
+mod geo;
+mod hash;
+mod hyperloglog;
 mod keys;
+mod list;
+mod pubsub;
 mod scan;
+mod scripting;
 mod server;
+mod set;
+mod sorted_set;
+mod stream;
 mod string;
+mod timeout;
+mod transaction;
 
 use levee_common::command::{Command, CommandError};
 use levee_common::resp::Reply;
@@ -22,10 +36,34 @@ type Outcome = Result<(), CommandError>;
 pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
     let args = call.spec.args(call.request);
     match call.spec.command {
+        Command::Bitmap(command) => bitmap::run(command, cx, args, reply),
+        Command::Client(command) => client::run(command, cx, args, reply),
+        Command::Cluster(command) => cluster::run(command, cx, args, reply),
         Command::Connection(command) => connection::run(command, cx, args, reply),
+        Command::Geo(command) => geo::run(command, cx, args, reply),
+        Command::Hash(command) => hash::run(command, cx, args, reply),
+        Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
+        Command::List(command) => list::run(command, cx, call, reply),
+        Command::PubSub(command) => pubsub::run(command, cx, args, reply),
+        Command::Scripting(command) => scripting::run(command, cx, args, reply),
         Command::Server(command) => server::run(command, cx, args, reply),
+        Command::Set(command) => set::run(command, cx, args, reply),
+        Command::SortedSet(command) => sorted_set::run(command, cx, call, reply),
+        Command::Stream(command) => stream::run(command, cx, call, reply),
         Command::String(command) => string::run(command, &mut cx.engine.store, args, reply),
+        Command::Transaction(command) => transaction::run(command, cx, args, reply),
+    }
+}
+
+/// Which word of a request names the member of a collection that it looks up first, for prefetching.
+#[inline(always)]
+pub(crate) fn member_position(command: Command) -> Option<usize> {
+    match command {
+        Command::Hash(command) => hash::member_position(command),
+        Command::Set(command) => set::member_position(command),
+        Command::SortedSet(command) => sorted_set::member_position(command),
+        _ => None,
     }
 }
 

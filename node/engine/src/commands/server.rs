@@ -4,6 +4,7 @@ use levee_common::command::{Args, CommandError, ServerCommand, ServerError};
 use levee_common::resp::Reply;
 
 use super::Outcome;
+use crate::Engine;
 use crate::context::Context;
 use crate::store::Store;
 
@@ -11,10 +12,10 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, reply: 
     let store = &mut cx.engine.store;
     match command {
         ServerCommand::DbSize => reply.count(store.database().len()),
-        ServerCommand::FlushAll => flush(store, 0..store.databases().len(), args, reply)?,
-        ServerCommand::FlushDb => flush(store, store.selected()..store.selected() + 1, args, reply)?,
+        ServerCommand::FlushAll => flush(0..store.databases().len(), cx.engine, args, reply)?,
+        ServerCommand::FlushDb => flush(store.selected()..store.selected() + 1, cx.engine, args, reply)?,
         ServerCommand::SwapDb if cx.engine.cluster.is_some() => return Err(ServerError::SwapInCluster.into()),
-        ServerCommand::SwapDb => swap(store, args, reply)?,
+        ServerCommand::SwapDb => swap(cx.engine, args, reply)?,
         ServerCommand::Time => {
             let now = cx.host.clock();
             reply.array(2);
@@ -36,8 +37,8 @@ pub fn database_index(store: &Store, index: i64) -> Result<usize, CommandError> 
 
 /// The keys are gone at once in either mode, and their memory is freed in the background.
 fn flush(
-    store: &mut Store,
     databases: std::ops::Range<usize>,
+    engine: &mut Engine,
     mut args: Args<'_>,
     reply: &mut Reply,
 ) -> Outcome {
@@ -45,12 +46,15 @@ fn flush(
         args.accept("ASYNC");
     }
     args.finish()?;
-    databases.for_each(|database| store.flush(database));
+    for database in databases {
+        engine.announce_replacement(database);
+        engine.store.flush(database);
+    }
     reply.ok();
     Ok(())
 }
 
-fn swap(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+fn swap(engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let mut index = |which| {
         args.parse::<i64>()
             .ok()
@@ -58,7 +62,12 @@ fn swap(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
             .ok_or(ServerError::SwapIndex(which))
     };
     let (first, second) = (index("first")?, index("second")?);
-    store.swap(database_index(store, first)?, database_index(store, second)?);
+    let pair = [database_index(&engine.store, first)?, database_index(&engine.store, second)?];
+    if pair[0] != pair[1] {
+        pair.iter().for_each(|&database| engine.announce_replacement(database));
+        engine.store.swap(pair[0], pair[1]);
+        pair.iter().for_each(|&database| engine.announce_replacement(database));
+    }
     reply.ok();
     Ok(())
 }

@@ -20,6 +20,11 @@ bitflags::bitflags! {
     }
 }
 
+impl EventClass {
+    /// The events that say a key's value or deadline is not what it was.
+    pub const CHANGES: Self = Self::all().difference(Self::KEY_MISS).difference(Self::NEW);
+}
+
 /// Something that happened to a key, under the name that keyspace notifications give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event(pub EventClass, pub &'static str);
@@ -28,7 +33,7 @@ impl Event {
     pub const DEL: Self = Self(EventClass::GENERIC, "del");
     pub const EXPIRE: Self = Self(EventClass::GENERIC, "expire");
     pub const PERSIST: Self = Self(EventClass::GENERIC, "persist");
-    const EXPIRED: Self = Self(EventClass::EXPIRED, "expired");
+    pub const EXPIRED: Self = Self(EventClass::EXPIRED, "expired");
     pub(super) const KEY_MISS: Self = Self(EventClass::KEY_MISS, "keymiss");
     pub(super) const NEW: Self = Self(EventClass::NEW, "new");
 }

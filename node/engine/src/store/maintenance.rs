@@ -35,7 +35,7 @@ impl Store {
         if reclaim::step() {
             return Backlog::Heavy;
         }
-        match self.expire_some() {
+        match if self.removes_expired { self.expire_some() } else { Backlog::None } {
             // Expiry is about to make more holes than compaction could close.
             Backlog::Heavy => Backlog::Heavy,
             expiry => expiry.max(self.maintenance.compaction.step(&mut self.databases, self.now)),

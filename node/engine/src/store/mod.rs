@@ -26,7 +26,9 @@ pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
 pub use self::open_key::OpenKey;
 use crate::UnixMillis;
+use crate::structures::prefetch;
 use crate::structures::table::{Item, Place};
+use crate::value::Limits;
 
 /// How many of one request's keys are prefetched together.
 pub(crate) const PREFETCH_KEYS: usize = 16;
@@ -57,6 +59,9 @@ pub struct Store {
     maintenance: Maintenance,
     /// Whether reads and writes count as use of a key.
     pub touches: bool,
+    /// Whether expired keys are removed, or only hidden because nothing may be written at present.
+    pub removes_expired: bool,
+    pub limits: Limits,
     pub changes: Changes,
     pub random: fastrand::Rng,
 }
@@ -72,6 +77,8 @@ impl Store {
             effect: Effect::None,
             maintenance: Maintenance::default(),
             touches: true,
+            removes_expired: true,
+            limits: Limits::default(),
             changes: Changes::default(),
             random: fastrand::Rng::new(),
         }
@@ -122,6 +129,10 @@ impl Store {
         self.selected
     }
 
+    pub fn slot(&self) -> Slot {
+        self.slot
+    }
+
     #[inline(always)]
     pub fn database(&self) -> &Database {
         &self.databases[self.selected]
@@ -153,8 +164,14 @@ impl Store {
     /// have read the key another way, or an expiry that it depends on would be missing from the log.
     #[inline]
     pub fn peek(&self, key: &[u8]) -> Option<&Entry> {
-        let database = self.database();
-        let (_, entry) = database.find(database.address(self.slot, key), key)?;
+        self.peek_in(self.selected, self.slot, key)
+    }
+
+    /// Like [`peek`](Self::peek), for a key that is not the running command's.
+    #[inline]
+    pub fn peek_in(&self, database: usize, slot: Slot, key: &[u8]) -> Option<&Entry> {
+        let database = &self.databases[database];
+        let (_, entry) = database.find(database.address(slot, key), key)?;
         (!entry.is_expired(self.now)).then_some(entry)
     }
 
@@ -186,7 +203,9 @@ impl Store {
         let address = database.address(self.slot, key);
         match database.find(address, key) {
             Some((place, entry)) if entry.is_expired(self.now) => {
-                self.expire(address, place);
+                if self.removes_expired {
+                    self.expire(address, place);
+                }
                 (address, None)
             }
             found => (address, found.map(|(place, _)| place)),
@@ -216,7 +235,9 @@ impl Store {
             if !self.database().at(address, place).is_expired(self.now) || tries.next().is_none() {
                 return Some(self.database().at(address, place).key());
             }
-            self.expire(address, place);
+            if self.removes_expired {
+                self.expire(address, place);
+            }
         }
     }
 
@@ -245,6 +266,25 @@ impl Store {
         for probe in probes {
             if let Some(entry) = self.databases[probe.database].candidate(probe.address) {
                 entry.prefetch();
+            }
+        }
+    }
+
+    /// Follows prefetched keys into their values, towards the members that requests name.
+    pub(crate) fn prefetch_members(&self, probes: &[Probe], members: &[(usize, &[u8])]) {
+        let values = members.iter().filter_map(|&(probe, member)| {
+            let Probe { database, address } = probes[probe];
+            Some((self.databases[database].candidate(address)?.value(), member))
+        });
+        for (value, member) in values.clone() {
+            match value {
+                Value::Packed(_, bytes) => bytes.iter().rev().step_by(64).for_each(|byte| prefetch(byte)),
+                Value::Object(object) => object.collection().prefetch_slots(member),
+            }
+        }
+        for (value, member) in values {
+            if let Value::Object(object) = value {
+                object.collection().prefetch_member(member);
             }
         }
     }

@@ -48,6 +48,12 @@ impl<'a> OpenKey<'a> {
         self.store.now
     }
 
+    /// A generator of its own, which can be used while the entry is borrowed.
+    #[inline]
+    pub fn random(&mut self) -> fastrand::Rng {
+        self.store.random.fork()
+    }
+
     #[inline]
     pub fn exists(&self) -> bool {
         self.place.is_some()
@@ -108,7 +114,7 @@ impl<'a> OpenKey<'a> {
         Some(self.database().remove(address, place))
     }
 
-    /// Removes the key and reports that, if it exists.
+    /// Removes the key and reports that, if it exists. A collection goes this way with its last element.
     #[inline]
     pub fn delete(&mut self) -> bool {
         let existed = self.remove().is_some();

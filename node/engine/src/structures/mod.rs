@@ -2,10 +2,12 @@
 
 mod blob;
 pub mod heap;
+mod members;
 pub mod reclaim;
 pub mod table;
 
 pub use blob::Blob;
+pub use members::Members;
 
 /// Asks the processor to start loading the cache line at `address`.
 #[inline(always)]

@@ -1,9 +1,16 @@
 //! The types of value, and how each is stored: packed into its entry while small, and as an [`Object`] beyond.
 
+pub mod hash;
+mod limits;
+pub mod list;
+pub mod set;
+pub mod sorted_set;
+pub mod stream;
 mod string;
 
 use levee_common::command::CommandError;
 
+pub use self::limits::{Limits, PackedLimit};
 use crate::store::{Entry, Value};
 use crate::structures::Blob;
 
@@ -48,12 +55,49 @@ impl From<WrongType> for CommandError {
 #[derive(Clone)]
 pub enum Object {
     String(Blob),
+    List(list::BigList),
+    Set(set::BigSet),
+    SortedSet(sorted_set::BigSortedSet),
+    Hash(hash::BigHash),
+    Stream(stream::BigStream),
+}
+
+/// What every object tells the code that does not know its type.
+pub trait Collection {
+    /// The Redis encoding that is closest to how it is stored.
+    fn encoding(&self) -> &'static str;
+
+    /// The bytes that it takes outside its [`Object`], estimated from up to `samples` elements.
+    fn footprint(&self, samples: usize) -> usize;
+
+    /// Starts the first cache miss of a search for `member`.
+    fn prefetch_slots(&self, _member: &[u8]) {}
+
+    /// Starts the second, once the first has had time.
+    fn prefetch_member(&self, _member: &[u8]) {}
 }
 
 impl Object {
     pub fn value_type(&self) -> Type {
         match self {
             Self::String(_) => Type::String,
+            Self::List(_) => Type::List,
+            Self::Set(_) => Type::Set,
+            Self::SortedSet(_) => Type::SortedSet,
+            Self::Hash(_) => Type::Hash,
+            Self::Stream(_) => Type::Stream,
+        }
+    }
+
+    #[inline]
+    pub fn collection(&self) -> &dyn Collection {
+        match self {
+            Self::String(string) => string,
+            Self::List(list) => list,
+            Self::Set(set) => set,
+            Self::SortedSet(sorted_set) => sorted_set,
+            Self::Hash(hash) => hash,
+            Self::Stream(stream) => stream,
         }
     }
 }
@@ -72,7 +116,17 @@ impl Entry {
         match self.value() {
             Value::Packed(Type::String, bytes) => string::encoding(bytes),
             Value::Packed(..) => "listpack",
-            Value::Object(Object::String(_)) => "raw",
+            Value::Object(object) => object.collection().encoding(),
+        }
+    }
+
+    /// The bytes that the key and its value take, estimated from up to `samples` elements.
+    pub fn memory_usage(&self, samples: usize) -> usize {
+        match self.value() {
+            Value::Packed(..) => self.footprint(),
+            Value::Object(object) => {
+                self.footprint() + size_of::<Object>() + object.collection().footprint(samples)
+            }
         }
     }
 }

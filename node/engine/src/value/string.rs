@@ -2,7 +2,7 @@
 
 use levee_common::number::parse_integer;
 
-use super::{Object, Type, WrongType};
+use super::{Collection, Object, Type, WrongType};
 use crate::UnixMillis;
 use crate::store::{Entry, Value, ValueMut};
 use crate::structures::Blob;
@@ -15,6 +15,16 @@ pub(super) fn encoding(bytes: &[u8]) -> &'static str {
         Some(_) => "int",
         None if bytes.len() <= 44 => "embstr",
         None => "raw",
+    }
+}
+
+impl Collection for Blob {
+    fn encoding(&self) -> &'static str {
+        "raw"
+    }
+
+    fn footprint(&self, _samples: usize) -> usize {
+        self.footprint()
     }
 }
 
@@ -73,6 +83,7 @@ impl Entry {
                 }
                 Ok(bytes)
             }
+            ValueMut::Object(_) => Err(WrongType),
         }
     }
 }

@@ -1,0 +1,6 @@
+commands! {
+    SortedSet(SortedSetCommand) in SortedSet;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SortedSetError {}

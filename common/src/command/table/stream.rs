@@ -1,0 +1,6 @@
+commands! {
+    Stream(StreamCommand) in Stream;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StreamError {}

@@ -1,0 +1,226 @@
+//! Clients that wait for a key. When it changes their commands run again, longest waiting first.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
+
+use levee_common::command::CommandError;
+use levee_common::resp::Reply;
+use levee_common::slot::Slot;
+
+use super::Mode;
+use super::key_map::KeyMap;
+use super::saved::SavedCalls;
+use crate::context::{Call, Context, Nesting};
+use crate::value::Type;
+use crate::{ClientId, Engine, Host, UnixMillis};
+
+/// What a command that found nothing waits for.
+pub(crate) struct Wait<'a> {
+    pub keys: &'a [&'a [u8]],
+    /// The command runs again when one of the keys changes and then holds this type.
+    pub value_type: Type,
+    /// Whether it also runs again when a key goes, or changes its type.
+    pub minds_removal: bool,
+    pub deadline: UnixMillis,
+    /// The request to run, which must mean then what the original means now.
+    pub retry: Call<'a>,
+}
+
+#[derive(Debug)]
+pub struct Blocked {
+    ticket: Ticket,
+    slot: Slot,
+    keys: Vec<Box<[u8]>>,
+    value_type: Type,
+    minds_removal: bool,
+    deadline: UnixMillis,
+    retry: SavedCalls,
+}
+
+/// A place in line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(u64);
+
+#[derive(Debug, Default)]
+struct Line {
+    slot: Slot,
+    clients: BTreeMap<Ticket, ClientId>,
+    minding_removal: usize,
+    is_ready: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Waiters {
+    lines: KeyMap<Line>,
+    deadlines: BTreeSet<(UnixMillis, ClientId)>,
+    ready: VecDeque<(usize, Box<[u8]>)>,
+    last_ticket: Ticket,
+}
+
+impl Waiters {
+    pub fn len(&self) -> usize {
+        self.deadlines.len()
+    }
+
+    #[inline]
+    pub fn has_ready_keys(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    pub fn next_deadline(&self) -> UnixMillis {
+        self.deadlines.first().map_or(UnixMillis::NEVER, |&(deadline, _)| deadline)
+    }
+
+    #[inline]
+    pub fn key_changed(&mut self, database: usize, key: &[u8]) {
+        if self.lines.get_mut(database, key).is_some_and(|line| !mem::replace(&mut line.is_ready, true)) {
+            self.ready.push_back((database, key.into()));
+        }
+    }
+
+    pub fn database_changed(&mut self, database: usize) {
+        self.ready.extend(self.lines.in_database(database).map(|(key, _)| (database, key.into())));
+    }
+
+    fn add(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
+        self.deadlines.insert((blocked.deadline, client));
+        for key in &blocked.keys {
+            let line = self.lines.get_or_default(database, key);
+            line.slot = blocked.slot;
+            if line.clients.insert(blocked.ticket, client).is_none() {
+                line.minding_removal += usize::from(blocked.minds_removal);
+            }
+        }
+    }
+
+    fn remove(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
+        self.deadlines.remove(&(blocked.deadline, client));
+        for key in &blocked.keys {
+            self.lines.update(database, key, |line| {
+                if line.clients.remove(&blocked.ticket).is_some() {
+                    line.minding_removal -= usize::from(blocked.minds_removal);
+                }
+                !line.clients.is_empty()
+            });
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Inside a transaction or a script, a blocking command answers at once.
+    pub fn can_block(&self) -> bool {
+        self.nesting != Nesting::Inner
+    }
+
+    /// Suspends the client, or answers as for a timeout if it [cannot block](Self::can_block).
+    pub fn block(&mut self, wait: Wait<'_>, reply: &mut Reply) {
+        let Wait { keys, value_type, minds_removal, deadline, retry: call } = wait;
+        if !self.can_block() {
+            return reply.null_array();
+        }
+        // The run that ends the wait is the one that counts.
+        let calls = &mut self.engine.stats.commands[call.spec.command.index()].calls;
+        *calls = calls.wrapping_sub(1);
+        if self.client().mode.contains(Mode::HUNG_UP) {
+            return self.client().mode.insert(Mode::CLOSING);
+        }
+        self.client().mode.insert(Mode::BLOCKED);
+        if self.nesting == Nesting::Retry {
+            return;
+        }
+        let (engine, mut retry) = (&mut *self.engine, SavedCalls::default());
+        retry.push(call);
+        engine.waiters.last_ticket.0 += 1;
+        let (ticket, slot) = (engine.waiters.last_ticket, engine.store.slot());
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        let blocked = Blocked { ticket, slot, keys, value_type, minds_removal, deadline, retry };
+        engine.waiters.add(self.client, engine.store.selected(), &blocked);
+        engine.clients[self.client].blocked = Some(Box::new(blocked));
+        engine.choose_events();
+    }
+}
+
+impl Engine {
+    /// Runs the commands that were waiting for keys which have changed, and those that they wake in turn.
+    #[inline(never)]
+    pub(crate) fn serve_waiters(&mut self, host: &mut dyn Host) {
+        if self.gate.holds_writes() {
+            return;
+        }
+        while let Some((database, key)) = self.waiters.ready.pop_front() {
+            self.waiters.lines.update(database, &key, |line| {
+                line.is_ready = false;
+                true
+            });
+            let mut after = Ticket::default();
+            while let Some((ticket, client)) = self.next_in_line(database, &key, after) {
+                self.retry(client, host);
+                after = ticket;
+            }
+        }
+    }
+
+    fn next_in_line(&self, database: usize, key: &[u8], after: Ticket) -> Option<(Ticket, ClientId)> {
+        let line = self.waiters.lines.get(database, key)?;
+        let value_type = self.store.peek_in(database, line.slot, key).map(|entry| entry.value_type());
+        if value_type.is_none() && line.minding_removal == 0 {
+            return None;
+        }
+        let is_concerned =
+            |blocked: &Blocked| blocked.minds_removal || Some(blocked.value_type) == value_type;
+        (line.clients.range(Ticket(after.0 + 1)..).map(|(&ticket, &client)| (ticket, client)))
+            .find(|&(_, client)| self.clients[client].blocked.as_deref().is_some_and(is_concerned))
+    }
+
+    fn retry(&mut self, id: ClientId, host: &mut dyn Host) {
+        let client = &mut self.clients[id];
+        let Some(blocked) = client.blocked.take() else { return };
+        client.mode.remove(Mode::BLOCKED);
+        let mut reply = Reply::new(client.reply.protocol);
+        let mut cx = Context { engine: self, host, client: id, nesting: Nesting::Retry };
+        blocked.retry.for_each(|call| cx.execute(call, blocked.slot, &mut reply));
+        if self.clients[id].mode.contains(Mode::BLOCKED) {
+            self.clients[id].blocked = Some(blocked);
+        } else {
+            self.resume(id, &blocked, &reply);
+        }
+    }
+
+    fn resume(&mut self, id: ClientId, blocked: &Blocked, reply: &Reply) {
+        let client = self.clients.attend(id);
+        client.mode.remove(Mode::BLOCKED);
+        if !client.mode.contains(Mode::REPLY_OFF) {
+            client.reply.bytes.extend_from_slice(&reply.bytes);
+        }
+        self.waiters.remove(id, client.database, blocked);
+        self.choose_events();
+    }
+
+    /// Ends a client's wait with an error, or as if it had timed out. Returns whether it was waiting.
+    pub(crate) fn unblock(&mut self, id: ClientId, error: Option<CommandError>) -> bool {
+        let Some(blocked) = self.clients[id].blocked.take() else { return false };
+        let mut reply = Reply::new(self.clients[id].reply.protocol);
+        for (spec, _) in blocked.retry.heads() {
+            self.stats.count_call(spec, error.as_ref());
+        }
+        match error {
+            Some(error) => reply.error(error),
+            None => reply.null_array(),
+        }
+        self.resume(id, &blocked, &reply);
+        true
+    }
+
+    /// Takes a client out of line without an answer.
+    pub(crate) fn abandon_wait(&mut self, id: ClientId) {
+        if let Some(blocked) = self.clients[id].blocked.take() {
+            self.resume(id, &blocked, &Reply::default());
+        }
+    }
+
+    pub(crate) fn time_out_waiters(&mut self, now: UnixMillis) {
+        while let Some(&(_, client)) = self.waiters.deadlines.first().filter(|(end, _)| end.has_passed(now)) {
+            self.unblock(client, None);
+        }
+    }
+}

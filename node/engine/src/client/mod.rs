@@ -1,0 +1,154 @@
+//! What the engine knows about each connection.
+
+pub mod blocking;
+mod key_map;
+pub mod pause;
+mod saved;
+pub mod transaction;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::ops::{Index, IndexMut};
+
+use levee_common::resp::{Reply, RequestParser};
+use slab::Slab;
+
+use self::blocking::Blocked;
+use self::transaction::Transaction;
+use crate::UnixMillis;
+
+/// Names a client while it is connected, and may name another afterwards. Small, so it can index an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId(pub usize);
+
+/// What `CLIENT ID` answers. It is never used again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Serial(pub i64);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Endpoints {
+    pub peer: SocketAddr,
+    pub local: SocketAddr,
+}
+
+/// What the node should do with a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClientState {
+    Ready,
+    /// Its requests must wait, until the engine asks for attention to it.
+    Suspended,
+    /// Close it once its output is sent.
+    Closing,
+    /// Close it now.
+    Killed,
+}
+
+bitflags::bitflags! {
+    /// How a client differs from the usual one, whose requests take a shorter path.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Mode: u32 {
+        const CLOSING = 1 << 0;
+        const KILLED = 1 << 1;
+        const BLOCKED = 1 << 2;
+        /// Its next request waits for the end of a `CLIENT PAUSE`.
+        const PAUSED = 1 << 3;
+        /// Between `MULTI` and `EXEC`.
+        const QUEUING = 1 << 4;
+        const REPLY_OFF = 1 << 5;
+        const REPLY_SKIP = 1 << 6;
+        /// It has closed its side, so it must not take an element that it may never read.
+        const HUNG_UP = 1 << 7;
+
+        const SUSPENDED = Self::CLOSING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Client {
+    pub serial: Serial,
+    pub parser: RequestParser,
+    /// Output that the node has not yet taken. While one of the client's own commands runs, its reply is
+    /// written elsewhere, and whatever is added here follows that reply.
+    pub reply: Reply,
+    pub database: usize,
+    pub mode: Mode,
+    pub transaction: Transaction,
+    pub blocked: Option<Box<Blocked>>,
+    needs_attention: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Clients {
+    connected: Slab<Client>,
+    by_serial: BTreeMap<Serial, ClientId>,
+    last_serial: Serial,
+    attention: Vec<ClientId>,
+}
+
+impl Clients {
+    pub fn add(&mut self, _endpoints: Endpoints, _now: UnixMillis) -> ClientId {
+        self.last_serial.0 += 1;
+        let id = ClientId(self.connected.insert(Client { serial: self.last_serial, ..Client::default() }));
+        self.by_serial.insert(self.last_serial, id);
+        id
+    }
+
+    pub fn remove(&mut self, id: ClientId) {
+        let client = self.connected.remove(id.0);
+        self.by_serial.remove(&client.serial);
+        if client.needs_attention {
+            self.attention.retain(|&other| other != id);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.connected.len()
+    }
+
+    pub fn find(&self, serial: Serial) -> Option<ClientId> {
+        self.by_serial.get(&serial).copied()
+    }
+
+    /// Has the node look at a client outside that client's turn, to send its output or act on its state.
+    #[inline]
+    pub fn attend(&mut self, id: ClientId) -> &mut Client {
+        let client = &mut self.connected[id.0];
+        if !std::mem::replace(&mut client.needs_attention, true) {
+            self.attention.push(id);
+        }
+        client
+    }
+
+    #[inline]
+    pub fn next_to_attend(&mut self) -> Option<ClientId> {
+        self.attention.pop().inspect(|id| self.connected[id.0].needs_attention = false)
+    }
+}
+
+impl Client {
+    #[inline]
+    pub fn state(&self) -> ClientState {
+        match self.mode {
+            mode if !mode.intersects(Mode::SUSPENDED) => ClientState::Ready,
+            mode if mode.contains(Mode::KILLED) => ClientState::Killed,
+            mode if mode.contains(Mode::CLOSING) => ClientState::Closing,
+            _ => ClientState::Suspended,
+        }
+    }
+}
+
+impl Index<ClientId> for Clients {
+    type Output = Client;
+
+    #[inline]
+    fn index(&self, id: ClientId) -> &Client {
+        &self.connected[id.0]
+    }
+}
+
+impl IndexMut<ClientId> for Clients {
+    #[inline]
+    fn index_mut(&mut self, id: ClientId) -> &mut Client {
+        &mut self.connected[id.0]
+    }
+}

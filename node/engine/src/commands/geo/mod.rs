@@ -1,0 +1,9 @@
+use levee_common::command::{Args, GeoCommand};
+use levee_common::resp::Reply;
+
+use super::Outcome;
+use crate::context::Context;
+
+pub fn run(command: GeoCommand, _cx: &mut Context<'_>, _args: Args<'_>, _reply: &mut Reply) -> Outcome {
+    match command {}
+}

@@ -1,0 +1,14 @@
+use levee_common::command::{Args, HyperLogLogCommand};
+use levee_common::resp::Reply;
+
+use super::Outcome;
+use crate::context::Context;
+
+pub fn run(
+    command: HyperLogLogCommand,
+    _cx: &mut Context<'_>,
+    _args: Args<'_>,
+    _reply: &mut Reply,
+) -> Outcome {
+    match command {}
+}

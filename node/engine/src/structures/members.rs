@@ -1,0 +1,100 @@
+//! A table with a hash function of its own: the inside of a big hash, set or sorted set.
+
+use std::ops::Deref;
+
+use super::table::{Hash, Hasher, Item, Place, Table};
+
+pub struct Members<T: Item> {
+    table: Table<T>,
+    hasher: Hasher,
+}
+
+impl<T: Item> Default for Members<T> {
+    fn default() -> Self {
+        Self { table: Table::default(), hasher: Hasher::random() }
+    }
+}
+
+impl<T: Item> Members<T> {
+    #[inline]
+    pub fn hash(&self, member: &[u8]) -> Hash {
+        self.hasher.hash(member)
+    }
+
+    #[inline]
+    pub fn get(&self, member: &[u8]) -> Option<&T> {
+        self.table.find(self.hash(member), member).map(|(_, item)| item)
+    }
+
+    /// Where the member is, or else the hash to [`insert`](Self::insert) it with.
+    #[inline]
+    pub fn search(&self, member: &[u8]) -> Result<Place, Hash> {
+        let hash = self.hash(member);
+        self.table.find(hash, member).map(|(place, _)| place).ok_or(hash)
+    }
+
+    /// Adds an item that [`search`](Self::search) did not find.
+    #[inline]
+    pub fn insert(&mut self, hash: Hash, item: T) -> Place {
+        self.table.insert(hash, item, self.hasher)
+    }
+
+    /// The item must keep its key.
+    #[inline]
+    pub fn at_mut(&mut self, place: Place) -> &mut T {
+        self.table.at_mut(place)
+    }
+
+    #[inline]
+    pub fn remove_at(&mut self, place: Place) -> T {
+        self.table.remove(place)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, member: &[u8]) -> Option<T> {
+        self.search(member).ok().map(|place| self.table.remove(place))
+    }
+
+    #[inline]
+    pub fn prefetch_slots_of(&self, member: &[u8]) {
+        self.table.prefetch_slots(self.hash(member));
+    }
+
+    #[inline]
+    pub fn prefetch_item_of(&self, member: &[u8]) {
+        self.table.candidate(self.hash(member)).inspect(|item| item.prefetch());
+    }
+
+    /// Makes the cache misses of a handful of coming searches overlap.
+    #[inline]
+    pub fn prefetch_all<'a>(&self, members: impl Iterator<Item = &'a [u8]> + Clone) {
+        members.clone().for_each(|member| self.prefetch_slots_of(member));
+        members.for_each(|member| self.prefetch_item_of(member));
+    }
+
+    /// The bytes that the table and its items take, with the items' estimated from up to `samples` of them.
+    pub fn estimate_footprint(&self, samples: usize, footprint_of: impl Fn(&T) -> usize) -> usize {
+        let sampled = samples.min(self.len()).max(1);
+        let bytes: usize = self.iter().take(sampled).map(footprint_of).sum();
+        self.table.footprint() + bytes * self.len() / sampled
+    }
+}
+
+impl<T: Item> Deref for Members<T> {
+    type Target = Table<T>;
+
+    #[inline]
+    fn deref(&self) -> &Table<T> {
+        &self.table
+    }
+}
+
+impl<T: Item + Clone> Clone for Members<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        for item in self.iter() {
+            copy.insert(copy.hash(item.key()), item.clone());
+        }
+        copy
+    }
+}
