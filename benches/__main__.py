@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+from .data_types import types
 from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .pauses import pauses
@@ -16,7 +17,7 @@ from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
 
 SUITES: dict[str, Callable[[Plan], None]] = {
-    suite.__name__: suite for suite in (strings, memory, pauses, router)
+    suite.__name__: suite for suite in (strings, types, memory, pauses, router)
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]
 
@@ -24,6 +25,7 @@ EXAMPLES = """
 examples:
   scripts/bench.sh
   scripts/bench.sh strings --rows 'GET pipeline 64' --modes standalone --rounds 3
+  scripts/bench.sh types --rows 'lists .* mix' --modes standalone
   scripts/bench.sh pauses --servers levee --rows expiry --scale 0.2
 """
 

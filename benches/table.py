@@ -39,7 +39,8 @@ class Table:
         print()
         self.print_line(title, servers, "ratio", "target")
 
-    def add(self, label: str, figure: Figure, samples: Samples) -> None:
+    def add(self, label: str, figure: Figure, samples: Samples) -> float | None:
+        """Returns the row's ratio, if it has one."""
         medians = {name: median(s.value for s in rounds) for name, rounds in samples.items()}
         cells = []
         for name in self.servers:
@@ -55,6 +56,11 @@ class Table:
             "-" if ratio is None else f"{ratio:.2f}x",
             verdict(figure, medians.get(LEVEE), ratio),
         )
+        return ratio
+
+    def add_ratio(self, label: str, ratio: float, target: float) -> None:
+        judged = verdict(Figure("", "higher", target_ratio=target), None, ratio)
+        self.print_line(label, [""] * len(self.servers), f"{ratio:.2f}x", judged)
 
     @staticmethod
     def print_line(label: str, cells: Sequence[str], ratio: str, target: str) -> None:

@@ -10,7 +10,7 @@ from .load import GET, SET, Load, Result
 from .machine import BenchError
 from .plan import Plan
 from .servers import Server, start_server
-from .table import Figure, Sample, Table
+from .table import Figure, Sample, Samples, Table
 
 ROUNDS = 5
 KEYS = 2_000_000
@@ -57,23 +57,31 @@ def compare(title: str, rows: Sequence[Row], plan: Plan) -> None:
 
 def measure(row: Row, servers: Mapping[str, Server], plan: Plan) -> dict[str, list[Result]]:
     scaled = replace(row.load, keys=plan.scaled(row.load.keys))
+    return take_turns(row.name, scaled, row.may_miss, servers, plan)
 
+
+def take_turns(
+    label: str, requests: Load, may_miss: bool, servers: Mapping[str, Server], plan: Plan
+) -> dict[str, list[Result]]:
     def one_round(name: str) -> Result:
-        result = load.run(servers[name], scaled, "--duration", plan.seconds)
+        result = load.run(servers[name], requests, "--duration", plan.seconds)
         # A miss is cheaper than a hit, so it would flatter a server that lost keys.
-        if result.misses and not row.may_miss:
-            raise BenchError(f"{name} missed {result.misses} keys in {row.name}")
+        if result.misses and not may_miss:
+            raise BenchError(f"{name} missed {result.misses} keys in {label}")
         return result
 
     return plan.interleave(list(servers), one_round, ROUNDS)
 
 
-def report(row: Row, results: Mapping[str, Sequence[Result]], table: Table) -> None:
-    table.add(
-        row.name,
-        Figure("M/s", "higher", decimals=3, target_ratio=row.target),
+def rates(results: Mapping[str, Sequence[Result]], target: float | None) -> tuple[Figure, Samples]:
+    return (
+        Figure("M/s", "higher", decimals=3, target_ratio=target),
         {n: [Sample(r.per_second / 1e6, r.cpu_use) for r in rs] for n, rs in results.items()},
     )
+
+
+def report(row: Row, results: Mapping[str, Sequence[Result]], table: Table) -> None:
+    table.add(row.name, *rates(results, row.target))
     table.add(
         "  p99",
         Figure("µs", "lower", target_ratio=row.p99_target),
