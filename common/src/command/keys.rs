@@ -18,12 +18,19 @@ pub struct KeySpec {
 #[derive(Clone, Copy, Debug)]
 pub enum Begin {
     Index(u8),
+    /// After the first `keyword`, in any case, at or after the word `start_from`.
+    Keyword {
+        keyword: &'static str,
+        start_from: u8,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Find {
     /// `last` counts from the first key or, if negative, from the end of the request.
     Range { last: i8, step: u8 },
+    /// The first of `limit` equal parts of the remaining words: to Redis, a range to -1 with this limit.
+    Share { limit: u8 },
     /// A number, then that many keys.
     Counted,
 }
@@ -79,6 +86,16 @@ impl KeySpec {
         Self::new(index, Find::Counted)
     }
 
+    /// One key, after an option's name. A request without the option has none.
+    pub const fn after(keyword: &'static str, start_from: u8) -> Self {
+        Self { begin: Begin::Keyword { keyword, start_from }, ..Self::at(0) }
+    }
+
+    /// The first half of the words after `keyword`.
+    pub const fn half_after(keyword: &'static str, start_from: u8) -> Self {
+        Self { find: Find::Share { limit: 2 }, ..Self::after(keyword, start_from) }
+    }
+
     pub(super) const fn with(self, flags: KeyFlags) -> Self {
         Self { flags, ..self }
     }
@@ -89,13 +106,21 @@ impl KeySpec {
 
     /// The indexes of the keys. A malformed request has none, and its command names the fault.
     pub fn positions(&self, request: &[&[u8]]) -> StepBy<Range<usize>> {
-        let Begin::Index(start) = self.begin;
-        let start = usize::from(start);
+        let start = match self.begin {
+            Begin::Index(index) => index.into(),
+            Begin::Keyword { keyword, start_from } => {
+                let Some(start) = after_each(keyword, start_from, request).next() else {
+                    return (0..0).step_by(1);
+                };
+                start
+            }
+        };
         let (range, step) = match self.find {
             Find::Range { last: last @ 0.., step } => (start..start + last as usize + 1, step),
             Find::Range { last, step } => {
                 (start..(request.len() + 1).saturating_add_signed(last.into()), step)
             }
+            Find::Share { limit } => (start..start + (request.len() - start) / usize::from(limit), 1),
             Find::Counted => {
                 let count = request.get(start).and_then(|count| usize::try_from(parse_integer(count)?).ok());
                 (start + 1..start + 1 + count.unwrap_or(0), 1)
@@ -103,6 +128,35 @@ impl KeySpec {
         };
         if range.end <= request.len() { range } else { 0..0 }.step_by(step.into())
     }
+
+    /// The keys of an option that is given again. `COMMAND GETKEYS` omits them, but the last one is the one used.
+    fn repeats(&self, request: &[&[u8]]) -> impl Iterator<Item = usize> {
+        let option = match (self.begin, self.find) {
+            (Begin::Keyword { keyword, start_from }, Find::Range { last: 0, .. }) => {
+                Some((keyword, start_from))
+            }
+            _ => None,
+        };
+        option.into_iter().flat_map(|(keyword, start_from)| after_each(keyword, start_from, request).skip(1))
+    }
+}
+
+/// The index of the word that follows each use of `keyword`.
+fn after_each(keyword: &str, start_from: u8, request: &[&[u8]]) -> impl Iterator<Item = usize> {
+    // XREADGROUP takes its options in any order, so `start_from` alone does not pass a group named "streams".
+    let has_group = keyword == "STREAMS";
+    let mut next = if has_group { 1 } else { usize::from(start_from) };
+    std::iter::from_fn(move || {
+        while next + 1 < request.len() {
+            let word = request[next];
+            if word.eq_ignore_ascii_case(keyword.as_bytes()) {
+                next += 2;
+                return Some(next - 1);
+            }
+            next += if has_group && word.eq_ignore_ascii_case(b"GROUP") { 3 } else { 1 };
+        }
+        None
+    })
 }
 
 impl Spec {
@@ -131,7 +185,8 @@ impl Spec {
     }
 
     fn placement_of_several(&self, request: &[&[u8]]) -> Placement {
-        let mut slots = self.keys_of(request).map(Slot::of_key);
+        let repeats = self.keys.iter().flat_map(|run| run.repeats(request)).map(|index| request[index]);
+        let mut slots = self.keys_of(request).chain(repeats).map(Slot::of_key);
         match slots.next() {
             None => Placement::Keyless,
             Some(first) if slots.all(|slot| slot == first) => Placement::In(first),
@@ -166,6 +221,27 @@ mod tests {
         for malformed in ["x 4 a b c", "x -1 a", "x two a b", "x 9223372036854775807 a", "x"] {
             assert!(positions(malformed).is_empty(), "{malformed}");
         }
+    }
+
+    #[test]
+    fn streams_are_the_first_half_after_the_keyword() {
+        let positions = |line| KeySpec::half_after("STREAMS", 4).positions(&words(line)).collect::<Vec<_>>();
+        assert_eq!(positions("x group g c streams a b > >"), [5, 6]);
+        assert_eq!(positions("x group streams streams STREAMS streams >"), [5]);
+        assert_eq!(positions("x count 1 group streams streams streams a >"), [7]);
+        assert_eq!(positions("x group g c streams a b >"), [5]);
+        for malformed in ["x group g c streams", "x group g c streams a", "x group g streams a >", "x"] {
+            assert!(positions(malformed).is_empty(), "{malformed}");
+        }
+    }
+
+    #[test]
+    fn an_option_names_one_key_each_time() {
+        let store = KeySpec::after("STORE", 2);
+        let positions = |line| store.positions(&words(line)).collect::<Vec<_>>();
+        assert_eq!(positions("x store asc Store a store b"), [4]);
+        assert!(positions("x store a store").is_empty());
+        assert_eq!(store.repeats(&words("x k store store asc store b")).collect::<Vec<_>>(), [6]);
     }
 
     #[test]
