@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::CommandError;
-use crate::number::parse_integer;
+use crate::number::{parse_double, parse_integer};
 
 /// A cursor over the arguments that follow a command's name.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +103,16 @@ impl FromArg<'_> for i64 {
         match parse_integer(args.bytes()?) {
             Some(number) => Ok(number),
             None => Err(CommandError::NotInteger),
+        }
+    }
+}
+
+impl FromArg<'_> for f64 {
+    #[inline]
+    fn take(args: &mut Args<'_>) -> Result<Self, CommandError> {
+        match parse_double(args.bytes()?) {
+            Some(number) => Ok(number),
+            None => Err(CommandError::NotFloat),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use super::inline::prepend_header;
 use super::{put_bulk, put_header, put_line};
+use crate::number::DoubleDigits;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Protocol {
@@ -76,6 +77,15 @@ impl Reply {
     #[inline]
     pub fn flag(&mut self, value: bool) {
         self.count(value.into());
+    }
+
+    #[inline]
+    pub fn double(&mut self, value: f64) {
+        let mut digits = DoubleDigits::new();
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(digits.of(value)),
+            Protocol::Resp3 => put_line(&mut self.bytes, b',', digits.of(value)),
+        }
     }
 
     #[inline]
@@ -197,6 +207,7 @@ mod tests {
         assert_eq!(both(Reply::null_array), ["*-1\r\n", "_\r\n"]);
         assert_eq!(both(|reply| reply.map(50)), ["*100\r\n", "%50\r\n"]);
         assert_eq!(both(|reply| reply.set(9)), ["*9\r\n", "~9\r\n"]);
+        assert_eq!(both(|reply| reply.double(1.5)), ["$3\r\n1.5\r\n", ",1.5\r\n"]);
         assert_eq!(both(|reply| reply.text("hi")), ["$2\r\nhi\r\n", "=6\r\ntxt:hi\r\n"]);
     }
 

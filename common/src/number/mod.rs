@@ -1,5 +1,11 @@
 //! Numbers as Redis reads and writes them.
 
+mod double_format;
+mod double_parse;
+
+pub use double_format::DoubleDigits;
+pub use double_parse::{parse_double, parse_double_loosely};
+
 /// Parses an integer in its one canonical spelling: no plus sign, leading zero, space or `-0`.
 #[inline]
 pub fn parse_integer(text: &[u8]) -> Option<i64> {
@@ -17,12 +23,6 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
         (digit < 10).then(|| sum * 10 + u64::from(digit))
     })?;
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() }
-}
-
-/// Parses a floating-point number, which may be infinite but not NaN.
-#[inline]
-pub fn parse_double(text: &[u8]) -> Option<f64> {
-    str::from_utf8(text).ok()?.parse().ok().filter(|number: &f64| !number.is_nan())
 }
 
 #[cfg(test)]
