@@ -1,7 +1,9 @@
 //! Hash slots: the 16384 positions on the ring.
 
-use std::fmt;
+use std::sync::LazyLock;
+use std::{array, fmt};
 
+use crc16::{State, XMODEM};
 use serde::{Deserialize, Serialize};
 
 /// How many slots there are, as cluster clients assume.
@@ -71,9 +73,22 @@ pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     (end > 0).then(|| &rest[..end])
 }
 
+/// `TABLES[n][byte]` is the checksum of that byte with `n` zeros after it.
+static TABLES: LazyLock<[[u16; 256]; 8]> = LazyLock::new(|| {
+    array::from_fn(|zeros| {
+        array::from_fn(|byte| State::<XMODEM>::calculate(&[byte as u8, 0, 0, 0, 0, 0, 0, 0][..=zeros]))
+    })
+});
+
+/// CRC16, eight bytes at a time: byte by byte it would be a tenth of a pipelined request's cost.
 #[inline]
 fn checksum(bytes: &[u8]) -> u16 {
-    crc16::State::<crc16::XMODEM>::calculate(bytes)
+    let (tables, (words, tail)) = (&*TABLES, bytes.as_chunks());
+    let crc = words.iter().fold(0, |crc, word| {
+        let word = (u64::from_be_bytes(*word) ^ u64::from(crc) << 48).to_le_bytes();
+        word.iter().zip(tables).fold(0u16, |crc, (&byte, table)| crc ^ table[usize::from(byte)])
+    });
+    tail.iter().fold(crc, |crc, &byte| crc << 8 ^ tables[0][usize::from((crc >> 8) as u8 ^ byte)])
 }
 
 #[cfg(test)]
@@ -85,6 +100,13 @@ mod tests {
         assert_eq!(Slot::of_key(b"123456789").index(), 0x31c3);
         assert_eq!(Slot::of_key(b"foo").index(), 12182);
         assert_eq!(Slot::of_key(b"").index(), 0);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn the_checksum_is_the_librarys(bytes: Vec<u8>) {
+            proptest::prop_assert_eq!(checksum(&bytes), State::<XMODEM>::calculate(&bytes));
+        }
     }
 
     #[test]
