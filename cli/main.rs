@@ -3,15 +3,14 @@
 mod bench;
 mod cluster;
 mod lifeline;
+mod logging;
 mod node;
 mod router;
 mod up;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -34,7 +33,10 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    start_logging();
+    // A node's settings say where its log goes.
+    if !matches!(command, Command::Node(_)) {
+        logging::start_on_stderr();
+    }
     lifeline::watch();
     let outcome = match command {
         Command::Node(args) => node::run(args),
@@ -50,17 +52,4 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-fn start_logging() {
-    // openraft logs an unreachable peer on every heartbeat, which would bury all else.
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,openraft=off"));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        // Complaining about a closed standard error, on standard error, would panic.
-        .log_internal_errors(false)
-        .init();
 }

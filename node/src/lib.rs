@@ -1,8 +1,10 @@
 //! Levee's server: connections, files and peer links.
 
+pub mod config_file;
 pub mod control;
 mod process;
 mod server;
 
 pub use levee_engine::config;
 pub use process::{NodeError, run};
+pub use server::SetLogLevel;

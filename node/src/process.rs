@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::control::{self, Control, ControlError, ControlSettings};
-use crate::server::{ListenError, Message, Server};
+use crate::server::{ListenError, Message, Server, SetLogLevel};
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -23,17 +23,31 @@ pub enum NodeError {
 }
 
 /// Runs a node until it is told to stop. With `membership` it is a member of a cluster.
-pub fn run(mut config: Config, membership: Option<ControlSettings>) -> Result<(), NodeError> {
+pub fn run(
+    mut config: Config,
+    membership: Option<ControlSettings>,
+    set_log_level: SetLogLevel,
+) -> Result<(), NodeError> {
     config.cluster_enabled = membership.is_some();
     config.dir = std::fs::create_dir_all(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(config, membership))
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
+        config,
+        membership,
+        set_log_level,
+    ))
 }
 
-async fn supervise(config: Config, membership: Option<ControlSettings>) -> Result<(), NodeError> {
+async fn supervise(
+    config: Config,
+    membership: Option<ControlSettings>,
+    set_log_level: SetLogLevel,
+) -> Result<(), NodeError> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (server, mailbox) = Server::bind(config)?;
+    let pid_file = config.pid_file.clone();
+    let (server, mailbox) = Server::bind(config, set_log_level)?;
+    let _pid_file = pid_file.and_then(PidFile::create);
     let to_server = mailbox.clone();
     let on_topology = move |me, topology| to_server.send(Message::Topology(me, topology));
     let mut control = membership.map(|settings| control::start(settings, on_topology)).transpose()?;
@@ -60,5 +74,25 @@ async fn failure_of(control: Option<&mut Control>) -> ControlError {
     match control {
         Some(control) => control.failure().await,
         None => std::future::pending().await,
+    }
+}
+
+/// Holds this process's id for as long as the node runs.
+struct PidFile(PathBuf);
+
+impl PidFile {
+    /// Failing is no reason to stop: the usual `redis.conf` names a folder that only root may write to.
+    fn create(path: PathBuf) -> Option<Self> {
+        let written = std::fs::write(&path, format!("{}\n", std::process::id()));
+        written
+            .inspect_err(|cause| tracing::warn!("cannot write the pidfile {}: {cause}", path.display()))
+            .ok()?;
+        Some(Self(path))
+    }
+}
+
+impl Drop for PidFile {
+    fn drop(&mut self) {
+        std::fs::remove_file(&self.0).ok();
     }
 }

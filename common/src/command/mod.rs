@@ -1,6 +1,7 @@
 //! The command table. One row for each command drives arity checks, dispatch, routing and `COMMAND`.
 
 mod args;
+pub mod describe;
 mod error;
 mod keys;
 mod lookup;

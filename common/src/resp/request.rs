@@ -63,16 +63,27 @@ impl RequestParser {
     /// Looks at the first request in `input`. Appends to `args` only when it returns [`Frame::Array`].
     #[inline]
     pub fn parse<'a>(&mut self, input: &'a [u8], args: &mut Vec<&'a [u8]>) -> Result<Frame, ProtocolError> {
+        self.parse_within(MAX_BULK_LEN, input, args)
+    }
+
+    /// Like [`parse`](Self::parse), with a lower limit on each argument. Below 100 bytes it has no effect.
+    #[inline]
+    pub fn parse_within<'a>(
+        &mut self,
+        max_bulk_len: usize,
+        input: &'a [u8],
+        args: &mut Vec<&'a [u8]>,
+    ) -> Result<Frame, ProtocolError> {
         if input.first() != Some(&b'*') {
             return inline_frame(input);
         }
-        if self.progress.is_some() && !self.resume(input)? {
+        if self.progress.is_some() && !self.resume(input, max_bulk_len)? {
             return Ok(Frame::Incomplete);
         }
         let Some((count, offset)) = array_header(input)? else { return Ok(Frame::Incomplete) };
         let mut position = Position { offset, missing_args: count };
         let kept = args.len();
-        match position.advance(input, |arg| args.push(arg)) {
+        match position.advance(input, max_bulk_len, |arg| args.push(arg)) {
             Ok(true) => Ok(Frame::Array { len: position.offset }),
             unfinished => {
                 args.truncate(kept);
@@ -83,9 +94,9 @@ impl RequestParser {
     }
 
     #[cold]
-    fn resume(&mut self, input: &[u8]) -> Result<bool, ProtocolError> {
+    fn resume(&mut self, input: &[u8], max_bulk_len: usize) -> Result<bool, ProtocolError> {
         let Some(mut position) = self.progress.take() else { return Ok(true) };
-        let complete = position.advance(input, |_| {})?;
+        let complete = position.advance(input, max_bulk_len, |_| {})?;
         self.progress = (!complete).then_some(position);
         Ok(complete)
     }
@@ -97,10 +108,13 @@ impl Position {
     fn advance<'a>(
         &mut self,
         input: &'a [u8],
+        max_bulk_len: usize,
         mut on_arg: impl FnMut(&'a [u8]),
     ) -> Result<bool, ProtocolError> {
         while self.missing_args > 0 {
-            let Some((len, header)) = bulk_header(&input[self.offset..])? else { return Ok(false) };
+            let Some((len, header)) = bulk_header(&input[self.offset..], max_bulk_len)? else {
+                return Ok(false);
+            };
             let start = self.offset + header;
             let end = start + len + 2;
             if end > MAX_REQUEST_LEN {
@@ -138,8 +152,8 @@ fn array_header(input: &[u8]) -> Header {
 }
 
 #[inline(always)]
-fn bulk_header(input: &[u8]) -> Header {
-    short_header(input, b'$').map_or_else(|| long_bulk_header(input), |header| Ok(Some(header)))
+fn bulk_header(input: &[u8], max_len: usize) -> Header {
+    short_header(input, b'$').map_or_else(|| long_bulk_header(input, max_len), |header| Ok(Some(header)))
 }
 
 fn long_array_header(input: &[u8]) -> Header {
@@ -148,12 +162,12 @@ fn long_array_header(input: &[u8]) -> Header {
     Ok(Some((count.max(0) as usize, size)))
 }
 
-fn long_bulk_header(input: &[u8]) -> Header {
+fn long_bulk_header(input: &[u8], max_len: usize) -> Header {
     let Some((len, size)) = number_line(input, ProtocolError::BulkLineTooLong)? else { return Ok(None) };
     if input[0] != b'$' {
         return Err(ProtocolError::ExpectedBulk(input[0]));
     }
-    let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= MAX_BULK_LEN);
+    let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= max_len);
     Ok(Some((len.ok_or(ProtocolError::BulkLength)?, size)))
 }
 

@@ -121,16 +121,17 @@ impl Engine {
     /// Adds an input's next requests to the batch. Returns whether it stopped because the batch is full.
     #[inline]
     fn parse_into<'a>(&mut self, batch: &mut Batch<'a>, index: usize, input: &Input<'a>) -> bool {
-        let database = self.clients[input.client].database;
+        let (database, max_bulk_len) = (self.clients[input.client].database, self.store.limits.string_bytes);
         let mut rest = &input.bytes[input.consumed..];
         while batch.requests.len() < BATCH_REQUESTS {
             let start = batch.words.len();
-            let (len, kind) = match self.clients[input.client].parser.parse(rest, &mut batch.words) {
-                Ok(Frame::Incomplete) => return false,
-                Ok(Frame::Array { len }) => (len, self.prepare(batch, start, database)),
-                Ok(Frame::Inline { len }) => (len, Kind::Inline),
-                Err(error) => (rest.len(), Kind::Malformed(error)),
-            };
+            let (len, kind) =
+                match self.clients[input.client].parser.parse_within(max_bulk_len, rest, &mut batch.words) {
+                    Ok(Frame::Incomplete) => return false,
+                    Ok(Frame::Array { len }) => (len, self.prepare(batch, start, database)),
+                    Ok(Frame::Inline { len }) => (len, Kind::Inline),
+                    Err(error) => (rest.len(), Kind::Malformed(error)),
+                };
             batch.requests.push(Request { input: index, len, words: start..batch.words.len(), kind });
             rest = &rest[len..];
         }
@@ -192,6 +193,7 @@ impl Context<'_> {
             input.pause = match request.kind {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
                 Kind::Command(spec, placement) if is_plain => {
+                    self.client().last_command = Some(spec);
                     self.serve_plainly(Call { spec, request: words, placement }, &mut reply);
                     None
                 }
@@ -265,7 +267,7 @@ impl Context<'_> {
 
     #[cold]
     fn close_with(&mut self, error: ProtocolError, reply: &mut Reply) -> bool {
-        self.engine.stats.error_replies += 1;
+        self.engine.stats.count_error(&error);
         reply.error(error);
         self.client().mode.insert(Mode::CLOSING);
         true

@@ -11,6 +11,7 @@ use crate::client::{Client, Mode};
 use crate::{ClientId, Engine, Host, commands};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
+const RESET: Command = Command::Connection(ConnectionCommand::Reset);
 
 /// A request whose command is known and whose arity is right.
 #[derive(Clone, Copy)]
@@ -86,6 +87,7 @@ impl Context<'_> {
         if self.engine.hold_if_paused(self.client, call.spec) {
             return false;
         }
+        self.client().last_command = Some(call.spec);
         let mode = self.client().mode;
         self.client().mode.remove(Mode::REPLY_SKIP);
         let start = reply.bytes.len();
@@ -94,9 +96,14 @@ impl Context<'_> {
                 self.reject(Some(call.spec), busy.clone(), reply)
             }
             _ if mode.contains(Mode::QUEUING) && is_queued(call.spec) => self.enqueue(call, reply),
-            _ => self.serve_plainly(call, reply),
+            _ => {
+                let touched =
+                    std::mem::replace(&mut self.engine.store.touches, !mode.contains(Mode::NO_TOUCH));
+                self.serve_plainly(call, reply);
+                self.engine.store.touches = touched;
+            }
         }
-        let turns_replies_on = call.spec.command == Command::Client(ClientCommand::Reply)
+        let turns_replies_on = matches!(call.spec.command, Command::Client(ClientCommand::Reply) | RESET)
             && !self.client().mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP);
         if mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP) && !turns_replies_on {
             reply.bytes.truncate(start);
@@ -117,7 +124,11 @@ impl Context<'_> {
         let database = self.client().database;
         self.engine.store.begin_command(database, slot);
         let start = reply.bytes.len();
+        let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
         let outcome = commands::dispatch(self, call, reply);
+        if let Some(from) = timed_from {
+            self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
+        }
         self.engine.store.end_command(call.request);
         self.engine.stats.count_call(call.spec, outcome.as_ref().err());
         if let Err(error) = outcome {
@@ -129,7 +140,10 @@ impl Context<'_> {
 
     /// Refuses a request without running it, which spoils the transaction that it is part of.
     #[cold]
-    pub fn reject(&mut self, spec: Option<&Spec>, mut error: CommandError, reply: &mut Reply) {
+    pub fn reject(&mut self, spec: Option<&'static Spec>, mut error: CommandError, reply: &mut Reply) {
+        if self.nesting == Nesting::Outer {
+            self.client().last_command = spec;
+        }
         if spec.is_some_and(|spec| spec.command == EXEC) {
             self.engine.end_transaction(self.client);
             error = TransactionError::Refused(Box::new(error)).into();
@@ -153,6 +167,6 @@ impl Context<'_> {
 fn is_queued(spec: &Spec) -> bool {
     match spec.command {
         Command::Transaction(command) => command == TransactionCommand::Unwatch,
-        command => command != Command::Connection(ConnectionCommand::Quit),
+        command => command != Command::Connection(ConnectionCommand::Quit) && command != RESET,
     }
 }

@@ -28,11 +28,13 @@ pub struct Engine {
     /// `None` on a standalone node.
     pub(crate) cluster: Option<Cluster>,
     pub(crate) scratch: Scratch,
+    /// When the rounds were last made that are due each second.
+    last_round: UnixMillis,
 }
 
 impl Engine {
     pub fn new(config: Config) -> Self {
-        Self {
+        let mut engine = Self {
             store: Store::new(config.databases, config.cluster_enabled),
             stats: Stats::default(),
             clients: Clients::default(),
@@ -41,8 +43,16 @@ impl Engine {
             watchers: Watchers::default(),
             cluster: config.cluster_enabled.then(Cluster::unformed),
             scratch: Scratch::default(),
+            last_round: UnixMillis::default(),
             config,
-        }
+        };
+        engine.apply_config();
+        engine
+    }
+
+    /// Passes the settings on to the parts that keep a copy.
+    pub(crate) fn apply_config(&mut self) {
+        self.store.limits = self.config.limits;
     }
 
     pub fn config(&self) -> &Config {
@@ -55,6 +65,10 @@ impl Engine {
     }
 
     pub fn connect(&mut self, endpoints: Endpoints, now: UnixMillis) -> Result<ClientId, ConnectionError> {
+        if self.config.protected_mode && !endpoints.peer.ip().to_canonical().is_loopback() {
+            self.stats.connections_rejected += 1;
+            return Err(ConnectionError::Protected);
+        }
         if self.clients.len() >= self.config.maxclients {
             self.stats.connections_rejected += 1;
             return Err(ConnectionError::TooManyClients);
@@ -72,6 +86,22 @@ impl Engine {
     pub(crate) fn release(&mut self, client: ClientId) {
         self.abandon_wait(client);
         self.end_transaction(client);
+    }
+
+    /// Has the node close a connection without another word. It must not be the running command's.
+    pub(crate) fn kill(&mut self, client: ClientId) {
+        self.release(client);
+        self.clients.attend(client).mode.insert(Mode::KILLED | Mode::CLOSING);
+    }
+
+    /// Counts bytes that the node has moved for a client.
+    #[inline]
+    pub fn count_traffic(&mut self, client: ClientId, received: usize, sent: usize) {
+        self.stats.input_bytes += received as u64;
+        self.stats.output_bytes += sent as u64;
+        if received + sent > 0 {
+            self.clients[client].last_active = self.store.now();
+        }
     }
 
     /// Notes that a client has closed its side. What it sent still runs, up to a command that would block.
@@ -120,9 +150,28 @@ impl Engine {
     /// Does some tens of microseconds of background work, and says how much is left.
     pub fn maintain(&mut self, host: &mut dyn Host) -> Backlog {
         self.store.set_time(host.clock().into());
+        let now = self.store.now();
+        if now.0.abs_diff(self.last_round.0) >= 1000 {
+            self.last_round = now;
+            self.stats.take_sample(now);
+            self.close_idle_clients(now);
+        }
+        self.stats.note_memory();
         let backlog = self.store.maintain();
         self.announce_changes();
         self.serve_waiters(host);
         backlog
+    }
+
+    fn close_idle_clients(&mut self, now: UnixMillis) {
+        let limit = self.config.idle_timeout.as_secs();
+        if limit == 0 {
+            return;
+        }
+        let idle = self.clients.iter().filter(|(_, client)| {
+            !client.mode.intersects(Mode::BLOCKED | Mode::PAUSED)
+                && now.seconds_since(client.last_active) >= limit
+        });
+        idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));
     }
 }

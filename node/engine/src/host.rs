@@ -1,12 +1,47 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Engine;
+use crate::config::Config;
+use crate::{ClientId, Engine, UnixMillis};
 
-/// What the engine needs from the process around it.
+/// What the engine needs from the process around it. The defaults suit an engine that has none to itself.
 pub trait Host {
     /// The time since 1970.
     fn clock(&self) -> Duration;
 
     /// Gives the clients that are not part of the current run one turn, without waiting for any.
     fn serve_others(&mut self, engine: &mut Engine);
+
+    fn process(&self) -> Option<Process> {
+        None
+    }
+
+    fn socket(&self, _client: ClientId) -> Option<Socket> {
+        None
+    }
+
+    /// Acts on changed settings. It lowers any that the system cannot grant.
+    fn reconfigure(&mut self, _old: &Config, _new: &mut Config) {}
+}
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: u32,
+    /// Forty hex digits, new at each start.
+    pub run_id: String,
+    pub system: String,
+    pub executable: PathBuf,
+    pub started_at: UnixMillis,
+    pub resident_bytes: Option<usize>,
+    pub user_time: Duration,
+    pub system_time: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Socket {
+    pub descriptor: i32,
+    /// Bytes of requests that wait for a later turn.
+    pub unread: usize,
+    /// Bytes of replies that the socket has not taken.
+    pub unsent: usize,
 }

@@ -20,6 +20,6 @@ pub mod value;
 pub use batch::{Input, Pause};
 pub use client::{ClientId, ClientState, Endpoints};
 pub use engine::Engine;
-pub use host::Host;
+pub use host::{Host, Process, Socket};
 pub use store::Backlog;
 pub use time::UnixMillis;

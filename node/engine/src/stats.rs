@@ -1,8 +1,20 @@
 //! Counters for `INFO`.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use levee_common::command::{Command, CommandError, Spec};
+
+use crate::UnixMillis;
+use crate::structures::heap;
+
+/// Reading the clock twice costs as much as a `GET`. So a command's first calls are timed, then one in so many.
+const FIRST_TIMED_CALLS: u64 = 16;
+const CALLS_PER_TIMED_CALL: u64 = 256;
+/// Scripts can make up error codes without end.
+const MAX_ERROR_CODES: usize = 128;
+const MAX_ERROR_CODE_LEN: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CommandStats {
@@ -10,16 +22,38 @@ pub struct CommandStats {
     /// Refused before they ran.
     pub rejected: u64,
     pub failed: u64,
+    timed_calls: u64,
+    timed_nanos: u64,
+}
+
+impl CommandStats {
+    /// An estimate, from the calls that were timed.
+    pub fn micros_per_call(&self) -> f64 {
+        self.timed_nanos as f64 / 1e3 / self.timed_calls.max(1) as f64
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub commands: u64,
+    pub input_bytes: u64,
+    pub output_bytes: u64,
 }
 
 #[derive(Debug)]
 pub struct Stats {
     pub commands: Box<[CommandStats; Command::COUNT]>,
     pub error_replies: u64,
+    pub errors_by_code: BTreeMap<String, u64>,
     pub connections_received: u64,
     pub connections_rejected: u64,
     pub input_bytes: u64,
     pub output_bytes: u64,
+    pub per_second: Traffic,
+    last_sample: (UnixMillis, Traffic),
+    pub peak_memory: usize,
+    pub turns: u64,
+    pub turn_time: Duration,
     /// The longest that the event loop went without looking for new requests.
     pub longest_turn: Duration,
 }
@@ -29,10 +63,16 @@ impl Default for Stats {
         Self {
             commands: Box::new([CommandStats::default(); Command::COUNT]),
             error_replies: 0,
+            errors_by_code: BTreeMap::new(),
             connections_received: 0,
             connections_rejected: 0,
             input_bytes: 0,
             output_bytes: 0,
+            per_second: Traffic::default(),
+            last_sample: Default::default(),
+            peak_memory: 0,
+            turns: 0,
+            turn_time: Duration::ZERO,
             longest_turn: Duration::ZERO,
         }
     }
@@ -40,19 +80,73 @@ impl Default for Stats {
 
 impl Stats {
     #[inline(always)]
+    pub(crate) fn should_time(&self, spec: &Spec) -> bool {
+        let calls = self.commands[spec.command.index()].calls;
+        calls < FIRST_TIMED_CALLS || calls.is_multiple_of(CALLS_PER_TIMED_CALL)
+    }
+
+    #[cold]
+    pub(crate) fn count_time(&mut self, spec: &Spec, time: Duration) {
+        let stats = &mut self.commands[spec.command.index()];
+        stats.timed_calls += 1;
+        stats.timed_nanos += time.as_nanos() as u64;
+    }
+
+    #[inline(always)]
     pub(crate) fn count_call(&mut self, spec: &Spec, error: Option<&CommandError>) {
         let stats = &mut self.commands[spec.command.index()];
         stats.calls = stats.calls.wrapping_add(1);
-        if error.is_some() {
+        if let Some(error) = error {
             stats.failed += 1;
-            self.error_replies += 1;
+            self.count_error(error);
         }
     }
 
-    pub(crate) fn count_rejection(&mut self, spec: Option<&Spec>, _error: &CommandError) {
+    pub(crate) fn count_rejection(&mut self, spec: Option<&Spec>, error: &CommandError) {
         if let Some(spec) = spec {
             self.commands[spec.command.index()].rejected += 1;
         }
+        self.count_error(error);
+    }
+
+    /// Counts an error reply, under its first word.
+    #[cold]
+    pub(crate) fn count_error(&mut self, error: &dyn Display) {
         self.error_replies += 1;
+        let text = error.to_string();
+        let code = text.split_once(' ').map(|(code, _)| code).filter(|code| code.len() <= MAX_ERROR_CODE_LEN);
+        let code =
+            code.unwrap_or("ERR").replace(|letter: char| !letter.is_ascii_graphic() || letter == ':', "_");
+        if self.errors_by_code.len() < MAX_ERROR_CODES || self.errors_by_code.contains_key(&code) {
+            *self.errors_by_code.entry(code).or_default() += 1;
+        }
+    }
+
+    #[inline]
+    pub fn count_turn(&mut self, time: Duration) {
+        self.turns += 1;
+        self.turn_time += time;
+        self.longest_turn = self.longest_turn.max(time);
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        let commands = self.commands.iter().fold(0, |sum: u64, stats| sum.wrapping_add(stats.calls));
+        Traffic { commands, input_bytes: self.input_bytes, output_bytes: self.output_bytes }
+    }
+
+    /// Works out the rates since the last sample.
+    pub(crate) fn take_sample(&mut self, now: UnixMillis) {
+        let total = self.traffic();
+        let (then, before) = std::mem::replace(&mut self.last_sample, (now, total));
+        let rate = |total: u64, before| total.saturating_sub(before) * 1000 / now.0.abs_diff(then.0).max(1);
+        self.per_second = Traffic {
+            commands: rate(total.commands, before.commands),
+            input_bytes: rate(total.input_bytes, before.input_bytes),
+            output_bytes: rate(total.output_bytes, before.output_bytes),
+        };
+    }
+
+    pub(crate) fn note_memory(&mut self) {
+        self.peak_memory = self.peak_memory.max(heap::usage().used);
     }
 }

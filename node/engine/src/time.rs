@@ -12,6 +12,11 @@ impl UnixMillis {
     pub fn has_passed(self, now: Self) -> bool {
         self < now
     }
+
+    /// Whole seconds, and zero if the clock has gone back.
+    pub fn seconds_since(self, earlier: Self) -> u64 {
+        (self.0 - earlier.0).max(0) as u64 / 1000
+    }
 }
 
 impl From<Duration> for UnixMillis {

@@ -8,7 +8,6 @@ use mio::net::TcpListener;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
 
-const BACKLOG: i32 = 4096;
 /// For files, listeners and peers.
 const RESERVED_DESCRIPTORS: usize = 128;
 
@@ -25,7 +24,7 @@ pub fn bind_all(config: &Config) -> Result<Vec<TcpListener>, ListenError> {
     for host in &config.bind {
         // As in redis.conf, a dash marks an address that this machine may lack.
         let (name, is_optional) = host.strip_prefix('-').map_or((&host[..], false), |name| (name, true));
-        match bind(name, config.port) {
+        match bind(name, config.port, config.tcp_backlog) {
             Ok(listener) => listeners.push(listener),
             Err(error @ ListenError::Other { .. }) if is_optional => tracing::debug!("{error}"),
             Err(error) => return Err(error),
@@ -34,7 +33,7 @@ pub fn bind_all(config: &Config) -> Result<Vec<TcpListener>, ListenError> {
     Ok(listeners)
 }
 
-fn bind(host: &str, port: u16) -> Result<TcpListener, ListenError> {
+fn bind(host: &str, port: u16, backlog: i32) -> Result<TcpListener, ListenError> {
     let other = |cause| ListenError::Other { host: host.into(), port, cause };
     let name = match host {
         "*" => "0.0.0.0",
@@ -43,7 +42,7 @@ fn bind(host: &str, port: u16) -> Result<TcpListener, ListenError> {
     };
     let address = (name, port).to_socket_addrs().map_err(other)?.next();
     let address = address.ok_or_else(|| other(io::ErrorKind::AddrNotAvailable.into()))?;
-    let listener = listen(address).map_err(|cause| match cause.kind() {
+    let listener = listen(address, backlog).map_err(|cause| match cause.kind() {
         io::ErrorKind::AddrInUse => ListenError::InUse(address),
         _ => other(cause),
     })?;
@@ -51,7 +50,7 @@ fn bind(host: &str, port: u16) -> Result<TcpListener, ListenError> {
     Ok(listener)
 }
 
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+fn listen(address: SocketAddr, backlog: i32) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(true)?;
@@ -59,7 +58,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
+    socket.listen(backlog)?;
     Ok(TcpListener::from_std(socket.into()))
 }
 

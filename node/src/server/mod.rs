@@ -5,6 +5,7 @@
 
 mod buffers;
 mod connection;
+mod host;
 mod listener;
 mod mailbox;
 mod pacer;
@@ -20,6 +21,8 @@ use levee_engine::{Engine, Host, UnixMillis};
 use mio::Poll;
 use mio::net::TcpListener;
 
+pub use self::host::SetLogLevel;
+use self::host::Surroundings;
 pub use self::listener::ListenError;
 pub use self::mailbox::{Mailbox, Message};
 use self::pacer::Pacer;
@@ -32,19 +35,21 @@ pub struct Server {
     poll: Poll,
     listeners: Vec<TcpListener>,
     messages: Receiver<Message>,
+    surroundings: Surroundings,
 }
 
 impl Server {
-    pub fn bind(mut config: Config) -> Result<(Self, Mailbox), NodeError> {
+    pub fn bind(mut config: Config, set_log_level: SetLogLevel) -> Result<(Self, Mailbox), NodeError> {
         config.maxclients = listener::make_room_for(config.maxclients);
         let poll = Poll::new()?;
         let listeners = listener::bind_all(&config)?;
         let (mailbox, messages) = Mailbox::new(poll.registry())?;
-        Ok((Self { config, poll, listeners, messages }, mailbox))
+        let surroundings = Surroundings::new(&config, set_log_level);
+        Ok((Self { config, poll, listeners, messages, surroundings }, mailbox))
     }
 
     pub fn run(self) -> io::Result<()> {
-        let mut sockets = Sockets::new(self.poll, self.listeners)?;
+        let mut sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
         // The process is about to end, and freeing the keyspace key by key would only delay that.
         let engine = Box::leak(Box::new(Engine::new(self.config)));
         let mut pacer = Pacer::new();
@@ -66,7 +71,7 @@ impl Server {
             }
             turn_end = pacer.work_if_due(|| engine.maintain(&mut sockets));
             sockets.attend(engine);
-            engine.stats.longest_turn = engine.stats.longest_turn.max(turn_end - turn_start);
+            engine.stats.count_turn(turn_end - turn_start);
         }
     }
 }

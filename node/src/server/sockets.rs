@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use levee_engine::{ClientId, Endpoints, Engine, Host};
 use mio::net::{TcpListener, TcpStream};
@@ -11,6 +11,7 @@ use socket2::{SockRef, TcpKeepalive};
 
 use super::buffers::Pool;
 use super::connection::Connection;
+use super::host::Surroundings;
 
 pub const WAKER: Token = Token(usize::MAX);
 const LISTENERS: Token = Token(usize::MAX - 1);
@@ -18,7 +19,6 @@ const LISTENERS: Token = Token(usize::MAX - 1);
 /// A storm of connections must not hold up those already there.
 const ACCEPTS_PER_TURN: usize = 32;
 const EVENTS_PER_TURN: usize = 256;
-const KEEPALIVE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Arrivals {
@@ -34,13 +34,14 @@ pub struct Sockets {
     listeners: Vec<TcpListener>,
     arrivals: Arrivals,
     /// Indexed by client.
-    connections: Vec<Option<Connection>>,
+    pub(super) connections: Vec<Option<Connection>>,
     pub(super) ready: VecDeque<ClientId>,
     pub(super) pool: Pool,
+    pub(super) surroundings: Surroundings,
 }
 
 impl Sockets {
-    pub fn new(poll: Poll, mut listeners: Vec<TcpListener>) -> io::Result<Self> {
+    pub fn new(poll: Poll, mut listeners: Vec<TcpListener>, surroundings: Surroundings) -> io::Result<Self> {
         for listener in &mut listeners {
             poll.registry().register(listener, LISTENERS, Interest::READABLE)?;
         }
@@ -52,6 +53,7 @@ impl Sockets {
             connections: Vec::new(),
             ready: VecDeque::new(),
             pool: Pool::default(),
+            surroundings,
         })
     }
 
@@ -137,7 +139,12 @@ impl Sockets {
         engine: &mut Engine,
     ) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        let silence = engine.config().tcp_keepalive;
+        if !silence.is_zero() {
+            let interval = (silence / 3).max(Duration::from_secs(1));
+            let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
+            SockRef::from(&socket).set_tcp_keepalive(&probes)?;
+        }
         let client =
             match engine.connect(Endpoints { peer, local: socket.local_addr()? }, self.clock().into()) {
                 Ok(client) => client,
@@ -161,21 +168,6 @@ impl Sockets {
                 self.ready.retain(|&queued| queued != client);
             }
             engine.disconnect(client);
-        }
-    }
-}
-
-impl Host for Sockets {
-    #[inline]
-    fn clock(&self) -> Duration {
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-    }
-
-    fn serve_others(&mut self, engine: &mut Engine) {
-        // A poll that fails here fails again in the event loop, which can stop.
-        if self.wait(Duration::ZERO, engine).is_ok() {
-            self.accept(engine);
-            self.serve_ready(engine);
         }
     }
 }

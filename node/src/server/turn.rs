@@ -56,7 +56,7 @@ impl Sockets {
             self.close(client, engine);
             return None;
         };
-        engine.stats.input_bytes += received as u64;
+        engine.count_traffic(client, received, 0);
         pool.equip(engine.output(client));
         connection.is_running = true;
         Some(Member {
@@ -97,7 +97,7 @@ impl Sockets {
         }
         connection.outbound.push(mem::take(engine.output(client)), pool);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
-        engine.stats.output_bytes += sent as u64;
+        engine.count_traffic(client, 0, sent);
         if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
             self.close(client, engine);
         } else if connection.has_work() {

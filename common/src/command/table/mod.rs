@@ -70,6 +70,7 @@ mod connection;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod introspection;
 mod keys;
 mod list;
 mod pubsub;
@@ -89,6 +90,7 @@ families! {
     geo: Geo(GeoCommand),
     hash: Hash(HashCommand),
     hyperloglog: HyperLogLog(HyperLogLogCommand),
+    introspection: Table(TableCommand),
     keys: Keys(KeysCommand),
     list: List(ListCommand),
     pubsub: PubSub(PubSubCommand),

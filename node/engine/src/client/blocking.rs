@@ -12,7 +12,7 @@ use super::key_map::KeyMap;
 use super::saved::SavedCalls;
 use crate::context::{Call, Context, Nesting};
 use crate::value::Type;
-use crate::{ClientId, Engine, Host, UnixMillis};
+use crate::{ClientId, Engine, Host, UnixMillis, commands};
 
 /// What a command that found nothing waits for.
 pub(crate) struct Wait<'a> {
@@ -60,6 +60,20 @@ pub struct Waiters {
 impl Waiters {
     pub fn len(&self) -> usize {
         self.deadlines.len()
+    }
+
+    /// How many wait with a timeout.
+    pub fn timed_len(&self) -> usize {
+        self.deadlines.range(..(UnixMillis::NEVER, ClientId(0))).count()
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// How many keys have someone waiting who also wakes when the key goes.
+    pub fn key_count_minding_removal(&self) -> usize {
+        self.lines.notes().filter(|line| line.minding_removal > 0).count()
     }
 
     #[inline]
@@ -116,7 +130,7 @@ impl Context<'_> {
     pub fn block(&mut self, wait: Wait<'_>, reply: &mut Reply) {
         let Wait { keys, value_type, minds_removal, deadline, retry: call } = wait;
         if !self.can_block() {
-            return reply.null_array();
+            return commands::answer_timeout(call.spec.command, reply);
         }
         // The run that ends the wait is the one that counts.
         let calls = &mut self.engine.stats.commands[call.spec.command.index()].calls;
@@ -202,10 +216,10 @@ impl Engine {
         let mut reply = Reply::new(self.clients[id].reply.protocol);
         for (spec, _) in blocked.retry.heads() {
             self.stats.count_call(spec, error.as_ref());
-        }
-        match error {
-            Some(error) => reply.error(error),
-            None => reply.null_array(),
+            match &error {
+                Some(error) => reply.error(error),
+                None => commands::answer_timeout(spec.command, &mut reply),
+            }
         }
         self.resume(id, &blocked, &reply);
         true

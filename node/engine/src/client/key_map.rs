@@ -20,6 +20,14 @@ impl<V: Default> KeyMap<V> {
         self.len == 0
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = &V> {
+        self.databases.iter().flat_map(HashMap::values)
+    }
+
     #[inline]
     pub fn get(&self, database: usize, key: &[u8]) -> Option<&V> {
         self.databases.get(database)?.get(key)

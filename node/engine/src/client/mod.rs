@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
+use levee_common::command::Spec;
+use levee_common::handshake::Identity;
 use levee_common::resp::{Reply, RequestParser};
 use slab::Slab;
 
@@ -58,12 +60,23 @@ bitflags::bitflags! {
         const REPLY_SKIP = 1 << 6;
         /// It has closed its side, so it must not take an element that it may never read.
         const HUNG_UP = 1 << 7;
+        const NO_TOUCH = 1 << 8;
 
         const SUSPENDED = Self::CLOSING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }
 }
 
-#[derive(Debug, Default)]
+/// What only `CLIENT LIST` and its like read.
+#[derive(Debug)]
+pub(crate) struct Profile {
+    pub endpoints: Endpoints,
+    pub connected_at: UnixMillis,
+    pub identity: Identity,
+    pub accepts_replica_reads: bool,
+    pub no_evict: bool,
+}
+
+#[derive(Debug)]
 pub(crate) struct Client {
     pub serial: Serial,
     pub parser: RequestParser,
@@ -74,6 +87,10 @@ pub(crate) struct Client {
     pub mode: Mode,
     pub transaction: Transaction,
     pub blocked: Option<Box<Blocked>>,
+    pub last_command: Option<&'static Spec>,
+    /// When bytes last came or went.
+    pub last_active: UnixMillis,
+    pub profile: Box<Profile>,
     needs_attention: bool,
 }
 
@@ -86,9 +103,9 @@ pub(crate) struct Clients {
 }
 
 impl Clients {
-    pub fn add(&mut self, _endpoints: Endpoints, _now: UnixMillis) -> ClientId {
+    pub fn add(&mut self, endpoints: Endpoints, now: UnixMillis) -> ClientId {
         self.last_serial.0 += 1;
-        let id = ClientId(self.connected.insert(Client { serial: self.last_serial, ..Client::default() }));
+        let id = ClientId(self.connected.insert(Client::new(self.last_serial, endpoints, now)));
         self.by_serial.insert(self.last_serial, id);
         id
     }
@@ -103,6 +120,12 @@ impl Clients {
 
     pub fn len(&self) -> usize {
         self.connected.len()
+    }
+
+    /// The clients that have not been killed, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
+        let clients = self.by_serial.values().map(|&id| (id, &self[id]));
+        clients.filter(|(_, client)| !client.mode.contains(Mode::KILLED))
     }
 
     pub fn find(&self, serial: Serial) -> Option<ClientId> {
@@ -126,6 +149,29 @@ impl Clients {
 }
 
 impl Client {
+    fn new(serial: Serial, endpoints: Endpoints, now: UnixMillis) -> Self {
+        let identity = Identity::default();
+        Self {
+            serial,
+            parser: RequestParser::default(),
+            reply: Reply::default(),
+            database: 0,
+            mode: Mode::empty(),
+            transaction: Transaction::default(),
+            blocked: None,
+            last_command: None,
+            last_active: now,
+            profile: Box::new(Profile {
+                endpoints,
+                connected_at: now,
+                identity,
+                accepts_replica_reads: false,
+                no_evict: false,
+            }),
+            needs_attention: false,
+        }
+    }
+
     #[inline]
     pub fn state(&self) -> ClientState {
         match self.mode {

@@ -71,6 +71,10 @@ impl Watchers {
         }
     }
 
+    pub fn key_count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn keys_in(&self, database: usize) -> impl Iterator<Item = &[u8]> {
         self.0.in_database(database).map(|(key, _)| key)
     }

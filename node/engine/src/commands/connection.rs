@@ -1,7 +1,8 @@
 //! Commands about the connection itself.
 
 use levee_common::command::{Args, CommandError, ConnectionCommand};
-use levee_common::resp::Reply;
+use levee_common::handshake::{self, Greeting};
+use levee_common::resp::{Protocol, Reply};
 
 use super::Outcome;
 use super::server::database_index;
@@ -15,7 +16,9 @@ pub fn run(
     reply: &mut Reply,
 ) -> Outcome {
     match command {
+        ConnectionCommand::Auth => handshake::auth(args, reply)?,
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
+        ConnectionCommand::Hello => hello(cx, args, reply)?,
         ConnectionCommand::Ping => match args.rest() {
             [] => reply.status("PONG"),
             [message] => reply.bulk(message),
@@ -25,10 +28,29 @@ pub fn run(
             cx.client().mode.insert(Mode::CLOSING);
             reply.ok();
         }
+        ConnectionCommand::Reset => reset(cx, reply),
         ConnectionCommand::Select => {
             cx.client().database = database_index(&cx.engine.store, args.parse()?)?;
             reply.ok();
         }
     }
     Ok(())
+}
+
+fn hello(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let greeting = Greeting { client_id: cx.client().serial.0, is_cluster: cx.engine.cluster.is_some() };
+    cx.client().profile.identity.hello(args, greeting, reply)?;
+    cx.client().reply.protocol = reply.protocol;
+    Ok(())
+}
+
+fn reset(cx: &mut Context<'_>, reply: &mut Reply) {
+    cx.engine.release(cx.client);
+    let client = cx.client();
+    client.mode &= Mode::HUNG_UP;
+    client.database = 0;
+    client.profile.identity.name = Box::default();
+    (client.profile.accepts_replica_reads, client.profile.no_evict) = (false, false);
+    (client.reply.protocol, reply.protocol) = (Protocol::Resp2, Protocol::Resp2);
+    reply.status("RESET");
 }

@@ -24,7 +24,7 @@ mod string;
 mod timeout;
 mod transaction;
 
-use levee_common::command::{Command, CommandError};
+use levee_common::command::{Command, CommandError, ServerCommand, describe};
 use levee_common::resp::Reply;
 
 use crate::context::{Call, Context};
@@ -47,11 +47,12 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::List(command) => list::run(command, cx, call, reply),
         Command::PubSub(command) => pubsub::run(command, cx, args, reply),
         Command::Scripting(command) => scripting::run(command, cx, args, reply),
-        Command::Server(command) => server::run(command, cx, args, reply),
+        Command::Server(command) => server::run(command, cx, call, reply),
         Command::Set(command) => set::run(command, cx, args, reply),
         Command::SortedSet(command) => sorted_set::run(command, cx, call, reply),
         Command::Stream(command) => stream::run(command, cx, call, reply),
         Command::String(command) => string::run(command, &mut cx.engine.store, args, reply),
+        Command::Table(command) => describe::answer(command, args, reply),
         Command::Transaction(command) => transaction::run(command, cx, args, reply),
     }
 }
@@ -67,19 +68,22 @@ pub(crate) fn member_position(command: Command) -> Option<usize> {
     }
 }
 
+/// What a command that waits answers when its time is up, or when it may not wait.
+pub(crate) fn answer_timeout(command: Command, reply: &mut Reply) {
+    match command {
+        Command::Server(ServerCommand::Wait) => reply.count(0),
+        Command::Server(ServerCommand::WaitAof) => {
+            reply.array(2);
+            reply.count(0);
+            reply.count(0);
+        }
+        _ => reply.null_array(),
+    }
+}
+
 /// Lists a container's subcommands, from the table.
 fn help(container: Command, reply: &mut Reply) -> Outcome {
-    let container = container.spec();
-    let subcommands = levee_common::command::subcommands(container);
-    reply.array(1 + 2 * subcommands.len());
-    reply.status(&format!(
-        "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
-        container.name.to_uppercase()
-    ));
-    for subcommand in subcommands {
-        reply.status(&subcommand.name[container.name.len() + 1..].to_uppercase());
-        reply.status(&format!("    {}", subcommand.summary));
-    }
+    describe::help(container, reply);
     Ok(())
 }
 

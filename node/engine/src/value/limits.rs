@@ -10,6 +10,8 @@ pub struct PackedLimit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
+    /// The longest string, and the longest argument of a request.
+    pub string_bytes: usize,
     pub hash: PackedLimit,
     pub set: PackedLimit,
     /// Takes the place of `set.entries` while every member is an integer.
@@ -25,6 +27,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
+            string_bytes: levee_common::resp::MAX_BULK_LEN,
             hash: PackedLimit { entries: 512, value: 64 },
             set: PackedLimit { entries: 128, value: 64 },
             set_integers: 512,

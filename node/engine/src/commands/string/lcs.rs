@@ -1,7 +1,7 @@
 //! The longest common subsequence of two strings.
 
 use levee_common::command::{Args, CommandError, StringError};
-use levee_common::resp::{MAX_BULK_LEN, Reply};
+use levee_common::resp::Reply;
 
 use super::string_of;
 use crate::commands::Outcome;
@@ -34,7 +34,7 @@ pub fn lcs(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome 
         return Err(StringError::LcsLenWithIdx.into());
     }
     // Redis's limit, which also bounds the time.
-    if (a.len() + 1) * (b.len() + 1) > MAX_BULK_LEN / 4 {
+    if (a.len() + 1) * (b.len() + 1) > store.limits.string_bytes / 4 {
         return Err(StringError::LcsTooLarge.into());
     }
     let mut runs = shared_runs(a, b);

@@ -1,30 +1,11 @@
-//! Commands about whole databases and the server.
+//! Commands about whole databases.
 
-use levee_common::command::{Args, CommandError, ServerCommand, ServerError};
+use levee_common::command::{Args, CommandError, ServerError};
 use levee_common::resp::Reply;
 
-use super::Outcome;
 use crate::Engine;
-use crate::context::Context;
+use crate::commands::Outcome;
 use crate::store::Store;
-
-pub fn run(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let store = &mut cx.engine.store;
-    match command {
-        ServerCommand::DbSize => reply.count(store.database().len()),
-        ServerCommand::FlushAll => flush(0..store.databases().len(), cx.engine, args, reply)?,
-        ServerCommand::FlushDb => flush(store.selected()..store.selected() + 1, cx.engine, args, reply)?,
-        ServerCommand::SwapDb if cx.engine.cluster.is_some() => return Err(ServerError::SwapInCluster.into()),
-        ServerCommand::SwapDb => swap(cx.engine, args, reply)?,
-        ServerCommand::Time => {
-            let now = cx.host.clock();
-            reply.array(2);
-            reply.bulk_integer(now.as_secs());
-            reply.bulk_integer(now.subsec_micros());
-        }
-    }
-    Ok(())
-}
 
 pub fn database_index(store: &Store, index: i64) -> Result<usize, CommandError> {
     let index =
@@ -36,7 +17,7 @@ pub fn database_index(store: &Store, index: i64) -> Result<usize, CommandError> 
 }
 
 /// The keys are gone at once in either mode, and their memory is freed in the background.
-fn flush(
+pub fn flush(
     databases: std::ops::Range<usize>,
     engine: &mut Engine,
     mut args: Args<'_>,
@@ -54,7 +35,10 @@ fn flush(
     Ok(())
 }
 
-fn swap(engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn swap(engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    if engine.cluster.is_some() {
+        return Err(ServerError::SwapInCluster.into());
+    }
     let mut index = |which| {
         args.parse::<i64>()
             .ok()

@@ -1,0 +1,123 @@
+//! How a connection introduces itself, the same on a node and on the router.
+//!
+//! There is one user, `default`, and it needs no password.
+
+use crate::command::{Args, ClientError, CommandError, ConnectionError, Excerpt, Keyword};
+use crate::resp::{Protocol, Reply};
+
+/// The release of Redis whose commands Levee has. Clients choose their features by it.
+pub const REDIS_VERSION: &str = "7.4.0";
+pub const LEVEE_VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const DEFAULT_USER: &str = "default";
+
+/// What a client has said about itself. Each is printable ASCII without spaces, and empty until it is set.
+#[derive(Debug, Default)]
+pub struct Identity {
+    pub name: Box<str>,
+    pub library: Box<str>,
+    pub library_version: Box<str>,
+}
+
+/// What `HELLO` says about the server and the connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Greeting {
+    pub client_id: i64,
+    pub is_cluster: bool,
+}
+
+impl Identity {
+    /// Answers `HELLO`, which may switch `reply` to another protocol. A refused one changes nothing.
+    pub fn hello(
+        &mut self,
+        mut args: Args<'_>,
+        greeting: Greeting,
+        reply: &mut Reply,
+    ) -> Result<(), CommandError> {
+        let protocol = match args.optional::<i64>().map_err(|_| ConnectionError::ProtocolNotInteger)? {
+            None => reply.protocol,
+            Some(2) => Protocol::Resp2,
+            Some(3) => Protocol::Resp3,
+            Some(_) => return Err(ConnectionError::UnsupportedProtocol.into()),
+        };
+        let (mut user, mut name) = (None, None);
+        while let Some(option) = args.keyword() {
+            match &*option {
+                b"AUTH" if let Some(credentials) = args.several(2) => user = Some(credentials[0]),
+                b"SETNAME" if let Ok(word) = args.bytes() => {
+                    name = Some(label(word).ok_or(ClientError::Name)?)
+                }
+                _ => return Err(ConnectionError::HelloOption(Excerpt::whole(option.raw)).into()),
+            }
+        }
+        user.map(check_user).transpose()?;
+        if let Some(name) = name {
+            self.name = name;
+        }
+        reply.protocol = protocol;
+        greeting.write(reply);
+        Ok(())
+    }
+
+    /// Answers `CLIENT SETNAME`.
+    pub fn set_name(&mut self, mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
+        self.name = label(args.bytes()?).ok_or(ClientError::Name)?;
+        reply.ok();
+        Ok(())
+    }
+
+    /// Answers `CLIENT GETNAME`.
+    pub fn get_name(&self, reply: &mut Reply) {
+        reply.bulk_or_null(Some(self.name.as_bytes()).filter(|name| !name.is_empty()));
+    }
+
+    /// Answers `CLIENT SETINFO`.
+    pub fn set_info(&mut self, mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
+        let (attribute, value) = args.parse()?;
+        let field = match &*Keyword::new(attribute) {
+            b"LIB-NAME" => &mut self.library,
+            b"LIB-VER" => &mut self.library_version,
+            _ => return Err(ClientError::UnknownAttribute(Excerpt::whole(attribute)).into()),
+        };
+        *field = label(value).ok_or_else(|| ClientError::AttributeValue(Excerpt::new(attribute)))?;
+        reply.ok();
+        Ok(())
+    }
+}
+
+/// Answers `AUTH`.
+pub fn auth(args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
+    match args.rest() {
+        [_password] => return Err(ConnectionError::NoPasswordSet.into()),
+        [user, _password] => check_user(user)?,
+        _ => return Err(CommandError::Syntax),
+    }
+    reply.ok();
+    Ok(())
+}
+
+fn check_user(user: &[u8]) -> Result<(), ConnectionError> {
+    if user == DEFAULT_USER.as_bytes() { Ok(()) } else { Err(ConnectionError::WrongPassword) }
+}
+
+/// Text that `CLIENT LIST` can show between spaces.
+fn label(word: &[u8]) -> Option<Box<str>> {
+    str::from_utf8(word).ok().filter(|_| word.iter().all(u8::is_ascii_graphic)).map(Box::from)
+}
+
+impl Greeting {
+    fn write(self, reply: &mut Reply) {
+        reply.map(7);
+        // Client libraries turn their local caches on only for a server of this name.
+        for word in ["server", "redis", "version", REDIS_VERSION, "proto"] {
+            reply.bulk(word);
+        }
+        reply.count(if reply.is_resp3() { 3 } else { 2 });
+        reply.bulk("id");
+        reply.integer(self.client_id);
+        let mode = if self.is_cluster { "cluster" } else { "standalone" };
+        for word in ["mode", mode, "role", "master", "modules"] {
+            reply.bulk(word);
+        }
+        reply.array(0);
+    }
+}

@@ -1,0 +1,191 @@
+//! `INFO`. A field that Levee has no measure of is left out.
+
+use std::fmt::{Display, Write};
+
+use levee_common::command::{Args, Command};
+use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
+use levee_common::resp::Reply;
+
+use super::memory::{client_buffers, in_units};
+use crate::client::Mode;
+use crate::context::Context;
+use crate::structures::{heap, reclaim};
+
+type Section = fn(&Context<'_>, &mut Report);
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("CPU", cpu),
+    ("Modules", |_, _| {}),
+    ("Commandstats", command_stats),
+    ("Errorstats", error_stats),
+    ("Cluster", |cx, report| report.add("cluster_enabled", u8::from(cx.engine.cluster.is_some()))),
+    ("Keyspace", keyspace),
+];
+
+struct Report(String);
+
+impl Report {
+    fn add(&mut self, name: impl Display, value: impl Display) {
+        write!(self.0, "{name}:{value}\r\n").expect("writing to memory cannot fail");
+    }
+
+    fn add_bytes(&mut self, name: &str, bytes: usize) {
+        self.add(name, bytes);
+        self.add(format_args!("{name}_human"), in_units(bytes));
+    }
+}
+
+pub fn info(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
+    cx.engine.stats.note_memory();
+    let asks_for = |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+    let (wants_all, wants_usual) =
+        (asks_for("all") || asks_for("everything"), args.is_empty() || asks_for("default"));
+    let mut report = Report(String::new());
+    for &(title, section) in SECTIONS {
+        if wants_all || asks_for(title) || (wants_usual && title != "Commandstats") {
+            report.0 += &format!("{}# {title}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
+            section(cx, &mut report);
+        }
+    }
+    reply.text(report.0);
+}
+
+fn server(cx: &Context<'_>, report: &mut Report) {
+    let config = &cx.engine.config;
+    report.add("redis_version", REDIS_VERSION);
+    report.add("levee_version", LEVEE_VERSION);
+    report.add("redis_mode", if config.cluster_enabled { "cluster" } else { "standalone" });
+    report.add("arch_bits", usize::BITS);
+    report.add("tcp_port", config.port);
+    report.add("server_time_usec", cx.host.clock().as_micros());
+    if let Some(process) = cx.host.process() {
+        let uptime = cx.engine.store.now().seconds_since(process.started_at);
+        report.add("os", process.system);
+        report.add("process_id", process.id);
+        report.add("run_id", process.run_id);
+        report.add("uptime_in_seconds", uptime);
+        report.add("uptime_in_days", uptime / 86_400);
+        report.add("executable", process.executable.display());
+    }
+    report.add("config_file", config.file.clone().unwrap_or_default().display());
+}
+
+fn clients(cx: &Context<'_>, report: &mut Report) {
+    let engine = &cx.engine;
+    let clients = || engine.clients.iter().map(|(_, client)| client);
+    report.add("connected_clients", clients().count());
+    report.add("maxclients", engine.config.maxclients);
+    report.add(
+        "blocked_clients",
+        engine.waiters.len() + clients().filter(|client| client.mode.contains(Mode::PAUSED)).count(),
+    );
+    report.add("watching_clients", clients().filter(|client| !client.transaction.watches.is_empty()).count());
+    report.add("clients_in_timeout_table", engine.waiters.timed_len());
+    report.add("total_watched_keys", engine.watchers.key_count());
+    report.add("total_blocking_keys", engine.waiters.key_count());
+    report.add("total_blocking_keys_on_nokey", engine.waiters.key_count_minding_removal());
+}
+
+fn memory(cx: &Context<'_>, report: &mut Report) {
+    let heap = heap::usage();
+    report.add_bytes("used_memory", heap.used);
+    if let Some(resident) = cx.host.process().and_then(|process| process.resident_bytes) {
+        report.add_bytes("used_memory_rss", resident);
+        if heap.used > 0 {
+            report.add("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / heap.used as f64));
+        }
+        report.add("mem_fragmentation_bytes", resident as i64 - heap.used as i64);
+    }
+    report.add_bytes("used_memory_peak", cx.engine.stats.peak_memory);
+    report.add("used_memory_dataset", heap.used);
+    report.add("allocator_allocated", heap.used);
+    report.add("allocator_active", heap.used + heap.holes);
+    report.add("allocator_resident", heap.reserved);
+    report.add("allocator_frag_bytes", heap.holes);
+    report.add_bytes("maxmemory", 0);
+    report.add("maxmemory_policy", "noeviction");
+    report.add("mem_clients_normal", client_buffers(cx));
+    report.add("mem_allocator", "levee");
+    report.add("lazyfree_pending_objects", reclaim::waiting());
+}
+
+fn persistence(cx: &Context<'_>, report: &mut Report) {
+    report.add("loading", 0);
+    report.add("async_loading", 0);
+    report.add("rdb_changes_since_last_save", cx.engine.store.changes.stats.changes);
+    report.add("rdb_bgsave_in_progress", 0);
+    report.add("aof_enabled", 0);
+    report.add("aof_rewrite_in_progress", 0);
+    report.add("aof_rewrite_scheduled", 0);
+}
+
+fn stats(cx: &Context<'_>, report: &mut Report) {
+    let (stats, keyspace) = (&cx.engine.stats, &cx.engine.store.changes.stats);
+    let kilobytes = |bytes: u64| format!("{:.2}", bytes as f64 / 1024.0);
+    report.add("total_connections_received", stats.connections_received);
+    report.add("total_commands_processed", stats.traffic().commands);
+    report.add("instantaneous_ops_per_sec", stats.per_second.commands);
+    report.add("total_net_input_bytes", stats.input_bytes);
+    report.add("total_net_output_bytes", stats.output_bytes);
+    report.add("instantaneous_input_kbps", kilobytes(stats.per_second.input_bytes));
+    report.add("instantaneous_output_kbps", kilobytes(stats.per_second.output_bytes));
+    report.add("rejected_connections", stats.connections_rejected);
+    report.add("expired_keys", keyspace.expired);
+    report.add("evicted_keys", 0);
+    report.add("keyspace_hits", keyspace.hits);
+    report.add("keyspace_misses", keyspace.misses);
+    report.add("total_error_replies", stats.error_replies);
+    report.add("eventloop_cycles", stats.turns);
+    report.add("eventloop_duration_sum", stats.turn_time.as_micros());
+    report.add("eventloop_duration_max", stats.longest_turn.as_micros());
+}
+
+fn replication(_: &Context<'_>, report: &mut Report) {
+    report.add("role", "master");
+    report.add("connected_slaves", 0);
+    report.add("master_repl_offset", 0);
+}
+
+fn cpu(cx: &Context<'_>, report: &mut Report) {
+    if let Some(process) = cx.host.process() {
+        report.add("used_cpu_sys", format_args!("{:.6}", process.system_time.as_secs_f64()));
+        report.add("used_cpu_user", format_args!("{:.6}", process.user_time.as_secs_f64()));
+    }
+}
+
+fn command_stats(cx: &Context<'_>, report: &mut Report) {
+    for (spec, stats) in Command::specs().zip(cx.engine.stats.commands.iter()) {
+        let (calls, rejected, failed) = (stats.calls, stats.rejected, stats.failed);
+        let each = if calls == 0 { 0.0 } else { stats.micros_per_call() };
+        if calls + rejected + failed > 0 {
+            let time = format!("usec={:.0},usec_per_call={each:.2}", each * calls as f64);
+            let line = format!("calls={calls},{time},rejected_calls={rejected},failed_calls={failed}");
+            report.add(format_args!("cmdstat_{}", spec.name), line);
+        }
+    }
+}
+
+fn error_stats(cx: &Context<'_>, report: &mut Report) {
+    for (code, count) in &cx.engine.stats.errors_by_code {
+        report.add(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+}
+
+fn keyspace(cx: &Context<'_>, report: &mut Report) {
+    let store = &cx.engine.store;
+    for (index, database) in store.databases().iter().enumerate().filter(|(_, database)| !database.is_empty())
+    {
+        let mean_life = database.mean_deadline().map_or(0, |deadline| deadline.0 - store.now().0).max(0);
+        let (keys, expires) = (database.len(), database.volatile_len());
+        report.add(
+            format_args!("db{index}"),
+            format_args!("keys={keys},expires={expires},avg_ttl={mean_life}"),
+        );
+    }
+}

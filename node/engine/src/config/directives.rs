@@ -1,0 +1,217 @@
+//! The one table behind `redis.conf`, the command line, `CONFIG GET` and `CONFIG SET`.
+//!
+//! A row reads: `when "name" "alias"... => field as Format;`, under the summary that `--help` shows.
+
+use levee_common::resp::MAX_BULK_LEN;
+
+use super::formats::*;
+use super::{Config, LogLevel};
+
+pub struct Directive {
+    /// In lower case: the usual name, then older ones.
+    pub names: &'static [&'static str],
+    /// Empty for a directive that changes nothing.
+    pub summary: &'static str,
+    when: When,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    AtStart,
+    Live,
+}
+
+enum Meaning {
+    Field {
+        get: fn(&Config) -> String,
+        set: fn(&mut Config, &str) -> Result<(), ValueError>,
+    },
+    /// It tunes a mechanism that Levee does not have. Its value is only remembered.
+    None {
+        default: &'static str,
+    },
+    /// It turns on something that Levee cannot do, so the one value accepted is the one that is true.
+    Fixed {
+        only: &'static str,
+        reason: &'static str,
+    },
+}
+
+macro_rules! directives {
+    ($(#[doc = $summary:literal] $when:ident $($name:literal)+ => $($field:ident).+ as $format:expr;)*) => {
+        &[$(Directive {
+            names: &[$($name),+],
+            summary: $summary,
+            when: When::$when,
+            meaning: Meaning::Field {
+                get: |config| $format.show(&config.$($field).+),
+                set: |config, text| $format.parse(text).map(|value| config.$($field).+ = value),
+            },
+        }),*]
+    };
+}
+
+const COUNT: Integer = Integer(0, i64::MAX);
+const SIZE: Bytes = Bytes(0, i64::MAX);
+const LOG_LEVELS: OneOf<LogLevel> = OneOf(&[
+    ("debug", LogLevel::Debug),
+    ("verbose", LogLevel::Verbose),
+    ("notice", LogLevel::Notice),
+    ("warning", LogLevel::Warning),
+    ("nothing", LogLevel::Nothing),
+]);
+
+static EFFECTIVE: &[Directive] = directives! {
+    /// The addresses to listen on; `*` is all of them, and a leading `-` marks one that may be missing.
+    AtStart "bind" => bind as Words;
+    /// The port to listen on.
+    AtStart "port" => port as Integer(1, u16::MAX as i64);
+    /// The data folder.
+    AtStart "dir" => dir as Path;
+    /// How many numbered databases there are.
+    AtStart "databases" => databases as Integer(1, 1 << 16);
+    /// A file that holds the process id while the node runs.
+    AtStart "pidfile" => pid_file as Path;
+    /// A file to append the log to, in place of standard error.
+    AtStart "logfile" => log_file as Path;
+    /// How much is logged: debug, verbose, notice, warning or nothing.
+    Live "loglevel" => log_level as LOG_LEVELS;
+    /// Whether to refuse connections from other machines.
+    Live "protected-mode" => protected_mode as YesOrNo;
+    /// The most clients at one time.
+    Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
+    /// The seconds after which an idle client is closed; 0 for never.
+    Live "timeout" => idle_timeout as Seconds(i32::MAX.into());
+    /// The seconds of silence after which TCP checks that a client is still there; 0 for never.
+    Live "tcp-keepalive" => tcp_keepalive as Seconds(i16::MAX.into());
+    /// How many new connections may wait to be accepted.
+    AtStart "tcp-backlog" => tcp_backlog as Integer(0, i32::MAX.into());
+    /// The longest string, and the longest argument of a request.
+    Live "proto-max-bulk-len" => limits.string_bytes as Bytes(1 << 20, MAX_BULK_LEN as i64);
+    /// The milliseconds that a script runs before other clients are answered with BUSY.
+    Live "busy-reply-threshold" "lua-time-limit" => busy_reply_threshold as Millis;
+    /// The most fields in a packed hash.
+    Live "hash-max-listpack-entries" "hash-max-ziplist-entries" => limits.hash.entries as COUNT;
+    /// The longest field or value in a packed hash.
+    Live "hash-max-listpack-value" "hash-max-ziplist-value" => limits.hash.value as SIZE;
+    /// The most members in a packed set of integers.
+    Live "set-max-intset-entries" => limits.set_integers as COUNT;
+    /// The most members in any other packed set.
+    Live "set-max-listpack-entries" => limits.set.entries as COUNT;
+    /// The longest member in a packed set.
+    Live "set-max-listpack-value" => limits.set.value as COUNT;
+    /// The most members in a packed sorted set.
+    Live "zset-max-listpack-entries" "zset-max-ziplist-entries" => limits.sorted_set.entries as COUNT;
+    /// The longest member in a packed sorted set.
+    Live "zset-max-listpack-value" "zset-max-ziplist-value" => limits.sorted_set.value as SIZE;
+    /// The most elements in a chunk of a list or, from -1 to -5, a size of 4 to 64 KB.
+    Live "list-max-listpack-size" "list-max-ziplist-size" => limits.list_chunk as Integer(i32::MIN.into(), i32::MAX.into());
+    /// The most entries in a block of a stream; 0 for no limit.
+    Live "stream-node-max-entries" => limits.stream_block_entries as COUNT;
+    /// The most bytes in a block of a stream; 0 for no limit.
+    Live "stream-node-max-bytes" => limits.stream_block_bytes as SIZE;
+    /// The most bytes in a sparse HyperLogLog.
+    Live "hll-sparse-max-bytes" => limits.sparse_hyperloglog_bytes as SIZE;
+};
+
+const fn no_meaning(names: &'static [&'static str], default: &'static str) -> Directive {
+    Directive { names, summary: "", when: When::Live, meaning: Meaning::None { default } }
+}
+
+/// With Redis's defaults, which also show what kind of value each takes.
+static NO_MEANING_HERE: &[Directive] = &[
+    no_meaning(&["active-defrag-cycle-max"], "25"),
+    no_meaning(&["active-defrag-cycle-min"], "1"),
+    no_meaning(&["active-defrag-ignore-bytes"], "104857600"),
+    no_meaning(&["active-defrag-max-scan-fields"], "1000"),
+    no_meaning(&["active-defrag-threshold-lower"], "10"),
+    no_meaning(&["active-defrag-threshold-upper"], "100"),
+    no_meaning(&["active-expire-effort"], "1"),
+    no_meaning(&["activedefrag"], "no"),
+    no_meaning(&["activerehashing"], "yes"),
+    no_meaning(&["always-show-logo"], "no"),
+    no_meaning(&["crash-log-enabled"], "yes"),
+    no_meaning(&["crash-memcheck-enabled"], "yes"),
+    no_meaning(&["disable-thp"], "yes"),
+    no_meaning(&["dynamic-hz"], "yes"),
+    no_meaning(&["hz"], "10"),
+    no_meaning(&["io-threads"], "1"),
+    no_meaning(&["io-threads-do-reads"], "no"),
+    no_meaning(&["jemalloc-bg-thread"], "yes"),
+    no_meaning(&["lazyfree-lazy-eviction"], "no"),
+    no_meaning(&["lazyfree-lazy-expire"], "no"),
+    no_meaning(&["lazyfree-lazy-server-del"], "no"),
+    no_meaning(&["lazyfree-lazy-user-del"], "no"),
+    no_meaning(&["lazyfree-lazy-user-flush"], "no"),
+    no_meaning(&["list-compress-depth"], "0"),
+    no_meaning(&["max-new-connections-per-cycle"], "10"),
+    no_meaning(&["replica-lazy-flush", "slave-lazy-flush"], "no"),
+    no_meaning(&["set-proc-title"], "yes"),
+];
+
+const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'static str) -> Directive {
+    Directive { names, summary: "", when: When::Live, meaning: Meaning::Fixed { only, reason } }
+}
+
+static FIXED: &[Directive] = &[
+    fixed(&["save"], "", "Levee writes no snapshots"),
+    fixed(&["appendonly"], "no", "Levee writes no append-only file"),
+    fixed(&["maxmemory"], "0", "Levee has no memory limit"),
+    fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
+    fixed(&["requirepass"], "", "Levee has no passwords"),
+    fixed(&["daemonize"], "no", "Levee stays in the foreground"),
+    fixed(&["supervised"], "no", "Levee does not signal a supervisor"),
+];
+
+impl Directive {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        [EFFECTIVE, NO_MEANING_HERE, FIXED].into_iter().flatten()
+    }
+
+    pub fn find(name: &[u8]) -> Option<&'static Self> {
+        Self::all()
+            .find(|directive| directive.names.iter().any(|own| name.eq_ignore_ascii_case(own.as_bytes())))
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    /// Whether it can change while the node runs.
+    pub fn is_live(&self) -> bool {
+        self.when == When::Live
+    }
+
+    /// Whether its value may be several words, which are then joined by spaces.
+    pub fn takes_list(&self) -> bool {
+        matches!(self.name(), "bind" | "save")
+    }
+
+    pub fn get(&self, config: &Config) -> String {
+        match self.meaning {
+            Meaning::Field { get, .. } => get(config),
+            Meaning::None { default } => {
+                config.meaningless.get(self.name()).map_or(default, |set| set).into()
+            }
+            Meaning::Fixed { only, .. } => only.into(),
+        }
+    }
+
+    pub fn set(&self, config: &mut Config, text: &str) -> Result<(), ValueError> {
+        match self.meaning {
+            Meaning::Field { set, .. } => set(config, text)?,
+            Meaning::None { default } => {
+                let value = match default {
+                    "yes" | "no" => YesOrNo.show(&YesOrNo.parse(text)?),
+                    _ => SIZE.show(&SIZE.parse(text)?),
+                };
+                config.meaningless.insert(self.name(), value);
+            }
+            Meaning::Fixed { only, .. } if text.eq_ignore_ascii_case(only) => {}
+            Meaning::Fixed { only: "0", .. } if SIZE.parse(text) == Ok(0) => {}
+            Meaning::Fixed { only, reason } => return Err(ValueError::Unsupported { only, reason }),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! A node's settings, under the names of Redis's directives.
+
+mod directives;
+mod formats;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use self::directives::Directive;
+pub use self::formats::ValueError;
+use crate::value::Limits;
+
+/// The directive table says what each field means.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub bind: Vec<String>,
+    pub port: u16,
+    pub tcp_backlog: i32,
+    pub tcp_keepalive: Duration,
+    pub protected_mode: bool,
+    pub dir: PathBuf,
+    pub pid_file: Option<PathBuf>,
+    pub log_file: Option<PathBuf>,
+    pub log_level: LogLevel,
+    pub databases: usize,
+    pub maxclients: usize,
+    pub idle_timeout: Duration,
+    pub busy_reply_threshold: Duration,
+    pub limits: Limits,
+    /// The values given to directives that have no meaning here.
+    pub meaningless: BTreeMap<&'static str, String>,
+    /// Whether the node is a cluster member, and so files its keys by slot.
+    pub cluster_enabled: bool,
+    /// The file that the settings came from.
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Debug,
+    Verbose,
+    Notice,
+    Warning,
+    Nothing,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bind: vec!["127.0.0.1".into()],
+            port: 6379,
+            tcp_backlog: 4096,
+            tcp_keepalive: Duration::from_secs(300),
+            protected_mode: false,
+            dir: ".".into(),
+            pid_file: None,
+            log_file: None,
+            log_level: LogLevel::Notice,
+            databases: 16,
+            maxclients: 10_000,
+            idle_timeout: Duration::ZERO,
+            busy_reply_threshold: Duration::from_secs(5),
+            limits: Limits::default(),
+            meaningless: BTreeMap::new(),
+            cluster_enabled: false,
+            file: None,
+        }
+    }
+}
