@@ -31,8 +31,7 @@ pub struct Blocked {
     ticket: Ticket,
     slot: Slot,
     keys: Vec<Box<[u8]>>,
-    value_type: Type,
-    minds_removal: bool,
+    interest: Interest,
     deadline: UnixMillis,
     retry: SavedCalls,
 }
@@ -41,12 +40,27 @@ pub struct Blocked {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Ticket(u64);
 
+/// Which changes to a key concern a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Interest {
+    /// Those that leave it holding the [`Type`] with this discriminant.
+    Holding(u8),
+    Any,
+}
+
 #[derive(Debug, Default)]
 struct Line {
     slot: Slot,
-    clients: BTreeMap<Ticket, ClientId>,
-    minding_removal: usize,
+    /// By interest first, so that a change never walks past those who wait for another type.
+    clients: BTreeMap<(Interest, Ticket), ClientId>,
     is_ready: bool,
+}
+
+impl Line {
+    fn next(&self, interest: Interest, after: Ticket) -> Option<(Ticket, ClientId)> {
+        let (&(found, ticket), &client) = self.clients.range((interest, Ticket(after.0 + 1))..).next()?;
+        (found == interest).then_some((ticket, client))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -73,7 +87,7 @@ impl Waiters {
 
     /// How many keys have someone waiting who also wakes when the key goes.
     pub fn key_count_minding_removal(&self) -> usize {
-        self.lines.notes().filter(|line| line.minding_removal > 0).count()
+        self.lines.notes().filter(|line| line.next(Interest::Any, Ticket::default()).is_some()).count()
     }
 
     #[inline]
@@ -101,9 +115,7 @@ impl Waiters {
         for key in &blocked.keys {
             let line = self.lines.get_or_default(database, key);
             line.slot = blocked.slot;
-            if line.clients.insert(blocked.ticket, client).is_none() {
-                line.minding_removal += usize::from(blocked.minds_removal);
-            }
+            line.clients.insert((blocked.interest, blocked.ticket), client);
         }
     }
 
@@ -111,9 +123,7 @@ impl Waiters {
         self.deadlines.remove(&(blocked.deadline, client));
         for key in &blocked.keys {
             self.lines.update(database, key, |line| {
-                if line.clients.remove(&blocked.ticket).is_some() {
-                    line.minding_removal -= usize::from(blocked.minds_removal);
-                }
+                line.clients.remove(&(blocked.interest, blocked.ticket));
                 !line.clients.is_empty()
             });
         }
@@ -147,7 +157,8 @@ impl Context<'_> {
         engine.waiters.last_ticket.0 += 1;
         let (ticket, slot) = (engine.waiters.last_ticket, engine.store.slot());
         let keys = keys.iter().map(|&key| key.into()).collect();
-        let blocked = Blocked { ticket, slot, keys, value_type, minds_removal, deadline, retry };
+        let interest = if minds_removal { Interest::Any } else { Interest::Holding(value_type as u8) };
+        let blocked = Blocked { ticket, slot, keys, interest, deadline, retry };
         engine.waiters.add(self.client, engine.store.selected(), &blocked);
         engine.clients[self.client].blocked = Some(Box::new(blocked));
         engine.choose_events();
@@ -176,14 +187,9 @@ impl Engine {
 
     fn next_in_line(&self, database: usize, key: &[u8], after: Ticket) -> Option<(Ticket, ClientId)> {
         let line = self.waiters.lines.get(database, key)?;
-        let value_type = self.store.peek_in(database, line.slot, key).map(|entry| entry.value_type());
-        if value_type.is_none() && line.minding_removal == 0 {
-            return None;
-        }
-        let is_concerned =
-            |blocked: &Blocked| blocked.minds_removal || Some(blocked.value_type) == value_type;
-        (line.clients.range(Ticket(after.0 + 1)..).map(|(&ticket, &client)| (ticket, client)))
-            .find(|&(_, client)| self.clients[client].blocked.as_deref().is_some_and(is_concerned))
+        let entry = self.store.peek_in(database, line.slot, key);
+        let holding = entry.map(|entry| Interest::Holding(entry.value_type() as u8));
+        holding.into_iter().chain([Interest::Any]).filter_map(|interest| line.next(interest, after)).min()
     }
 
     fn retry(&mut self, id: ClientId, host: &mut dyn Host) {
