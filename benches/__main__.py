@@ -10,6 +10,7 @@ from collections.abc import Callable
 from .data_types import types
 from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
+from .messaging import messaging
 from .pauses import pauses
 from .plan import Plan
 from .router import router
@@ -17,7 +18,7 @@ from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
 
 SUITES: dict[str, Callable[[Plan], None]] = {
-    suite.__name__: suite for suite in (strings, types, memory, pauses, router)
+    suite.__name__: suite for suite in (strings, types, messaging, memory, pauses, router)
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]
 
@@ -36,7 +37,7 @@ The ratio says how many times better Levee is than the better peer."""
 
 
 def parse_arguments() -> tuple[list[str], Plan]:
-    suites = "".join(f"  {name:<9}{suite.__doc__}\n" for name, suite in SUITES.items())
+    suites = "".join(f"  {name:<11}{suite.__doc__}\n" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",
         description="Measures Levee beside its peers, with persistence off on all.",

@@ -6,6 +6,7 @@ mod error;
 mod links;
 mod listener;
 mod member;
+mod pubsub;
 mod settings;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tokio::sync::oneshot;
 pub use self::error::ControlError;
 use self::member::LocalMember;
 pub use self::settings::ControlSettings;
+use crate::pipe::LinkEvent;
 
 /// The running control thread. Dropping it stops the thread, and frees the peer port and the data folder.
 #[derive(Debug)]
@@ -30,12 +32,14 @@ pub struct Control {
 /// Locks the data folder, binds the peer port, and starts the control thread.
 ///
 /// `on_topology` gets this member's id and each newer topology, on the control thread, so it must not
-/// block. Its first call comes once Raft has confirmed that the topology is current.
+/// block. Its first call comes once Raft has confirmed that the topology is current. `on_link` hears
+/// of the pub/sub links to other members, and must not block either.
 pub fn start(
     settings: ControlSettings,
     on_topology: impl Fn(MemberId, Arc<Topology>) + Send + 'static,
+    on_link: impl Fn(LinkEvent) + Send + Sync + 'static,
 ) -> Result<Control, ControlError> {
-    let member = Arc::new(LocalMember::open(settings)?);
+    let member = Arc::new(LocalMember::open(settings, Box::new(on_link))?);
     let listener = listener::bind(&member.settings)?;
     let id = member.identity.id;
 

@@ -2,9 +2,11 @@
 
 pub mod config_file;
 pub mod control;
+mod pipe;
 mod process;
 mod server;
 
 pub use levee_engine::config;
+pub use pipe::{LinkEvent, Pipe};
 pub use process::{NodeError, run};
 pub use server::SetLogLevel;

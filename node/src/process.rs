@@ -48,9 +48,11 @@ async fn supervise(
     let pid_file = config.pid_file.clone();
     let (server, mailbox) = Server::bind(config, set_log_level)?;
     let _pid_file = pid_file.and_then(PidFile::create);
-    let to_server = mailbox.clone();
+    let (to_server, to_links) = (mailbox.clone(), mailbox.clone());
     let on_topology = move |me, topology| to_server.send(Message::Topology(me, topology));
-    let mut control = membership.map(|settings| control::start(settings, on_topology)).transpose()?;
+    let on_link = move |event| to_links.send(Message::Link(event));
+    let mut control =
+        membership.map(|settings| control::start(settings, on_topology, on_link)).transpose()?;
 
     let (running, ended) = oneshot::channel::<()>();
     let data_thread = thread::Builder::new().name("data".into()).spawn(move || {

@@ -105,7 +105,7 @@ fn editing_the_file_neither_adds_nor_moves_a_member() {
 
     site.file.members[2].port = site.ports.get(3);
     site.file.members[2].peer_port = site.seed(3).peer_port;
-    eventually("a refusal", || match control::start(site.settings(2), |_, _| {}) {
+    eventually("a refusal", || match control::start(site.settings(2), |_, _| {}, drop) {
         Err(ControlError::Moved { known, .. }) if known == site.seed(2) => Ok(()),
         other => Err(other),
     });
@@ -146,7 +146,7 @@ fn joining_through_nobody_fails_with_the_address() {
 fn a_folder_and_a_peer_port_have_one_owner() {
     let site = Site::new(1, 0);
     let running = site.form();
-    let start = |settings| control::start(settings, |_, _| {}).unwrap_err();
+    let start = |settings| control::start(settings, |_, _| {}, drop).unwrap_err();
     let newcomer =
         |n, dir| ControlSettings::joining("x", "127.0.0.1", site.ports.get(n), dir, site.seed(0)).unwrap();
 

@@ -77,7 +77,7 @@ impl Running {
         // Another test's child process holds a copy of a just-closed port or lock until it has exec'd.
         let control = eventually("the port and the folder", || {
             let reported = reported.clone();
-            control::start(settings.clone(), move |_, topology| reported.lock().unwrap().push(topology))
+            control::start(settings.clone(), move |_, topology| reported.lock().unwrap().push(topology), drop)
         });
         Self { control, reported }
     }

@@ -97,6 +97,11 @@ impl Connection {
         self.send(response).await
     }
 
+    /// The bare frames, for a stream that is no longer requests and responses.
+    pub fn into_frames(self) -> Framed<TcpStream, LengthDelimitedCodec> {
+        self.0
+    }
+
     async fn exchange_preambles(mut stream: TcpStream) -> Result<Self, PeerError> {
         stream.set_nodelay(true)?;
         stream.write_all(&[&MAGIC[..], &PROTOCOL_VERSION.to_be_bytes()].concat()).await?;

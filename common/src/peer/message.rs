@@ -67,6 +67,8 @@ pub enum Request {
     },
     /// A message between Raft adapters, opaque here so that routers need no Raft.
     Raft(Vec<u8>),
+    /// Once answered with [`Response::KeepAlive`], turns the connection into a pub/sub link between engines.
+    Listen,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

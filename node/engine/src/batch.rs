@@ -110,6 +110,7 @@ impl Engine {
             }
         }
         self.run_batch(&mut batch, inputs, host);
+        self.send_broadcasts();
         reclaim::keep_pace();
         // One request with a million arguments should not leave its list behind.
         batch.words.shrink_to(4096);
@@ -167,6 +168,11 @@ impl Engine {
             self.store.prefetch_members(&batch.probes, &batch.members);
             batch.members.clear();
         }
+        if !self.tracking.keys.is_empty() {
+            // Reads and writes alike look their key up there. It is nearly always the second word.
+            let keys = batch.requests.iter().filter_map(|request| batch.words[request.words.clone()].get(1));
+            self.tracking.keys.prefetch(keys.copied());
+        }
         // A script that is serving others goes on afterwards, and its time must stand still.
         if self.gate.busy.is_none() {
             self.store.set_time(host.clock().into());
@@ -194,7 +200,7 @@ impl Context<'_> {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
                 Kind::Command(spec, placement) if is_plain => {
                     self.client().last_command = Some(spec);
-                    self.serve_plainly(Call { spec, request: words, placement }, &mut reply);
+                    self.serve_untracked(Call { spec, request: words, placement }, &mut reply);
                     None
                 }
                 _ => {

@@ -36,11 +36,12 @@ impl Cluster {
             Placement::In(slot) => slot,
             Placement::AcrossSlots => return Err(CommandError::CrossSlot),
         };
-        if self.served[slot.index() / 64] >> (slot.index() % 64) & 1 == 1 {
-            Ok(slot)
-        } else {
-            Err(self.redirect(slot))
-        }
+        if self.serves(slot) { Ok(slot) } else { Err(self.redirect(slot)) }
+    }
+
+    #[inline]
+    pub fn serves(&self, slot: Slot) -> bool {
+        self.served[slot.index() / 64] >> (slot.index() % 64) & 1 == 1
     }
 
     #[cold]

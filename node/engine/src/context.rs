@@ -1,8 +1,8 @@
 //! The path of one command: admission, its handler, and the logging of its effect.
 
 use levee_common::command::{
-    ClientCommand, Command, CommandError, ConnectionCommand, Flags, Placement, Spec, TransactionCommand,
-    TransactionError,
+    ClientCommand, Command, CommandError, ConnectionCommand, Flags, Placement, PubSubCommand, PubSubError,
+    Spec, TransactionCommand, TransactionError,
 };
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
@@ -74,6 +74,15 @@ impl Context<'_> {
 
     /// Answers a request of a client in no special mode, while the gate is open.
     #[inline]
+    pub fn serve_untracked(&mut self, call: Call<'_>, reply: &mut Reply) {
+        match self.admit(call.placement) {
+            Ok(slot) => self.run_handler(call, slot, reply),
+            Err(error) => self.reject(Some(call.spec), error, reply),
+        }
+    }
+
+    /// Answers a request that nothing holds back or queues.
+    #[inline]
     pub fn serve_plainly(&mut self, call: Call<'_>, reply: &mut Reply) {
         match self.admit(call.placement) {
             Ok(slot) => self.execute(call, slot, reply),
@@ -81,19 +90,27 @@ impl Context<'_> {
         }
     }
 
-    /// Answers any request that came from the client itself. Returns false if it must wait for a pause to end.
+    /// Answers any request that came from the client itself. Returns false if it must wait.
     #[inline(never)]
     pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) -> bool {
-        if self.engine.hold_if_paused(self.client, call.spec) {
+        if self.must_await_peers(call.spec) || self.engine.hold_if_paused(self.client, call.spec) {
             return false;
         }
         self.client().last_command = Some(call.spec);
         let mode = self.client().mode;
         self.client().mode.remove(Mode::REPLY_SKIP);
+        if mode.contains(Mode::TRACKING) && !mode.contains(Mode::QUEUING) {
+            self.advance_caching(call.spec);
+        }
         let start = reply.bytes.len();
         match self.engine.gate.busy.as_deref() {
             Some(busy) if !call.spec.is(Flags::ALLOW_BUSY) => {
                 self.reject(Some(call.spec), busy.clone(), reply)
+            }
+            _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
+                let refusal = PubSubError::SubscriberMode(call.spec.name).into();
+                let error = self.admit(call.placement).err().unwrap_or(refusal);
+                self.reject(Some(call.spec), error, reply);
             }
             _ if mode.contains(Mode::QUEUING) && is_queued(call.spec) => self.enqueue(call, reply),
             _ => {
@@ -111,6 +128,31 @@ impl Context<'_> {
         true
     }
 
+    /// Whether the client has subscriptions in RESP2, where it could not tell most replies from messages.
+    pub fn is_in_subscriber_mode(&self) -> bool {
+        let client = &self.engine.clients[self.client];
+        client.mode.contains(Mode::SUBSCRIBED) && !client.reply.is_resp3()
+    }
+
+    /// What follows a subscription may set off a message elsewhere, so it waits as the confirmation does.
+    fn must_await_peers(&self, spec: &Spec) -> bool {
+        let client = &self.engine.clients[self.client];
+        client.mode.contains(Mode::WITHHELD)
+            && !(matches!(
+                spec.command,
+                Command::PubSub(PubSubCommand::Subscribe | PubSubCommand::PSubscribe)
+            ) && self.engine.pubsub.peers.may_extend_hold(client.serial))
+    }
+
+    /// `CLIENT CACHING` lasts up to and through the next command that is not `CLIENT`'s.
+    fn advance_caching(&mut self, spec: &Spec) {
+        let mode = &mut self.client().mode;
+        mode.set(Mode::CACHING, mode.contains(Mode::CACHING_NEXT));
+        if !matches!(spec.command, Command::Client(_)) {
+            mode.remove(Mode::CACHING_NEXT);
+        }
+    }
+
     fn enqueue(&mut self, call: Call<'_>, reply: &mut Reply) {
         match self.admit(call.placement).and_then(|_| Ok(self.client().transaction.enqueue(call)?)) {
             Ok(()) => reply.status("QUEUED"),
@@ -121,6 +163,14 @@ impl Context<'_> {
     /// Runs an admitted command. One that fails leaves only its error in `reply`.
     #[inline]
     pub fn execute(&mut self, call: Call<'_>, slot: Slot, reply: &mut Reply) {
+        self.run_handler(call, slot, reply);
+        if self.client().mode.contains(Mode::TRACKING) {
+            self.engine.track_reads(self.client, call);
+        }
+    }
+
+    #[inline]
+    fn run_handler(&mut self, call: Call<'_>, slot: Slot, reply: &mut Reply) {
         let database = self.client().database;
         self.engine.store.begin_command(database, slot);
         let start = reply.bytes.len();
@@ -135,7 +185,8 @@ impl Context<'_> {
             reply.bytes.truncate(start);
             reply.error(error);
         }
-        self.engine.announce_changes();
+        // What a read changes, it has merely found expired.
+        self.engine.announce_changes(|| call.spec.is(Flags::WRITE).then_some(self.client));
     }
 
     /// Refuses a request without running it, which spoils the transaction that it is part of.
@@ -143,6 +194,7 @@ impl Context<'_> {
     pub fn reject(&mut self, spec: Option<&'static Spec>, mut error: CommandError, reply: &mut Reply) {
         if self.nesting == Nesting::Outer {
             self.client().last_command = spec;
+            self.client().mode.remove(Mode::CACHING_NEXT);
         }
         if spec.is_some_and(|spec| spec.command == EXEC) {
             self.engine.end_transaction(self.client);
@@ -162,6 +214,16 @@ impl Context<'_> {
         self.engine.gate.busy = None;
         self.engine.store.begin_command(database, slot);
     }
+}
+
+fn suits_subscribers(spec: &Spec) -> bool {
+    use PubSubCommand::*;
+    matches!(
+        spec.command,
+        Command::PubSub(Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe)
+            | Command::Connection(ConnectionCommand::Ping | ConnectionCommand::Quit)
+            | RESET
+    )
 }
 
 fn is_queued(spec: &Spec) -> bool {

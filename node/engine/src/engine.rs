@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use levee_common::command::ConnectionError;
+use levee_common::slot::Slot;
 use levee_common::topology::{MemberId, Topology};
 
 use crate::batch::Scratch;
@@ -12,8 +13,10 @@ use crate::client::transaction::Watchers;
 use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
+use crate::pubsub::PubSub;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
+use crate::tracking::Tracking;
 use crate::{ClientId, ClientState, Endpoints, Host, UnixMillis};
 
 /// A keyspace and its clients. It stays on the thread that made it.
@@ -25,6 +28,8 @@ pub struct Engine {
     pub(crate) gate: Gate,
     pub(crate) waiters: Waiters,
     pub(crate) watchers: Watchers,
+    pub(crate) pubsub: PubSub,
+    pub(crate) tracking: Tracking,
     /// `None` on a standalone node.
     pub(crate) cluster: Option<Cluster>,
     pub(crate) scratch: Scratch,
@@ -41,6 +46,8 @@ impl Engine {
             gate: Gate::default(),
             waiters: Waiters::default(),
             watchers: Watchers::default(),
+            pubsub: PubSub::default(),
+            tracking: Tracking::default(),
             cluster: config.cluster_enabled.then(Cluster::unformed),
             scratch: Scratch::default(),
             last_round: UnixMillis::default(),
@@ -53,6 +60,8 @@ impl Engine {
     /// Passes the settings on to the parts that keep a copy.
     pub(crate) fn apply_config(&mut self) {
         self.store.limits = self.config.limits;
+        self.clients.pushes.limit = self.config.output_limits.pubsub;
+        self.choose_notifications();
     }
 
     pub fn config(&self) -> &Config {
@@ -61,7 +70,18 @@ impl Engine {
 
     pub fn set_topology(&mut self, me: MemberId, topology: Arc<Topology>) {
         assert!(self.config.cluster_enabled, "only a member has a topology");
-        self.cluster = Some(Cluster::new(me, topology));
+        self.meet_members(me, &topology);
+        let new = Cluster::new(me, topology);
+        if self
+            .cluster
+            .as_ref()
+            .is_some_and(|old| Slot::all().any(|slot| old.serves(slot) && !new.serves(slot)))
+        {
+            self.unsubscribe_from_slots(|slot| !new.serves(slot));
+            // Changes to the keys that have left would go unreported.
+            self.invalidate_all();
+        }
+        self.cluster = Some(new);
     }
 
     pub fn connect(&mut self, endpoints: Endpoints, now: UnixMillis) -> Result<ClientId, ConnectionError> {
@@ -86,6 +106,8 @@ impl Engine {
     pub(crate) fn release(&mut self, client: ClientId) {
         self.abandon_wait(client);
         self.end_transaction(client);
+        self.unsubscribe_from_all(client);
+        self.stop_tracking(client);
     }
 
     /// Has the node close a connection without another word. It must not be the running command's.
@@ -102,6 +124,12 @@ impl Engine {
         if received + sent > 0 {
             self.clients[client].last_active = self.store.now();
         }
+    }
+
+    /// Notes how much of a client's output the socket has yet to take.
+    #[inline]
+    pub fn note_unsent(&mut self, client: ClientId, bytes: usize) {
+        self.clients[client].unsent = bytes;
     }
 
     /// Notes that a client has closed its side. What it sent still runs, up to a command that would block.
@@ -133,7 +161,7 @@ impl Engine {
     /// When [`keep_time`](Self::keep_time) next has something to do.
     #[inline]
     pub fn next_timeout(&self) -> UnixMillis {
-        self.waiters.next_deadline().min(self.gate.pause_end())
+        self.waiters.next_deadline().min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
     }
 
     /// Ends the waits and the pause whose time is up.
@@ -145,6 +173,8 @@ impl Engine {
         }
         self.serve_waiters(host);
         self.time_out_waiters(now);
+        self.time_out_holds(now);
+        self.send_broadcasts();
     }
 
     /// Does some tens of microseconds of background work, and says how much is left.
@@ -155,11 +185,14 @@ impl Engine {
             self.last_round = now;
             self.stats.take_sample(now);
             self.close_idle_clients(now);
+            self.clients.cut_off_slow_subscribers(now);
         }
         self.stats.note_memory();
-        let backlog = self.store.maintain();
-        self.announce_changes();
+        self.pubsub.peers.retire_backlogs(now);
+        let backlog = self.store.maintain().max(self.trim_tracked_keys());
+        self.announce_changes(|| None);
         self.serve_waiters(host);
+        self.send_broadcasts();
         backlog
     }
 
@@ -169,7 +202,7 @@ impl Engine {
             return;
         }
         let idle = self.clients.iter().filter(|(_, client)| {
-            !client.mode.intersects(Mode::BLOCKED | Mode::PAUSED)
+            !client.mode.intersects(Mode::BLOCKED | Mode::PAUSED | Mode::SUBSCRIBED)
                 && now.seconds_since(client.last_active) >= limit
         });
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));

@@ -11,15 +11,18 @@ mod context;
 mod engine;
 mod host;
 mod observers;
+mod pubsub;
 mod stats;
 pub mod store;
 pub mod structures;
 mod time;
+mod tracking;
 pub mod value;
 
 pub use batch::{Input, Pause};
 pub use client::{ClientId, ClientState, Endpoints};
 pub use engine::Engine;
 pub use host::{Host, Process, Socket};
+pub use pubsub::peers::{BrokenLink, Link};
 pub use store::Backlog;
 pub use time::UnixMillis;

@@ -4,37 +4,46 @@ use std::mem;
 
 use levee_common::slot::Slot;
 
-use crate::Engine;
 use crate::store::{Event, EventClass};
+use crate::{ClientId, Engine};
 
 impl Engine {
     /// Has the store record just the events that someone listens for. Call it when the listeners change.
     pub(crate) fn choose_events(&mut self) {
-        let is_watched = !self.watchers.is_empty() || self.waiters.len() > 0;
-        self.store.changes.journal.wanted =
-            if is_watched { EventClass::CHANGES } else { EventClass::empty() };
+        let is_watched =
+            !self.watchers.is_empty() || self.waiters.len() > 0 || self.tracking.tracker_count() > 0;
+        let watched = if is_watched { EventClass::CHANGES } else { EventClass::empty() };
+        self.store.changes.journal.wanted = watched | self.pubsub.notified;
     }
 
+    /// `author` is the client whose write made the changes, if it was a client's.
     #[inline(always)]
-    pub(crate) fn announce_changes(&mut self) {
+    pub(crate) fn announce_changes(&mut self, author: impl FnOnce() -> Option<ClientId>) {
         if !self.store.changes.journal.is_empty() {
-            self.announce_journal();
+            self.announce_journal(author());
         }
     }
 
     #[inline(never)]
-    fn announce_journal(&mut self) {
+    fn announce_journal(&mut self, author: Option<ClientId>) {
         let mut journal = mem::take(&mut self.store.changes.journal);
-        journal.drain(|database, key, event| self.announce(database, key, event));
+        journal.drain(|database, key, event| self.announce(database, key, event, author));
         self.store.changes.journal = journal;
     }
 
-    fn announce(&mut self, database: usize, key: &[u8], event: Event) {
+    fn announce(&mut self, database: usize, key: &[u8], event: Event, author: Option<ClientId>) {
+        if self.pubsub.notified.intersects(event.0) {
+            self.notify(database, key, event);
+        }
         if EventClass::CHANGES.intersects(event.0) {
             if event != Event::EXPIRED {
                 self.watchers.key_changed(database, key, &mut self.clients);
             }
             self.waiters.key_changed(database, key);
+            if self.tracking.tracker_count() > 0 {
+                let was_asked_for = !event.0.intersects(EventClass::EXPIRED | EventClass::EVICTED);
+                self.invalidate(key, author.filter(|_| was_asked_for));
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::peer::{Connection, Hello, KEEPALIVE_INTERVAL, PeerError, Rejection, Request, Response};
+use levee_engine::Link;
 use levee_membership::metadata::{Command, Refusal};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
@@ -13,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::member::LocalMember;
-use super::{ControlError, ControlSettings};
+use super::{ControlError, ControlSettings, pubsub};
 
 const MAX_CONNECTIONS: usize = 4096;
 /// How long a visitor may stay without asking, and anyone without reading.
@@ -72,6 +73,11 @@ async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, 
         let response = match (request, hello, local.consensus.get()) {
             (Request::Status, ..) => Response::Status(local.status()),
             (Request::Follow, ..) => return push_topologies(connection, local).await,
+            (Request::Listen, Hello::Member { from, .. }, _) if local.knows_member(from) => {
+                timeout(STALL_LIMIT, connection.respond(&Response::KeepAlive)).await??;
+                return pubsub::carry(connection, Link::Audience(from), local).await;
+            }
+            (Request::Listen, ..) => Response::Unavailable("only confirmed members get messages".into()),
             (Request::Raft(_), Hello::Visitor { .. }, _) => {
                 Response::Refused("only members speak Raft".into())
             }

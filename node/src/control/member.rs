@@ -12,10 +12,13 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::sleep;
 
 use super::links::Links;
-use super::{ControlError, ControlSettings, admission, listener};
+use super::{ControlError, ControlSettings, admission, listener, pubsub};
+use crate::pipe::LinkEvent;
 
 /// A wait shorter than this is part of any start, and not worth a log line.
 pub(super) const NOTABLE_WAIT: Duration = Duration::from_secs(3);
+
+type OnLink = Box<dyn Fn(LinkEvent) + Send + Sync>;
 
 /// What the control thread's tasks share.
 pub(super) struct LocalMember {
@@ -28,11 +31,12 @@ pub(super) struct LocalMember {
     pub confirmed: watch::Sender<Option<Arc<Topology>>>,
     /// Signalled when a cluster calls this node while it is pristine.
     pub summoned: Notify,
+    pub on_link: OnLink,
     store: Store,
 }
 
 impl LocalMember {
-    pub fn open(settings: ControlSettings) -> Result<Self, ControlError> {
+    pub fn open(settings: ControlSettings, on_link: OnLink) -> Result<Self, ControlError> {
         let unusable = |reason| folder_error(&settings, reason);
         let store = Store::open(&settings.dir).map_err(unusable)?;
         let name = settings.member.name.clone();
@@ -58,6 +62,7 @@ impl LocalMember {
             summoned: Notify::new(),
             settings,
             identity,
+            on_link,
             store,
         })
     }
@@ -74,6 +79,7 @@ impl LocalMember {
             self.start_raft(admitted_to.clone()).await?;
         }
         tokio::spawn(listener::serve(listener, self.clone()));
+        tokio::spawn(pubsub::link_to_members(self.clone()));
         let outcome = tokio::select! {
             _ = stopped => Ok(()),
             Err(error) = self.take_part(on_topology) => Err(error),
@@ -97,6 +103,10 @@ impl LocalMember {
             confirmed: self.confirmed.borrow().is_some(),
             leader: self.leader(),
         }
+    }
+
+    pub fn knows_member(&self, id: MemberId) -> bool {
+        self.confirmed.borrow().as_ref().is_some_and(|topology| topology.members.contains_key(&id))
     }
 
     pub fn leader(&self) -> Option<MemberId> {

@@ -74,7 +74,7 @@ impl Connection {
     }
 
     #[inline]
-    fn should_read(&self) -> bool {
+    pub fn should_read(&self) -> bool {
         self.readable && !self.at_end_of_input && self.pause != Some(Pause::Yielded) && !self.is_backed_up()
     }
 

@@ -8,9 +8,11 @@ use levee_common::topology::{MemberId, Topology};
 use mio::{Registry, Waker};
 
 use super::sockets::WAKER;
+use crate::LinkEvent;
 
 pub enum Message {
     Topology(MemberId, Arc<Topology>),
+    Link(LinkEvent),
     Stop,
 }
 

@@ -6,6 +6,7 @@
 mod buffers;
 mod connection;
 mod host;
+mod links;
 mod listener;
 mod mailbox;
 mod pacer;
@@ -23,6 +24,7 @@ use mio::net::TcpListener;
 
 pub use self::host::SetLogLevel;
 use self::host::Surroundings;
+use self::links::Links;
 pub use self::listener::ListenError;
 pub use self::mailbox::{Mailbox, Message};
 use self::pacer::Pacer;
@@ -52,15 +54,19 @@ impl Server {
         let mut sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
         // The process is about to end, and freeing the keyspace key by key would only delay that.
         let engine = Box::leak(Box::new(Engine::new(self.config)));
-        let mut pacer = Pacer::new();
+        let (mut pacer, mut links) = (Pacer::new(), Links::default());
+        // A topology may arrive before any request has set the engine's clock.
+        engine.keep_time(&mut sockets);
         let mut turn_end = Instant::now();
         loop {
-            let patience = if sockets.has_work() { Duration::ZERO } else { pacer.time_until_due(turn_end) };
+            let has_work = sockets.has_work() || engine.has_link_output();
+            let patience = if has_work { Duration::ZERO } else { pacer.time_until_due(turn_end) };
             sockets.wait(patience.min(time_until(engine.next_timeout(), &sockets)), engine)?;
             let turn_start = Instant::now();
             for message in self.messages.try_iter() {
                 match message {
                     Message::Topology(me, topology) => engine.set_topology(me, topology),
+                    Message::Link(event) => links.note(event, engine),
                     Message::Stop => return Ok(()),
                 }
             }
@@ -70,6 +76,7 @@ impl Server {
                 engine.keep_time(&mut sockets);
             }
             turn_end = pacer.work_if_due(|| engine.maintain(&mut sockets));
+            links.exchange(engine);
             sockets.attend(engine);
             engine.stats.count_turn(turn_end - turn_start);
         }

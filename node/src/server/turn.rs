@@ -90,6 +90,8 @@ impl Sockets {
         let state = engine.state(client);
         match state {
             ClientState::Killed => return self.close(client, engine),
+            ClientState::Withheld if connection.should_read() => return self.enqueue(client),
+            ClientState::Withheld => return,
             ClientState::Ready if connection.pause == Some(Pause::Suspended) => {
                 connection.pause = Some(Pause::Yielded);
             }
@@ -98,6 +100,7 @@ impl Sockets {
         connection.outbound.push(mem::take(engine.output(client)), pool);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
         engine.count_traffic(client, 0, sent);
+        engine.note_unsent(client, connection.outbound.len());
         if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
             self.close(client, engine);
         } else if connection.has_work() {

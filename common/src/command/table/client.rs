@@ -5,8 +5,12 @@ commands! {
 
     /// Inspects and controls connections.
     Client = "client", -2, [];
+    /// Says whether the keys that the next command reads are to be tracked.
+    Caching = "client|caching", 3, [NOSCRIPT LOADING STALE];
     /// Tells this connection's name.
     GetName = "client|getname", 2, [NOSCRIPT LOADING STALE];
+    /// Tells which connection gets this one's invalidations.
+    GetRedir = "client|getredir", 2, [NOSCRIPT LOADING STALE];
     /// Lists the subcommands.
     Help = "client|help", 2, [LOADING STALE];
     /// Tells this connection's number.
@@ -29,6 +33,10 @@ commands! {
     SetInfo = "client|setinfo", 4, [NOSCRIPT LOADING STALE ALL_NODES ALL_SUCCEEDED];
     /// Names this connection.
     SetName = "client|setname", 3, [NOSCRIPT LOADING STALE ALL_NODES ALL_SUCCEEDED];
+    /// Has the server say when keys that this connection may have cached change.
+    Tracking = "client|tracking", -3, [NOSCRIPT LOADING STALE];
+    /// Describes this connection's tracking.
+    TrackingInfo = "client|trackinginfo", 2, [NOSCRIPT LOADING STALE];
     /// Ends another connection's blocking command.
     Unblock = "client|unblock", -3, [ADMIN NOSCRIPT LOADING STALE];
     /// Ends a pause.

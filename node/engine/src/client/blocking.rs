@@ -196,13 +196,16 @@ impl Engine {
         let client = &mut self.clients[id];
         let Some(blocked) = client.blocked.take() else { return };
         client.mode.remove(Mode::BLOCKED);
-        let mut reply = Reply::new(client.reply.protocol);
+        let (mut reply, earlier) = (Reply::new(client.reply.protocol), client.reply.bytes.len());
         let mut cx = Context { engine: self, host, client: id, nesting: Nesting::Retry };
         blocked.retry.for_each(|call| cx.execute(call, blocked.slot, &mut reply));
         if self.clients[id].mode.contains(Mode::BLOCKED) {
             self.clients[id].blocked = Some(blocked);
         } else {
+            // What the command pushed to its own client follows its reply.
+            let pushed = self.clients[id].reply.bytes.split_off(earlier);
             self.resume(id, &blocked, &reply);
+            self.clients[id].reply.bytes.extend(pushed);
         }
     }
 

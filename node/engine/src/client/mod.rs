@@ -3,6 +3,7 @@
 pub mod blocking;
 mod key_map;
 pub mod pause;
+mod push;
 mod saved;
 pub mod transaction;
 
@@ -16,6 +17,7 @@ use levee_common::resp::{Reply, RequestParser};
 use slab::Slab;
 
 use self::blocking::Blocked;
+use self::push::Pushes;
 use self::transaction::Transaction;
 use crate::UnixMillis;
 
@@ -39,6 +41,8 @@ pub enum ClientState {
     Ready,
     /// Its requests must wait, until the engine asks for attention to it.
     Suspended,
+    /// Its output must stay unsent, until the engine asks for attention to it.
+    Withheld,
     /// Close it once its output is sent.
     Closing,
     /// Close it now.
@@ -61,6 +65,14 @@ bitflags::bitflags! {
         /// It has closed its side, so it must not take an element that it may never read.
         const HUNG_UP = 1 << 7;
         const NO_TOUCH = 1 << 8;
+        const SUBSCRIBED = 1 << 9;
+        /// It has subscribed, and other members have yet to learn of that.
+        const WITHHELD = 1 << 10;
+        const TRACKING = 1 << 11;
+        /// `CLIENT CACHING` covers its next command.
+        const CACHING_NEXT = 1 << 12;
+        /// `CLIENT CACHING` covers its current command or transaction.
+        const CACHING = 1 << 13;
 
         const SUSPENDED = Self::CLOSING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }
@@ -83,6 +95,8 @@ pub(crate) struct Client {
     /// Output that the node has not yet taken. While one of the client's own commands runs, its reply is
     /// written elsewhere, and whatever is added here follows that reply.
     pub reply: Reply,
+    /// How much of the output that the node has taken it still holds.
+    pub unsent: usize,
     pub database: usize,
     pub mode: Mode,
     pub transaction: Transaction,
@@ -100,6 +114,7 @@ pub(crate) struct Clients {
     by_serial: BTreeMap<Serial, ClientId>,
     last_serial: Serial,
     attention: Vec<ClientId>,
+    pub pushes: Pushes,
 }
 
 impl Clients {
@@ -155,6 +170,7 @@ impl Client {
             serial,
             parser: RequestParser::default(),
             reply: Reply::default(),
+            unsent: 0,
             database: 0,
             mode: Mode::empty(),
             transaction: Transaction::default(),
@@ -175,9 +191,10 @@ impl Client {
     #[inline]
     pub fn state(&self) -> ClientState {
         match self.mode {
-            mode if !mode.intersects(Mode::SUSPENDED) => ClientState::Ready,
+            mode if !mode.intersects(Mode::SUSPENDED | Mode::WITHHELD) => ClientState::Ready,
             mode if mode.contains(Mode::KILLED) => ClientState::Killed,
             mode if mode.contains(Mode::CLOSING) => ClientState::Closing,
+            mode if mode.contains(Mode::WITHHELD) => ClientState::Withheld,
             _ => ClientState::Suspended,
         }
     }

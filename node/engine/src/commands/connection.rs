@@ -20,6 +20,9 @@ pub fn run(
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
         ConnectionCommand::Hello => hello(cx, args, reply)?,
         ConnectionCommand::Ping => match args.rest() {
+            words @ ([] | [_]) if cx.is_in_subscriber_mode() => {
+                reply.bulks([b"pong", words.first().copied().unwrap_or_default()]);
+            }
             [] => reply.status("PONG"),
             [message] => reply.bulk(message),
             _ => return Err(CommandError::Arity("ping")),

@@ -45,7 +45,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
         Command::List(command) => list::run(command, cx, call, reply),
-        Command::PubSub(command) => pubsub::run(command, cx, args, reply),
+        Command::PubSub(command) => pubsub::run(command, cx, call, reply),
         Command::Scripting(command) => scripting::run(command, cx, args, reply),
         Command::Server(command) => server::run(command, cx, call, reply),
         Command::Set(command) => set::run(command, cx, args, reply),

@@ -91,6 +91,10 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "proto-max-bulk-len" => limits.string_bytes as Bytes(1 << 20, MAX_BULK_LEN as i64);
     /// The milliseconds that a script runs before other clients are answered with BUSY.
     Live "busy-reply-threshold" "lua-time-limit" => busy_reply_threshold as Millis;
+    /// The keyspace events to publish: K for a channel per key, E per event, and classes such as A for all.
+    Live "notify-keyspace-events" => notify_keyspace_events as EventLetters;
+    /// The most keys tracked for clients' caches, past which some are invalidated early; 0 for no limit.
+    Live "tracking-table-max-keys" => tracking_table_max_keys as COUNT;
     /// The most fields in a packed hash.
     Live "hash-max-listpack-entries" "hash-max-ziplist-entries" => limits.hash.entries as COUNT;
     /// The longest field or value in a packed hash.
@@ -114,6 +118,17 @@ static EFFECTIVE: &[Directive] = directives! {
     /// The most bytes in a sparse HyperLogLog.
     Live "hll-sparse-max-bytes" => limits.sparse_hyperloglog_bytes as SIZE;
 };
+
+/// Each value changes only the parts that it names.
+static CUMULATIVE: &[Directive] = &[Directive {
+    names: &["client-output-buffer-limit"],
+    summary: " `pubsub HARD SOFT SECONDS`: the unsent bytes at which a subscriber is closed, at once or in time.",
+    when: When::Live,
+    meaning: Meaning::Field {
+        get: |config| config.output_limits.to_string(),
+        set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+    },
+}];
 
 const fn no_meaning(names: &'static [&'static str], default: &'static str) -> Directive {
     Directive { names, summary: "", when: When::Live, meaning: Meaning::None { default } }
@@ -166,7 +181,7 @@ static FIXED: &[Directive] = &[
 
 impl Directive {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [EFFECTIVE, NO_MEANING_HERE, FIXED].into_iter().flatten()
+        [EFFECTIVE, CUMULATIVE, NO_MEANING_HERE, FIXED].into_iter().flatten()
     }
 
     pub fn find(name: &[u8]) -> Option<&'static Self> {
@@ -185,7 +200,7 @@ impl Directive {
 
     /// Whether its value may be several words, which are then joined by spaces.
     pub fn takes_list(&self) -> bool {
-        matches!(self.name(), "bind" | "save")
+        matches!(self.name(), "bind" | "save" | "client-output-buffer-limit")
     }
 
     pub fn get(&self, config: &Config) -> String {

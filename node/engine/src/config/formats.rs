@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use levee_common::number::parse_integer;
 
+use super::Notifications;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ValueError {
     #[error("argument couldn't be parsed into an integer")]
@@ -19,6 +21,10 @@ pub enum ValueError {
     NotOneOf(String),
     #[error("argument must not be empty")]
     Empty,
+    #[error("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.")]
+    EventClass,
+    #[error("argument must be a class (normal, replica or pubsub), two sizes and seconds, once or more")]
+    OutputLimits,
     #[error("{reason}, so the only value accepted is '{only}'")]
     Unsupported { only: &'static str, reason: &'static str },
 }
@@ -145,6 +151,19 @@ impl Format<PathBuf> for Path {
 
     fn show(&self, value: &PathBuf) -> String {
         value.display().to_string()
+    }
+}
+
+/// A letter for each class of keyspace event.
+pub struct EventLetters;
+
+impl Format<Notifications> for EventLetters {
+    fn parse(&self, text: &str) -> Result<Notifications, ValueError> {
+        Notifications::parse(text).ok_or(ValueError::EventClass)
+    }
+
+    fn show(&self, value: &Notifications) -> String {
+        value.to_string()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod directives;
 mod formats;
+mod output_limits;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,6 +10,8 @@ use std::time::Duration;
 
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
+pub use self::output_limits::{OutputLimit, OutputLimits};
+pub use crate::pubsub::notifications::Notifications;
 use crate::value::Limits;
 
 /// The directive table says what each field means.
@@ -28,6 +31,9 @@ pub struct Config {
     pub idle_timeout: Duration,
     pub busy_reply_threshold: Duration,
     pub limits: Limits,
+    pub output_limits: OutputLimits,
+    pub notify_keyspace_events: Notifications,
+    pub tracking_table_max_keys: usize,
     /// The values given to directives that have no meaning here.
     pub meaningless: BTreeMap<&'static str, String>,
     /// Whether the node is a cluster member, and so files its keys by slot.
@@ -62,6 +68,9 @@ impl Default for Config {
             idle_timeout: Duration::ZERO,
             busy_reply_threshold: Duration::from_secs(5),
             limits: Limits::default(),
+            output_limits: OutputLimits::default(),
+            notify_keyspace_events: Notifications::default(),
+            tracking_table_max_keys: 1_000_000,
             meaningless: BTreeMap::new(),
             cluster_enabled: false,
             file: None,

@@ -3,11 +3,15 @@
 mod blob;
 pub mod heap;
 mod members;
+mod prefix_map;
 pub mod reclaim;
+mod rosters;
 pub mod table;
 
 pub use blob::Blob;
 pub use members::Members;
+pub(crate) use prefix_map::{PrefixMap, literal_len};
+pub(crate) use rosters::{Roster, Rosters, Seat};
 
 /// Asks the processor to start loading the cache line at `address`.
 #[inline(always)]

@@ -5,10 +5,13 @@ use levee_common::handshake::DEFAULT_USER;
 use levee_common::number::parse_integer;
 use levee_common::resp::Reply;
 
+use super::tracking::redirect_id;
 use crate::ClientId;
 use crate::client::{Client, Mode, Serial};
 use crate::commands::Outcome;
 use crate::context::Context;
+use crate::pubsub::Topic;
+use crate::tracking::{Scope, Tracker};
 
 /// The types that `CLIENT LIST` and `CLIENT KILL` select by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,8 +32,8 @@ impl Kind {
         }
     }
 
-    pub fn of(_client: &Client) -> Self {
-        Self::Normal
+    pub fn of(client: &Client) -> Self {
+        if client.mode.contains(Mode::SUBSCRIBED) { Self::Subscriber } else { Self::Normal }
     }
 }
 
@@ -61,6 +64,7 @@ pub fn describe(cx: &Context<'_>, id: ClientId) -> String {
     let (client, now, socket) = (&cx.engine.clients[id], cx.engine.store.now(), cx.host.socket(id));
     let (profile, queue) = (&client.profile, &client.transaction.queue);
     let (unread, unsent) = socket.map_or((0, 0), |socket| (socket.unread, socket.unsent));
+    let (pubsub, tracker) = (&cx.engine.pubsub, cx.engine.tracking.tracker(id));
     let fields: &[(&str, &dyn std::fmt::Display)] = &[
         ("id", &client.serial.0),
         ("addr", &profile.endpoints.peer),
@@ -69,11 +73,11 @@ pub fn describe(cx: &Context<'_>, id: ClientId) -> String {
         ("name", &profile.identity.name),
         ("age", &now.seconds_since(profile.connected_at)),
         ("idle", &now.seconds_since(client.last_active)),
-        ("flags", &flags(client)),
+        ("flags", &flags(client, tracker)),
         ("db", &client.database),
-        ("sub", &0),
-        ("psub", &0),
-        ("ssub", &0),
+        ("sub", &pubsub.count(id, Topic::Channel)),
+        ("psub", &pubsub.count(id, Topic::Pattern)),
+        ("ssub", &pubsub.count(id, Topic::ShardChannel)),
         ("multi", &if client.mode.contains(Mode::QUEUING) { queue.len() as i64 } else { -1 }),
         ("watch", &client.transaction.watches.len()),
         ("qbuf", &unread),
@@ -90,7 +94,7 @@ pub fn describe(cx: &Context<'_>, id: ClientId) -> String {
         ("events", &if unsent > 0 { "rw" } else { "r" }),
         ("cmd", &client.last_command.map_or("NULL", |spec| spec.name)),
         ("user", &DEFAULT_USER),
-        ("redir", &-1),
+        ("redir", &redirect_id(tracker)),
         ("resp", &if client.reply.is_resp3() { 3 } else { 2 }),
         ("lib-name", &profile.identity.library),
         ("lib-ver", &profile.identity.library_version),
@@ -98,10 +102,14 @@ pub fn describe(cx: &Context<'_>, id: ClientId) -> String {
     fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ") + "\n"
 }
 
-fn flags(client: &Client) -> String {
+fn flags(client: &Client, tracker: Option<&Tracker>) -> String {
     let flags = [
+        ('P', client.mode.contains(Mode::SUBSCRIBED)),
         ('x', client.mode.contains(Mode::QUEUING)),
         ('b', client.mode.intersects(Mode::BLOCKED | Mode::PAUSED)),
+        ('t', tracker.is_some()),
+        ('R', tracker.is_some_and(|tracker| tracker.is_redirect_broken)),
+        ('B', tracker.is_some_and(|tracker| tracker.scope == Scope::Broadcast)),
         ('d', client.transaction.watched_key_changed),
         ('c', client.mode.contains(Mode::CLOSING)),
         ('r', client.profile.accepts_replica_reads),

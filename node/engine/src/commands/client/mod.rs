@@ -3,6 +3,7 @@
 mod flow;
 mod kill;
 mod list;
+mod tracking;
 
 use levee_common::command::{Args, ClientCommand, Command, CommandError};
 use levee_common::resp::Reply;
@@ -13,8 +14,12 @@ use crate::context::Context;
 
 pub fn run(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
     match command {
+        ClientCommand::Caching => tracking::set_caching(cx, args, reply)?,
         ClientCommand::Client | ClientCommand::Help => help(Command::Client(ClientCommand::Client), reply)?,
         ClientCommand::GetName => cx.client().profile.identity.get_name(reply),
+        ClientCommand::GetRedir => {
+            reply.integer(tracking::redirect_id(cx.engine.tracking.tracker(cx.client)))
+        }
         ClientCommand::Id => reply.integer(cx.client().serial.0),
         ClientCommand::Info => reply.text(list::describe(cx, cx.client)),
         ClientCommand::Kill => kill::kill(cx, args, reply)?,
@@ -25,6 +30,8 @@ pub fn run(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, reply: 
         ClientCommand::Reply => flow::set_reply_mode(cx, args, reply)?,
         ClientCommand::SetInfo => cx.client().profile.identity.set_info(args, reply)?,
         ClientCommand::SetName => cx.client().profile.identity.set_name(args, reply)?,
+        ClientCommand::Tracking => tracking::set_tracking(cx, args, reply)?,
+        ClientCommand::TrackingInfo => tracking::describe(cx, reply),
         ClientCommand::Unblock => flow::unblock(cx, args, reply)?,
         ClientCommand::Unpause => {
             cx.engine.unpause();

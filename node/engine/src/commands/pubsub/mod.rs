@@ -1,9 +1,98 @@
-use levee_common::command::{Args, PubSubCommand};
+//! Publishing, subscribing, and `PUBSUB`.
+
+use levee_common::command::{Args, Command, Excerpt, PubSubCommand, PubSubError};
+use levee_common::glob;
 use levee_common::resp::Reply;
 
-use super::Outcome;
-use crate::context::Context;
+use super::{Outcome, help};
+use crate::client::Mode;
+use crate::context::{Call, Context, Nesting};
+use crate::pubsub::Topic;
+use crate::structures::Rosters;
 
-pub fn run(command: PubSubCommand, _cx: &mut Context<'_>, _args: Args<'_>, _reply: &mut Reply) -> Outcome {
-    match command {}
+/// Matching retries what follows a star at each byte of a channel, and every publisher pays for that.
+const MAX_STARRED_LEN: usize = 512;
+
+#[inline]
+pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    use PubSubCommand::*;
+    let (pubsub, mut args) = (&mut cx.engine.pubsub, call.spec.args(call.request));
+    match command {
+        Publish => {
+            let (channel, message) = args.parse()?;
+            pubsub.peers.forward(channel, message);
+            reply.count(pubsub.deliver(&mut cx.engine.clients, channel, message));
+        }
+        SPublish => {
+            let (channel, message) = args.parse()?;
+            reply.count(pubsub.deliver_in_shard(&mut cx.engine.clients, channel, message));
+        }
+        Subscribe => subscribe(Topic::Channel, cx, args, reply),
+        PSubscribe if args.rest().iter().any(|pattern| is_costly(pattern)) => {
+            return Err(PubSubError::CostlyPattern(MAX_STARRED_LEN).into());
+        }
+        PSubscribe => subscribe(Topic::Pattern, cx, args, reply),
+        SSubscribe if cx.nesting == Nesting::Inner => return Err(PubSubError::ShardSubscribeInside.into()),
+        SSubscribe => subscribe(Topic::ShardChannel, cx, args, reply),
+        Unsubscribe => unsubscribe(Topic::Channel, cx, args, reply),
+        PUnsubscribe => unsubscribe(Topic::Pattern, cx, args, reply),
+        SUnsubscribe => unsubscribe(Topic::ShardChannel, cx, args, reply),
+        Channels | ShardChannels if args.len() > 1 => {
+            return Err(PubSubError::SubcommandArity(Excerpt::new(call.request[1])).into());
+        }
+        Channels => list(&pubsub.channels, args.optional()?, reply),
+        ShardChannels => list(&pubsub.shard_channels, args.optional()?, reply),
+        NumSub => count_subscribers(&pubsub.channels, args, reply),
+        ShardNumSub => count_subscribers(&pubsub.shard_channels, args, reply),
+        NumPat => reply.count(pubsub.patterns.len()),
+        PubSub | Help => return help(Command::PubSub(PubSub), reply),
+    }
+    Ok(())
+}
+
+fn is_costly(pattern: &[u8]) -> bool {
+    memchr::memchr(b'*', pattern).is_some_and(|star| pattern.len() - star > MAX_STARRED_LEN)
+}
+
+fn subscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
+    for name in args.rest() {
+        cx.engine.subscribe(cx.client, topic, name);
+        confirm(topic, topic.subscribe_word(), Some(name), cx, reply);
+    }
+    if topic != Topic::ShardChannel {
+        cx.engine.hold_subscriber(cx.client);
+    }
+}
+
+fn unsubscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
+    let all = if args.is_empty() { cx.engine.pubsub.names(cx.client, topic) } else { Vec::new() };
+    if args.is_empty() && all.is_empty() {
+        confirm(topic, topic.unsubscribe_word(), None, cx, reply);
+    }
+    for name in args.rest().iter().copied().chain(all.iter().map(|name| &name[..])) {
+        cx.engine.unsubscribe(cx.client, topic, name);
+        confirm(topic, topic.unsubscribe_word(), Some(name), cx, reply);
+    }
+}
+
+/// Confirmations are pushes, which `CLIENT REPLY` does not silence. In a transaction they stand in for replies.
+fn confirm(topic: Topic, word: &str, name: Option<&[u8]>, cx: &mut Context<'_>, reply: &mut Reply) {
+    let client = &mut cx.engine.clients[cx.client];
+    let is_reply = cx.nesting == Nesting::Inner && !client.mode.contains(Mode::REPLY_OFF);
+    let out = if is_reply { reply } else { &mut client.reply };
+    out.push(3);
+    cx.engine.pubsub.confirm(cx.client, topic, word, name, out);
+}
+
+fn list(channels: &Rosters, pattern: Option<&[u8]>, reply: &mut Reply) {
+    let matching = channels.names().filter(|name| pattern.is_none_or(|pattern| glob::matches(pattern, name)));
+    reply.bulks(matching.collect::<Vec<_>>());
+}
+
+fn count_subscribers(channels: &Rosters, args: Args<'_>, reply: &mut Reply) {
+    reply.array(args.len() * 2);
+    for name in args.rest() {
+        reply.bulk(name);
+        reply.count(channels.get(name).map_or(0, |roster| roster.seats().len()));
+    }
 }

@@ -31,6 +31,7 @@ pub fn flush(
         engine.announce_replacement(database);
         engine.store.flush(database);
     }
+    engine.invalidate_all();
     reply.ok();
     Ok(())
 }
@@ -51,6 +52,7 @@ pub fn swap(engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Outco
         pair.iter().for_each(|&database| engine.announce_replacement(database));
         engine.store.swap(pair[0], pair[1]);
         pair.iter().for_each(|&database| engine.announce_replacement(database));
+        engine.invalidate_all();
     }
     reply.ok();
     Ok(())

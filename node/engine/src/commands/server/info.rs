@@ -85,6 +85,8 @@ fn clients(cx: &Context<'_>, report: &mut Report) {
         "blocked_clients",
         engine.waiters.len() + clients().filter(|client| client.mode.contains(Mode::PAUSED)).count(),
     );
+    report.add("tracking_clients", engine.tracking.tracker_count());
+    report.add("pubsub_clients", engine.pubsub.subscriber_count());
     report.add("watching_clients", clients().filter(|client| !client.transaction.watches.is_empty()).count());
     report.add("clients_in_timeout_table", engine.waiters.timed_len());
     report.add("total_watched_keys", engine.watchers.key_count());
@@ -140,10 +142,28 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("evicted_keys", 0);
     report.add("keyspace_hits", keyspace.hits);
     report.add("keyspace_misses", keyspace.misses);
+    listeners(cx, report);
     report.add("total_error_replies", stats.error_replies);
     report.add("eventloop_cycles", stats.turns);
     report.add("eventloop_duration_sum", stats.turn_time.as_micros());
     report.add("eventloop_duration_max", stats.longest_turn.as_micros());
+}
+
+fn listeners(cx: &Context<'_>, report: &mut Report) {
+    let (pubsub, tracking) = (&cx.engine.pubsub, &cx.engine.tracking);
+    report.add("pubsub_channels", pubsub.channels.len());
+    report.add("pubsub_patterns", pubsub.patterns.len());
+    report.add("pubsubshard_channels", pubsub.shard_channels.len());
+    if cx.engine.cluster.is_some() {
+        report.add("pubsub_peer_links", pubsub.peers.linked_sources());
+        report.add("pubsub_peer_messages_sent", pubsub.peers.stats.sent);
+        report.add("pubsub_peer_messages_received", pubsub.peers.stats.received);
+        report.add("pubsub_peer_messages_dropped", pubsub.peers.stats.dropped);
+    }
+    report.add("tracking_total_keys", tracking.keys.len());
+    report.add("tracking_total_items", tracking.keys.total_seats());
+    report.add("tracking_total_prefixes", tracking.broadcasts.prefix_count());
+    report.add("client_output_buffer_limit_disconnections", cx.engine.clients.pushes.disconnections);
 }
 
 fn replication(_: &Context<'_>, report: &mut Report) {

@@ -1,0 +1,181 @@
+//! `CLIENT TRACKING`: telling clients when what they have cached is no longer so.
+//!
+//! As in Redis, keys are tracked by name alone, whatever their database, and each is forgotten once its
+//! readers have been told. A client that leaves is not searched for: its seats lapse, or go to its successor.
+
+mod broadcast;
+mod invalidation;
+
+use std::collections::BTreeSet;
+
+use levee_common::command::{Flags, Group};
+
+use self::broadcast::Broadcasts;
+use self::invalidation::Stale;
+use crate::client::{Mode, Serial};
+use crate::context::Call;
+use crate::store::Backlog;
+use crate::structures::table::Item;
+use crate::structures::{Roster, Rosters, Seat};
+use crate::{ClientId, Engine};
+
+const EVICTIONS_PER_STEP: usize = 64;
+
+/// Which keys a client hears about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Those that it has read.
+    Reads,
+    /// Those that it has read just after `CLIENT CACHING YES`.
+    OptIn,
+    /// Those that it has read, except just after `CLIENT CACHING NO`.
+    OptOut,
+    /// All that start with one of its prefixes.
+    Broadcast,
+}
+
+#[derive(Debug)]
+pub struct Tracker {
+    pub scope: Scope,
+    /// Whether it is spared news of its own writes.
+    pub no_loop: bool,
+    pub redirect: Option<Serial>,
+    pub is_redirect_broken: bool,
+    pub prefixes: BTreeSet<Box<[u8]>>,
+}
+
+#[derive(Default)]
+pub struct Tracking {
+    pub keys: Rosters,
+    pub broadcasts: Broadcasts,
+    /// Indexed by client.
+    trackers: Vec<Option<Tracker>>,
+    tracker_count: usize,
+    /// The invalidation being sent.
+    frame: Vec<u8>,
+}
+
+impl Tracking {
+    #[inline]
+    pub fn tracker_count(&self) -> usize {
+        self.tracker_count
+    }
+
+    #[inline]
+    pub fn tracker(&self, client: ClientId) -> Option<&Tracker> {
+        self.trackers.get(client.0)?.as_ref()
+    }
+}
+
+impl Engine {
+    /// Turns tracking on, or changes its options and adds to its prefixes.
+    pub(crate) fn start_tracking(&mut self, client: ClientId, mut tracker: Tracker) {
+        let tracking = &mut self.tracking;
+        tracking.trackers.resize_with(tracking.trackers.len().max(client.0 + 1), || None);
+        let mut prefixes = match tracking.trackers[client.0].take() {
+            Some(old) => old.prefixes,
+            None => {
+                tracking.tracker_count += 1;
+                BTreeSet::new()
+            }
+        };
+        for prefix in tracker.prefixes {
+            if prefixes.insert(prefix.clone()) {
+                tracking.broadcasts.join(&prefix, client);
+            }
+        }
+        tracker.prefixes = prefixes;
+        tracking.trackers[client.0] = Some(tracker);
+        self.clients[client].mode.insert(Mode::TRACKING);
+        self.choose_events();
+    }
+
+    pub(crate) fn stop_tracking(&mut self, client: ClientId) {
+        let tracking = &mut self.tracking;
+        let Some(tracker) = tracking.trackers.get_mut(client.0).and_then(Option::take) else { return };
+        tracker.prefixes.iter().for_each(|prefix| tracking.broadcasts.leave(prefix, client));
+        tracking.tracker_count -= 1;
+        if tracking.tracker_count == 0 {
+            tracking.keys = Rosters::default();
+        }
+        self.clients[client].mode.remove(Mode::TRACKING | Mode::CACHING | Mode::CACHING_NEXT);
+        self.choose_events();
+    }
+
+    /// Notes the keys that a tracking client's command has just read.
+    #[inline(never)]
+    pub(crate) fn track_reads(&mut self, id: ClientId, call: Call<'_>) {
+        // A script's keys may go unread; the commands that it calls come here themselves.
+        if !call.spec.is(Flags::READONLY) || call.spec.group == Group::Scripting {
+            return;
+        }
+        let client = &self.clients[id];
+        let is_cached = self.tracking.tracker(id).is_some_and(|tracker| match tracker.scope {
+            Scope::Reads => true,
+            Scope::OptIn => client.mode.contains(Mode::CACHING),
+            Scope::OptOut => !client.mode.contains(Mode::CACHING),
+            Scope::Broadcast => false,
+        });
+        if !is_cached {
+            return;
+        }
+        let seat = Seat { client: id.0 as u32, stamp: client.serial.0 as u32 };
+        let mut track = |key| {
+            if self.tracking.keys.join(key, seat) {
+                self.evict_tracked_key();
+            }
+        };
+        match call.spec.sole_key(call.request) {
+            Some(key) => track(key),
+            None => call.spec.keys_of(call.request).for_each(track),
+        }
+    }
+
+    /// `author` is the client whose write it was, if it was a client's.
+    #[inline]
+    pub(crate) fn invalidate(&mut self, key: &[u8], author: Option<ClientId>) {
+        if self.tracking.broadcasts.note(key, author) {
+            self.send_broadcasts();
+        }
+        if let Some(roster) = self.tracking.keys.take(key) {
+            self.tell_readers(&roster, author);
+        }
+    }
+
+    /// Tells every tracking client to drop its whole cache.
+    pub(crate) fn invalidate_all(&mut self) {
+        self.tracking.keys = Rosters::default();
+        for client in (0..self.tracking.trackers.len()).map(ClientId) {
+            self.send_invalidation(client, Stale::Everything);
+        }
+    }
+
+    /// Works towards a limit that has been lowered. Reads keep the table from growing past it.
+    pub(crate) fn trim_tracked_keys(&mut self) -> Backlog {
+        if (0..EVICTIONS_PER_STEP).all(|_| self.evict_tracked_key()) { Backlog::Heavy } else { Backlog::None }
+    }
+
+    /// Returns false if the table is within its limit.
+    fn evict_tracked_key(&mut self) -> bool {
+        let limit = self.config.tracking_table_max_keys;
+        let is_over = limit != 0 && self.tracking.keys.len() > limit;
+        if is_over && let Some(roster) = self.tracking.keys.take_random(&mut self.store.random) {
+            self.tell_readers(&roster, None);
+        }
+        is_over
+    }
+
+    fn tell_readers(&mut self, roster: &Roster, author: Option<ClientId>) {
+        for seat in roster.seats() {
+            let client = ClientId(seat.client as usize);
+            let cares = |tracker: &Tracker| {
+                tracker.scope != Scope::Broadcast && !(tracker.no_loop && author == Some(client))
+            };
+            if self.tracking.tracker(client).is_some_and(cares)
+                && self.clients[client].serial.0 as u32 == seat.stamp
+            {
+                self.send_invalidation(client, Stale::Key(roster.key()));
+            }
+        }
+    }
+}
