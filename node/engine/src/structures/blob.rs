@@ -13,9 +13,13 @@ const LONG: u8 = u8::MAX;
 
 /// Bytes in one block of the [`heap`]. There is no spare capacity to store: it follows from the length.
 pub struct Blob {
-    address: [u8; 6],
+    address: BlobAddress,
     on_this_thread: PhantomData<*mut u8>,
 }
+
+/// Where a blob's bytes are until it is resized, compacted or dropped. It lets a second index share them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct BlobAddress([u8; 6]);
 
 const _: () = assert!(size_of::<Blob>() == 6);
 
@@ -66,6 +70,49 @@ unsafe fn write_parts(mut to: NonNull<u8>, parts: &[&[u8]]) -> NonNull<u8> {
     to
 }
 
+impl BlobAddress {
+    #[inline(always)]
+    fn block(self) -> NonNull<u8> {
+        let [a, b, c, d, e, f] = self.0;
+        let address =
+            u64::from(u32::from_le_bytes([a, b, c, d])) | u64::from(u16::from_le_bytes([e, f])) << 32;
+        // SAFETY: the address came from a `NonNull`.
+        unsafe { NonNull::new_unchecked(ptr::with_exposed_provenance_mut(address as usize)) }
+    }
+
+    /// # Safety
+    /// The blob must still be at this address.
+    #[inline(always)]
+    unsafe fn start_and_len(self) -> (NonNull<u8>, usize) {
+        let block = self.block();
+        // SAFETY: the block starts with the header that `write_header` wrote.
+        unsafe {
+            match block.read() {
+                LONG => (block.add(5), block.add(1).cast::<u32>().read_unaligned() as usize),
+                len => (block.add(1), len.into()),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The blob must stay at this address, unchanged, for as long as the bytes are used.
+    #[inline(always)]
+    pub(super) unsafe fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (start, len) = self.start_and_len();
+            slice::from_raw_parts(start.as_ptr(), len)
+        }
+    }
+
+    /// Starts loading the first `len` bytes, which should be 64 at most.
+    #[inline(always)]
+    pub(super) fn prefetch(self, len: usize) {
+        prefetch(self.block().as_ptr());
+        prefetch(self.block().as_ptr().wrapping_add(len - 1));
+    }
+}
+
 impl Blob {
     /// The parts, one after another.
     #[inline]
@@ -89,28 +136,23 @@ impl Blob {
         let [address @ .., 0, 0] = (block.as_ptr().expose_provenance() as u64).to_le_bytes() else {
             panic!("user addresses have 48 bits")
         };
-        Self { address, on_this_thread: PhantomData }
+        Self { address: BlobAddress(address), on_this_thread: PhantomData }
     }
 
     #[inline(always)]
     fn block(&self) -> NonNull<u8> {
-        let [a, b, c, d, e, f] = self.address;
-        let address =
-            u64::from(u32::from_le_bytes([a, b, c, d])) | u64::from(u16::from_le_bytes([e, f])) << 32;
-        // SAFETY: the address came from a `NonNull`.
-        unsafe { NonNull::new_unchecked(ptr::with_exposed_provenance_mut(address as usize)) }
+        self.address.block()
     }
 
     #[inline(always)]
     fn bytes(&self) -> (NonNull<u8>, usize) {
-        let block = self.block();
-        // SAFETY: the block starts with the header that `write_header` wrote.
-        unsafe {
-            match block.read() {
-                LONG => (block.add(5), block.add(1).cast::<u32>().read_unaligned() as usize),
-                len => (block.add(1), len.into()),
-            }
-        }
+        // SAFETY: the blob is alive.
+        unsafe { self.address.start_and_len() }
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self) -> BlobAddress {
+        self.address
     }
 
     /// Replaces `range` with the parts, in place unless the size class changes.
@@ -163,8 +205,7 @@ impl Blob {
     /// Starts loading the first 64 bytes, without waiting for any.
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(self.block().as_ptr());
-        prefetch(self.block().as_ptr().wrapping_add(63));
+        self.address.prefetch(64);
     }
 
     /// The bytes of heap that the blob takes.

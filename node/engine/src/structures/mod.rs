@@ -4,8 +4,11 @@ mod blob;
 pub mod heap;
 mod members;
 mod prefix_map;
+pub mod ranking;
+pub mod reclaim;
 pub mod reclaim;
 mod rosters;
+mod short_vec;
 pub mod table;
 
 pub use blob::Blob;
