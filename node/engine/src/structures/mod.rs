@@ -6,7 +6,6 @@ mod members;
 mod prefix_map;
 pub mod ranking;
 pub mod reclaim;
-pub mod reclaim;
 mod rosters;
 mod short_vec;
 pub mod table;
