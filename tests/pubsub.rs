@@ -46,6 +46,40 @@ fn a_subscriber_that_does_not_read_is_disconnected_and_stalls_nobody() {
 }
 
 #[test]
+fn a_subscriber_that_stays_past_the_soft_limit_is_disconnected() {
+    let node = Node::start_with(&["--client-output-buffer-limit", "pubsub", "0", "1mb", "0"]);
+    let (_stalled, mut publisher) = (subscribe(node.connect(), "SUBSCRIBE news"), node.connect());
+    assert_eq!(publisher.call(&format!("PUBLISH news {}", "x".repeat(40 << 20))), ":1\r\n");
+    wait_until("the disconnection", || publisher.call("PUBSUB CHANNELS") == "*0\r\n");
+}
+
+#[test]
+fn a_subscriber_that_is_behind_can_still_leave() {
+    let node = Node::start();
+    let (mut subscriber, mut publisher) = (subscribe(node.connect(), "SUBSCRIBE news"), node.connect());
+    let text = "x".repeat(24 << 20);
+    publisher.send(&["PUBLISH", "news", &text]);
+    assert_eq!(publisher.reply(), ":1\r\n");
+    subscriber.send(&["UNSUBSCRIBE"]);
+    wait_until("the channel to go", || publisher.call("PUBSUB CHANNELS") == "*0\r\n");
+    assert!(subscriber.reply() == array(&["message", "news", &text]));
+}
+
+#[test]
+fn a_long_reply_does_not_count_against_the_limit_on_pushes() {
+    let node = Node::start_with(&["--client-output-buffer-limit", "pubsub", "1mb", "0", "0"]);
+    let (mut reader, mut writer) = (node.connect(), node.connect());
+    writer.call("SETRANGE big 30000000 x");
+    reader.call("HELLO 3");
+    reader.call("CLIENT TRACKING ON");
+    reader.send(&["GET", "big"]);
+    wait_until("the read", || writer.field("INFO", "tracking_total_keys") == "1");
+    writer.call("DEL big");
+    assert!(reader.reply_bytes().ends_with(b"x\r\n"));
+    assert_eq!(reader.reply(), format!(">2\r\n$10\r\ninvalidate\r\n{}", array(&["big"])));
+}
+
+#[test]
 fn a_pattern_that_would_slow_every_publisher_is_refused() {
     let node = Node::start();
     let mut connection = node.connect();
@@ -143,6 +177,7 @@ fn shard_channels_are_placed_as_keys_are() {
         );
     }
     assert!(cluster.connect(1).call("SSUBSCRIBE a b").starts_with("-CROSSSLOT"));
+    assert!(cluster.connect(0).call(&format!("SUNSUBSCRIBE {channel}")).contains("sunsubscribe"));
 
     let mut subscriber = subscribe(cluster.connect(1), &format!("SSUBSCRIBE {channel}"));
     assert_eq!(cluster.connect(1).call(&format!("SPUBLISH {channel} hi")), ":1\r\n");

@@ -45,7 +45,10 @@ pub(crate) struct Context<'a> {
 impl Engine {
     #[inline]
     pub(crate) fn call_of<'a>(&self, spec: &'static Spec, request: &'a [&'a [u8]]) -> Call<'a> {
-        let placement = if self.cluster.is_some() { spec.placement(request) } else { Placement::Keyless };
+        // A client may leave shard channels wherever they belong now.
+        let is_placed =
+            self.cluster.is_some() && spec.command != Command::PubSub(PubSubCommand::SUnsubscribe);
+        let placement = if is_placed { spec.placement(request) } else { Placement::Keyless };
         Call { spec, request, placement }
     }
 }

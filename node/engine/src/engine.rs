@@ -129,7 +129,13 @@ impl Engine {
     /// Notes how much of a client's output the socket has yet to take.
     #[inline]
     pub fn note_unsent(&mut self, client: ClientId, bytes: usize) {
-        self.clients[client].unsent = bytes;
+        let pushes = &mut self.clients[client].unsent_pushes;
+        *pushes = bytes.min(*pushes);
+    }
+
+    #[inline]
+    pub fn unsent_pushes(&self, client: ClientId) -> usize {
+        self.clients[client].unsent_pushes
     }
 
     /// Notes that a client has closed its side. What it sent still runs, up to a command that would block.

@@ -23,6 +23,8 @@ pub struct Connection {
     pub socket: TcpStream,
     pub inbound: Inbound,
     pub outbound: Outbound,
+    /// How much of its output is pushes. They hold back no request, or a flooded subscriber could not leave.
+    pub unsent_pushes: usize,
     /// Why whole requests are waiting, if any are.
     pub pause: Option<Pause>,
     pub is_queued: bool,
@@ -42,6 +44,7 @@ impl Connection {
             socket,
             inbound: Inbound::default(),
             outbound: Outbound::default(),
+            unsent_pushes: 0,
             pause: None,
             is_queued: false,
             is_running: false,
@@ -70,7 +73,8 @@ impl Connection {
     /// How many more bytes of replies the client may have.
     #[inline]
     pub fn output_room(&self) -> usize {
-        if self.is_backed_up() { MAX_WAITING } else { MAX_UNSENT }.saturating_sub(self.outbound.len())
+        let limit = if self.is_backed_up() { MAX_WAITING } else { MAX_UNSENT };
+        (limit + self.unsent_pushes).saturating_sub(self.outbound.len())
     }
 
     #[inline]

@@ -58,7 +58,7 @@ impl Sockets {
         };
         engine.count_traffic(client, received, 0);
         pool.equip(engine.output(client));
-        connection.is_running = true;
+        (connection.is_running, connection.unsent_pushes) = (true, engine.unsent_pushes(client));
         Some(Member {
             client,
             output_room: connection.output_room(),
@@ -101,6 +101,7 @@ impl Sockets {
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
         engine.count_traffic(client, 0, sent);
         engine.note_unsent(client, connection.outbound.len());
+        connection.unsent_pushes = engine.unsent_pushes(client);
         if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
             self.close(client, engine);
         } else if connection.has_work() {

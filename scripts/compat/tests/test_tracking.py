@@ -62,6 +62,8 @@ def soon(condition: Callable[[], bool]) -> bool:
 
 
 def test_reads_stay_local_until_a_write(setting: Setting) -> None:
+    # redis-py empties its cache when it connects to a node again, as it does to its seed.
+    setting.read_all()
     assert setting.read_all() == [b"old"] * len(KEYS)
     hits = setting.total("keyspace_hits")
     assert setting.read_all() == [b"old"] * len(KEYS)

@@ -95,8 +95,8 @@ pub(crate) struct Client {
     /// Output that the node has not yet taken. While one of the client's own commands runs, its reply is
     /// written elsewhere, and whatever is added here follows that reply.
     pub reply: Reply,
-    /// How much of the output that the node has taken it still holds.
-    pub unsent: usize,
+    /// At most this much of its unsent output, here and in the node, is pushes.
+    pub unsent_pushes: usize,
     pub database: usize,
     pub mode: Mode,
     pub transaction: Transaction,
@@ -170,7 +170,7 @@ impl Client {
             serial,
             parser: RequestParser::default(),
             reply: Reply::default(),
-            unsent: 0,
+            unsent_pushes: 0,
             database: 0,
             mode: Mode::empty(),
             transaction: Transaction::default(),

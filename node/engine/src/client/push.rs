@@ -21,11 +21,11 @@ impl Clients {
     pub fn push(&mut self, id: ClientId, array: &[u8]) {
         let limit = self.pushes.limit.hard;
         let client = self.attend(id);
-        let start = client.reply.bytes.len();
-        if client.mode.contains(Mode::CLOSING) || (client.unsent + start + array.len() > limit && limit != 0)
-        {
+        client.unsent_pushes += array.len();
+        if client.mode.contains(Mode::CLOSING) || (client.unsent_pushes > limit && limit != 0) {
             return self.cut_off(id);
         }
+        let start = client.reply.bytes.len();
         client.reply.bytes.extend_from_slice(array);
         if client.reply.is_resp3() {
             client.reply.bytes[start] = b'>';
@@ -36,7 +36,7 @@ impl Clients {
         let (OutputLimit { soft, seconds, .. }, before) =
             (self.pushes.limit, mem::take(&mut self.pushes.behind));
         let behind = self.iter().filter(|(_, client)| {
-            client.mode.contains(Mode::SUBSCRIBED) && client.unsent > soft && soft != 0
+            client.mode.contains(Mode::SUBSCRIBED) && client.unsent_pushes > soft && soft != 0
         });
         for (id, serial) in behind.map(|(id, client)| (id, client.serial)).collect::<Vec<_>>() {
             let since = before.get(&serial).copied().unwrap_or(now);
