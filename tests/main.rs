@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod membership;
+mod node;
 mod pubsub;
 #[allow(dead_code, unused_imports)]
 mod support;

@@ -52,6 +52,8 @@ pub fn load(path: &Path) -> Result<Config, ConfigFileError> {
 fn parse(text: &[u8], path: &Path) -> Result<Config, Vec<Mistake>> {
     let mut config = Config { file: std::path::absolute(path).ok(), ..Config::default() };
     let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
+    // A lone CR ends a line too, or a comment could swallow the directives after it.
+    let lines = lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
     let mistakes: Vec<_> = (lines.zip(1..))
         .filter_map(|(text, line)| {
             Some(Mistake { fault: apply(text, &mut config).err()?, path: path.into(), line })
@@ -77,6 +79,70 @@ fn apply(line: &[u8], config: &mut Config) -> Result<(), Fault> {
         Some(directive) => {
             let value = words.join(" ");
             directive.set(config, &value).map_err(|cause| Fault::Value { name, value, cause })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value_after(text: &str, name: &str) -> String {
+        let config = parse(text.as_bytes(), Path::new("redis.conf")).unwrap();
+        Directive::find(name.as_bytes()).unwrap().get(&config)
+    }
+
+    #[test]
+    fn values_are_read_as_redis_reads_them() {
+        for (size, bytes) in
+            [("7", "7"), ("2k", "2000"), ("2KB", "2048"), ("1m", "1000000"), ("'1Gb'", "1073741824")]
+        {
+            assert_eq!(value_after(&format!("stream-node-max-bytes {size}"), "stream-node-max-bytes"), bytes);
+        }
+        assert_eq!(value_after("\tdir \"/my data\" \r\n", "dir"), "/my data");
+        assert_eq!(value_after("bind 127.0.0.1   -::1", "bind"), "127.0.0.1 -::1");
+        assert_eq!(value_after("timeout 1\n  # it's 2\nTIMEOUT 3", "timeout"), "3");
+        assert_eq!(value_after("# old Mac\rtimeout 4\r", "timeout"), "4");
+        assert_eq!(value_after("lua-time-limit 9", "busy-reply-threshold"), "9");
+    }
+
+    #[test]
+    fn a_line_that_could_be_misread_is_refused() {
+        for line in
+            ["port", "port 1 # mine", "port=1", "dir \"a", "maxmemory 1gb", "save 60 1", "bind ''", "hz fast"]
+        {
+            assert!(parse(line.as_bytes(), Path::new("redis.conf")).is_err(), "{line}");
+        }
+    }
+
+    #[test]
+    fn every_default_can_be_written_in_a_file() {
+        for directive in Directive::all() {
+            let default = directive.get(&Config::default());
+            for name in directive.names {
+                assert_eq!(value_after(&format!("{name} '{default}'"), directive.name()), default);
+            }
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_value_is_refused_or_can_be_read_back(
+            which in any::<prop::sample::Index>(),
+            text in "[-'\" ]?[0-9]{0,20}(k|MB|gb|yes|\\PC)?['\" \r]?",
+            noise in any::<Vec<u8>>(),
+        ) {
+            let directive = *which.get(&Directive::all().collect::<Vec<_>>());
+            if let Ok(mut config) = parse(format!("{} {text}", directive.name()).as_bytes(), Path::new("a")) {
+                let shown = directive.get(&config);
+                prop_assert_eq!(directive.set(&mut config, &shown), Ok(()));
+                prop_assert_eq!(directive.get(&config), shown);
+            }
+            let lines = noise.split(|byte| b"\r\n".contains(byte)).count();
+            let mistakes = parse(&noise, Path::new("a")).err().unwrap_or_default();
+            prop_assert!(mistakes.iter().all(|mistake| (1..=lines).contains(&mistake.line)));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A node's threads, from start to stop.
 
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{io, thread};
 
 use levee_engine::config::Config;
@@ -9,6 +10,9 @@ use tokio::sync::oneshot;
 
 use crate::control::{self, Control, ControlError, ControlSettings};
 use crate::server::{ListenError, Message, Server, SetLogLevel};
+
+/// A script cannot be made to end, so the data thread is not waited for without limit.
+const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -32,7 +36,7 @@ pub fn run(
     config.dir = std::fs::create_dir_all(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(supervise(
         config,
         membership,
         set_log_level,
@@ -54,7 +58,7 @@ async fn supervise(
     let mut control =
         membership.map(|settings| control::start(settings, on_topology, on_link)).transpose()?;
 
-    let (running, ended) = oneshot::channel::<()>();
+    let (running, mut ended) = oneshot::channel::<()>();
     let data_thread = thread::Builder::new().name("data".into()).spawn(move || {
         let _running = running;
         server.run()
@@ -62,11 +66,15 @@ async fn supervise(
     let failure = tokio::select! {
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
-        _ = ended => None,
+        _ = &mut ended => None,
         error = failure_of(control.as_mut()) => Some(error),
     };
     mailbox.send(Message::Stop);
-    data_thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    if ended.is_terminated() || tokio::time::timeout(STOP_PATIENCE, ended).await.is_ok() {
+        data_thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    } else {
+        tracing::warn!("stopping in the middle of a command");
+    }
     drop(control);
     tracing::info!("stopped");
     failure.map_or(Ok(()), |error| Err(error.into()))

@@ -106,8 +106,11 @@ impl Excerpt {
     }
 
     fn up_to(limit: usize, bytes: &[u8]) -> Self {
-        let len = bytes.iter().take(limit).take_while(|&&byte| byte != 0).count();
-        Self(String::from_utf8_lossy(&bytes[..len]).into())
+        Self(String::from_utf8_lossy(Self::kept(limit, bytes)).into())
+    }
+
+    fn kept(limit: usize, bytes: &[u8]) -> &[u8] {
+        &bytes[..bytes.iter().take(limit).take_while(|&&byte| byte != 0).count()]
     }
 }
 
@@ -120,10 +123,14 @@ impl fmt::Display for Excerpt {
 impl CommandError {
     #[cold]
     pub(super) fn unknown_command(name: &[u8], args: &[&[u8]]) -> Self {
-        let mut quoted = String::new();
+        let (mut quoted, mut room) = (String::new(), Excerpt::LIMIT);
         for arg in args {
-            let Some(room @ 1..) = Excerpt::LIMIT.checked_sub(quoted.len()) else { break };
-            quoted += &format!("'{}' ", Excerpt::up_to(room, arg));
+            if room == 0 {
+                break;
+            }
+            let kept = Excerpt::kept(room, arg);
+            quoted += &format!("'{}' ", String::from_utf8_lossy(kept));
+            room = room.saturating_sub(kept.len() + "'' ".len());
         }
         let lead = if args.is_empty() { "" } else { ", with args beginning with: " };
         Self::UnknownCommand(Excerpt(format!("'{}'{lead}{quoted}", Excerpt::new(name)).into()))

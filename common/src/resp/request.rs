@@ -17,7 +17,7 @@ pub enum ProtocolError {
     ArrayLength,
     #[error("ERR Protocol error: invalid bulk length")]
     BulkLength,
-    #[error("ERR Protocol error: expected '$', got '{}'", char::from(*.0))]
+    #[error("ERR Protocol error: expected '$', got '{}'", String::from_utf8_lossy(&[*.0]))]
     ExpectedBulk(u8),
     #[error("ERR Protocol error: invalid CRLF in request")]
     BulkEnd,
@@ -157,13 +157,17 @@ fn bulk_header(input: &[u8], max_len: usize) -> Header {
 }
 
 fn long_array_header(input: &[u8]) -> Header {
-    let Some((count, size)) = number_line(input, ProtocolError::ArrayLineTooLong)? else { return Ok(None) };
+    let Some((count, size)) = number_line(input, b'*', ProtocolError::ArrayLineTooLong)? else {
+        return Ok(None);
+    };
     let count = count.filter(|&count| count <= i32::MAX.into()).ok_or(ProtocolError::ArrayLength)?;
     Ok(Some((count.max(0) as usize, size)))
 }
 
 fn long_bulk_header(input: &[u8], max_len: usize) -> Header {
-    let Some((len, size)) = number_line(input, ProtocolError::BulkLineTooLong)? else { return Ok(None) };
+    let Some((len, size)) = number_line(input, b'$', ProtocolError::BulkLineTooLong)? else {
+        return Ok(None);
+    };
     if input[0] != b'$' {
         return Err(ProtocolError::ExpectedBulk(input[0]));
     }
@@ -172,10 +176,17 @@ fn long_bulk_header(input: &[u8], max_len: usize) -> Header {
 }
 
 /// The number after a line's marker, if it is well formed, and the line's size.
-fn number_line(input: &[u8], too_long: ProtocolError) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
+fn number_line(
+    input: &[u8],
+    marker: u8,
+    too_long: ProtocolError,
+) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
     let Some(end) = find_within_line_limit(b'\r', input, too_long)? else { return Ok(None) };
     let Some(&after) = input.get(end + 1) else { return Ok(None) };
-    let number = input.get(1..end).filter(|_| after == b'\n').and_then(parse_integer);
+    let number = input.get(1..end).and_then(parse_integer);
+    if number.is_some() && after != b'\n' && input[0] == marker {
+        return Err(ProtocolError::BulkEnd);
+    }
     Ok(Some((number, end + 2)))
 }
 
@@ -247,6 +258,8 @@ mod tests {
             ("*1\r\n$-1\r\n".into(), ProtocolError::BulkLength),
             ("*1\r\n$536870913\r\n".into(), ProtocolError::BulkLength),
             ("*1\r\n$1\r\nabc".into(), ProtocolError::BulkEnd),
+            ("*1\r\n$1\rxa\r\n".into(), ProtocolError::BulkEnd),
+            ("*1\rx".into(), ProtocolError::BulkEnd),
             (endless("*"), ProtocolError::ArrayLineTooLong),
             (endless("*1\r\n$"), ProtocolError::BulkLineTooLong),
             (endless(""), ProtocolError::InlineTooLong),

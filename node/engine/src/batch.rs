@@ -245,6 +245,7 @@ impl Context<'_> {
         match command::resolve(request) {
             Ok(spec) => return self.serve(self.engine.call_of(spec, request), reply),
             Err(_) if request.is_empty() => return true,
+            Err(_) if is_http(request[0]) => self.client().mode.insert(Mode::CLOSING),
             Err(error @ CommandError::Arity(name)) => {
                 self.reject(command::find(name.as_bytes()), error, reply)
             }
@@ -278,4 +279,9 @@ impl Context<'_> {
         self.client().mode.insert(Mode::CLOSING);
         true
     }
+}
+
+/// A web page can have a browser post to this port, with commands for a body.
+fn is_http(first_word: &[u8]) -> bool {
+    first_word.eq_ignore_ascii_case(b"POST") || first_word.eq_ignore_ascii_case(b"Host:")
 }

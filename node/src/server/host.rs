@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use levee_engine::config::{Config, LogLevel};
 use levee_engine::{ClientId, Engine, Host, Process, Socket};
+use rustix::process::{Signal, getpid, kill_process};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::listener;
@@ -65,6 +66,11 @@ impl Host for Sockets {
             unread: connection.inbound.pending().len(),
             unsent: connection.outbound.len(),
         })
+    }
+
+    fn shut_down(&mut self) {
+        tracing::info!("a client has asked for a shutdown");
+        kill_process(getpid(), Signal::TERM).expect("a process may signal itself");
     }
 
     fn reconfigure(&mut self, old: &Config, new: &mut Config) {

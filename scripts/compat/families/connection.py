@@ -31,6 +31,16 @@ name = one_of(b"worker-1", b"x", b"", b"two words", b"line\n", b"\xff", b"n" * 3
 user = one_of(b"default", b"nobody")
 version = mostly(one_of(2, 3), 1, 4, -1, not_an_integer)
 switch = one_of("ON", "OFF")
+absent_client = mostly(2**40, 0, -1, not_an_integer)
+# No filter here matches anyone, so no order or number of them closes a connection.
+nobody = one_of(
+    ("ID", absent_client),
+    ("ADDR", b"127.0.0.1:1"),
+    ("LADDR", b"127.0.0.1:1"),
+    ("TYPE", one_of("MASTER", "REPLICA", "SLAVE")),
+    ("USER", b"nobody"),
+    ("MAXAGE", mostly(10**9, 0, not_an_integer)),
+)
 
 FAMILY = Family(
     rules=[
@@ -49,6 +59,28 @@ FAMILY = Family(
         Rule("CLIENT GETNAME"),
         Rule("CLIENT SETINFO", one_of("LIB-NAME", "LIB-VER"), name, weight=0.5),
         Rule("CLIENT INFO", check=client_line, via=Via.DIRECT),
+        Rule(
+            "CLIENT LIST",
+            one_of(("TYPE", "REPLICA"), ("ID", absent_client)),
+            check=same_shape,
+            weight=0.2,
+            via=Via.DIRECT,
+        ),
+        Rule(
+            "CLIENT KILL", nobody, options(nobody, ("SKIPME", one_of("YES", "NO"))), via=Via.DIRECT
+        ),
+        Rule("CLIENT UNBLOCK", absent_client, maybe(one_of("TIMEOUT", "ERROR")), via=Via.DIRECT),
+        Rule(
+            "CLIENT PAUSE",
+            mostly(0, -1, not_an_integer),
+            maybe(one_of("WRITE", "ALL")),
+            weight=0.1,
+            via=Via.DIRECT,
+        ),
+        Rule("CLIENT UNPAUSE", weight=0.1, via=Via.DIRECT),
+        Rule("CLIENT REPLY", "ON", weight=0.1, via=Via.DIRECT),
+        Rule("CLIENT NO-EVICT", switch, weight=0.2, via=Via.DIRECT),
+        Rule("CLIENT NO-TOUCH", switch, weight=0.2, via=Via.DIRECT),
         Rule("CLIENT HELP", check=help_text, weight=0.1, via=Via.DIRECT),
         Rule("CLIENT NOSUCHTHING", maybe(word), weight=0.2),
         Rule("NOSUCHCOMMAND", options(value), weight=0.5),

@@ -1,8 +1,9 @@
-"""CONFIG, INFO, COMMAND and TIME."""
+"""CONFIG, INFO, COMMAND, MEMORY, and what a master without replicas says."""
 
 from harness.checks import after, help_text, same_shape, unordered_pairs
-from harness.grammar import Family, Rule, Via, maybe, one_of, several, step
-from harness.terms import not_an_integer
+from harness.expiry import once_reaped
+from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, several, step
+from harness.terms import integer, key, not_an_integer
 from harness.wire import Reply
 
 # Settings that both servers have, with the same default.
@@ -13,6 +14,8 @@ refused_setting = one_of(
     (b"maxclients", one_of(0, -1, b"x", b"", b"1.5")),
     (b"maxclients", 100, b"maxclients", 100),
 )
+no_wait = mostly(one_of(0, 1), -1, not_an_integer)
+same_type = after(lambda _reply: None)
 
 
 @after
@@ -29,8 +32,38 @@ FAMILY = Family(
         Rule("CONFIG RESETSTAT", weight=0.2, via=Via.DIRECT),
         Rule("CONFIG HELP", check=help_text, weight=0.2, via=Via.DIRECT),
         Rule("CONFIG NOSUCHTHING", maybe(not_an_integer), weight=0.2, via=Via.DIRECT),
+        Rule("MEMORY USAGE", key, options(("SAMPLES", integer)), check=once_reaped(same_shape)),
+        Rule("MEMORY STATS", check=same_type, weight=0.1, via=Via.DIRECT),
+        Rule("MEMORY DOCTOR", check=same_type, weight=0.1, via=Via.DIRECT),
+        Rule("MEMORY PURGE", weight=0.1, via=Via.DIRECT),
+        Rule("MEMORY HELP", check=help_text, weight=0.1, via=Via.DIRECT),
+        Rule("ROLE", check=same_shape, weight=0.1, via=Via.DIRECT),
+        Rule("WAIT", mostly(0, -1, not_an_integer), no_wait, weight=0.3, via=Via.DIRECT),
+        Rule(
+            "WAITAOF",
+            mostly(0, 1, 2, not_an_integer),
+            mostly(0, -1, not_an_integer),
+            no_wait,
+            weight=0.3,
+            via=Via.DIRECT,
+        ),
     ],
     scripts=[
+        [step("WAIT", 1, 10), step("WAITAOF", 0, 1, 10)],
+        [
+            step("SHUTDOWN", *words)
+            for words in (["ABORT"], ["ABORT", "NOW"], ["SAVE", "NOSAVE"], ["SOON"])
+        ],
+        [
+            step("CONFIG SET", "zset-max-ziplist-value", "1KB", "activerehashing", "NO"),
+            step("CONFIG GET", "zset-max-*-value", "activerehashing", check=unordered_pairs),
+            step("CONFIG SET", "zset-max-listpack-value", 64, "activerehashing", "yes"),
+            step("CONFIG SET", "zset-max-listpack-value", "1.5kb"),
+            step("CONFIG SET", "zset-max-listpack-entries", "1kb"),
+            step("CONFIG SET", "activerehashing", "maybe"),
+            step("CONFIG SET", "LogLevel", "loud"),
+            step("CONFIG SET", "timeout", -1),
+        ],
         [
             step("MSET", "a", 1, "b", 2),
             step("EXPIRE", "a", 1000),
@@ -58,6 +91,9 @@ FAMILY = Family(
             step("COMMAND GETKEYS", "PING", "a"),
             step("COMMAND GETKEYSANDFLAGS", "RENAME", "a", "b"),
             step("COMMAND GETKEYSANDFLAGS", "MSET", "a", 1, "b", 2),
+            step("COMMAND GETKEYSANDFLAGS", "SET", "a", 1),
+            step("COMMAND GETKEYSANDFLAGS", "SET", "a", 1, "GET"),
+            step("COMMAND GETKEYSANDFLAGS", "DELEX", "a"),
         ],
     ],
 )

@@ -33,6 +33,11 @@ class Mismatch:
     actual: Reply
 
 
+def as_utf8(error: bytes) -> bytes:
+    """Redis quotes any bytes in an error. Levee keeps it UTF-8, which is how clients decode it."""
+    return error.decode(errors="replace").encode()
+
+
 @dataclass(frozen=True)
 class Compare:
     """Judges by the two replies alone, so the command may be pipelined with its neighbours."""
@@ -43,6 +48,8 @@ class Compare:
         if SILENCE in (expected, actual):
             return Mismatch(expected, actual)
         if expected.raw == actual.raw:
+            return None
+        if expected.is_error and as_utf8(expected.raw) == actual.raw:
             return None
         # An error is never forgiven, whatever the check allows.
         if expected.is_error or actual.is_error or not self.agree(expected, actual):

@@ -6,10 +6,10 @@ import pytest
 
 from conftest import Servers
 from families import FAMILIES
-from harness.checks import Pair
+from harness.checks import Pair, fields
 from harness.episodes import EVERY_FAMILY, Episodes
 from harness.grammar import Via
-from harness.wire import Connection, Reply, command
+from harness.wire import Command, Connection, Reply, command
 
 # Commands that no family sends, and why.
 NOT_IN_A_FAMILY: dict[str, str] = {}
@@ -55,14 +55,27 @@ def test_arity_flags_and_key_positions(pair: Pair, names: set[str], protocol: in
             return None
         name, arity, flags, *first_last_step = info.items[:6]
         positions = [position.integer for position in first_last_step]
-        return name.text, arity.integer, flags.kind, {flag.raw for flag in flags.items}, positions
+        categories, tips, key_specs = info.items[6:9]
+        keys = [
+            [part.raw for field, part in fields(spec) if field != b"notes"]
+            for spec in key_specs.items
+        ]
+        unordered_tips = {tip.raw for tip in tips.items}
+        return name.text, arity.integer, flags.raw, positions, categories.raw, unordered_tips, keys
 
     pair.call(command("HELLO", protocol))
-    expected, actual = {}, {}
+    differences = []
     for name in sorted(names - EXTENSIONS):
-        expected[name], actual[name] = map(summary, pair.call(command("COMMAND", "INFO", name)))
+        expected, actual = map(summary, pair.call(command("COMMAND", "INFO", name)))
+        if expected != actual:
+            differences.append(f"expected {expected}\nreceived {actual}")
 
-    assert actual == expected
+    assert not differences, "\n".join(differences)
+
+
+def is_refused(server: Connection, request: Command) -> bool:
+    *_, results = server.pipeline([command("FLUSHALL"), command("MULTI"), request, command("EXEC")])
+    return results.is_error or results.items[0].is_error
 
 
 def test_getkeys_on_random_commands(pair: Pair, pytestconfig: pytest.Config) -> None:
@@ -72,7 +85,8 @@ def test_getkeys_on_random_commands(pair: Pair, pytestconfig: pytest.Config) -> 
     for episode in episodes.generate(EVERY_FAMILY, seed, steps):
         replies = pair.pipeline([command("COMMAND", "GETKEYS", *step.request) for step in episode])
         for step, (expected, actual) in zip(episode, replies, strict=True):
-            if expected != actual:
+            # Redis reads a count of keys loosely here, even where the command itself refuses it.
+            if expected != actual and (actual.items or not is_refused(pair.oracle, step.request)):
                 words = [word[:20] for word in step.request]
                 differences[step.name] = f"{words}: {expected.raw[:90]} but {actual.raw[:90]}"
 

@@ -7,6 +7,7 @@ import pytest
 
 from conftest import Servers
 from harness import servers
+from harness.checks import as_utf8
 from harness.grammar import Via
 from harness.wire import Connection, command, encode
 
@@ -47,7 +48,7 @@ MALFORMED = {
     "inline never ends": b"x" * 70_000,
 }
 
-# Redis skips the two bytes after an argument unread. Levee, like Valkey, insists on CRLF.
+# Redis skips the end of a line or argument unread. Levee, like Valkey, insists on CRLF.
 BAD_TERMINATOR = b"-ERR Protocol error: invalid CRLF in request\r\n"
 
 pytestmark = pytest.mark.parametrize("via", [Via.NODE, Via.ROUTER], ids=["node", "router"])
@@ -103,6 +104,7 @@ def test_damaged_requests(
         expected, actual = (answer(port, data, hang_up=True) for port in compared.ports(via))
         if actual.endswith(BAD_TERMINATOR):
             assert answer(valkey_port, data, hang_up=True).endswith(BAD_TERMINATOR), bytes(data)
-            assert expected.startswith(actual.removesuffix(BAD_TERMINATOR)), bytes(data)
+            before = actual.removesuffix(BAD_TERMINATOR)
+            assert as_utf8(expected).startswith(as_utf8(before)), bytes(data)
         else:
-            assert actual == expected, bytes(data)
+            assert as_utf8(actual) == as_utf8(expected), bytes(data)

@@ -45,6 +45,8 @@ commands! {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ClientError {
+    #[error("ERR unknown subcommand or wrong number of arguments for '{0}'. Try CLIENT HELP.")]
+    ExtraArguments(Excerpt),
     #[error("ERR Client names cannot contain spaces, newlines or special characters.")]
     Name,
     #[error("ERR Unrecognized option '{0}'")]

@@ -37,7 +37,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
     let args = call.spec.args(call.request);
     match call.spec.command {
         Command::Bitmap(command) => bitmap::run(command, cx, args, reply),
-        Command::Client(command) => client::run(command, cx, args, reply),
+        Command::Client(command) => client::run(command, cx, call, reply),
         Command::Cluster(command) => cluster::run(command, cx, args, reply),
         Command::Connection(command) => connection::run(command, cx, args, reply),
         Command::Geo(command) => geo::run(command, cx, args, reply),

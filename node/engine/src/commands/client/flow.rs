@@ -16,7 +16,6 @@ pub fn pause(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Out
         Some(b"WRITE") => Paused::Writes,
         Some(_) => return Err(ClientError::PauseMode.into()),
     };
-    args.finish()?;
     let now = cx.engine.store.now();
     match timeout::in_millis(duration, now)? {
         UnixMillis::NEVER if duration == b"0" => {}
@@ -47,7 +46,6 @@ pub fn unblock(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> O
         Some(b"ERROR") => Some(ClientError::Unblocked.into()),
         Some(_) => return Err(ClientError::UnblockReason.into()),
     };
-    args.finish()?;
     let client = cx.engine.clients.find(Serial(serial?));
     reply.flag(client.is_some_and(|client| cx.engine.unblock(client, error)));
     Ok(())

@@ -5,15 +5,19 @@ mod kill;
 mod list;
 mod tracking;
 
-use levee_common::command::{Args, ClientCommand, Command, CommandError};
+use levee_common::command::{Args, ClientCommand, ClientError, Command, CommandError, Excerpt};
 use levee_common::resp::Reply;
 
 use super::{Outcome, help};
 use crate::client::Mode;
-use crate::context::Context;
+use crate::context::{Call, Context};
 
-pub fn run(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn run(command: ClientCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    let args = call.spec.args(call.request);
     match command {
+        ClientCommand::Pause | ClientCommand::Unblock if args.len() > 2 => {
+            return Err(ClientError::ExtraArguments(Excerpt::new(call.request[1])).into());
+        }
         ClientCommand::Caching => tracking::set_caching(cx, args, reply)?,
         ClientCommand::Client | ClientCommand::Help => help(Command::Client(ClientCommand::Client), reply)?,
         ClientCommand::GetName => cx.client().profile.identity.get_name(reply),
