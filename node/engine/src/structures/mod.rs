@@ -9,11 +9,13 @@ pub mod reclaim;
 mod rosters;
 mod short_vec;
 pub mod table;
+mod vector;
 
 pub use blob::Blob;
 pub use members::Members;
 pub(crate) use prefix_map::{PrefixMap, literal_len};
 pub(crate) use rosters::{Roster, Rosters, Seat};
+pub use vector::vectorised;
 
 /// Asks the processor to start loading the cache line at `address`.
 #[inline(always)]

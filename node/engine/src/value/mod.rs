@@ -1,6 +1,8 @@
 //! The types of value, and how each is stored: packed into its entry while small, and as an [`Object`] beyond.
 
+pub mod bitmap;
 pub mod hash;
+pub mod hyperloglog;
 mod limits;
 pub mod list;
 pub mod set;

@@ -1,5 +1,7 @@
 //! Strings. Integers are kept as their digits, which is how nearly every reader wants them.
 
+use std::ops::Range;
+
 use levee_common::number::parse_integer;
 
 use super::{Collection, Object, Type, WrongType};
@@ -58,8 +60,35 @@ impl Entry {
         }
     }
 
+    /// Replaces part of a value that is a string.
+    pub fn splice_string(&mut self, range: Range<usize>, bytes: &[u8]) {
+        match self.value_mut() {
+            ValueMut::Packed(Type::String, mut string) => {
+                string.splice(range, &[bytes]);
+                if string.len() > MAX_PACKED {
+                    let string = Blob::new(&[&string]);
+                    self.set_object(Object::String(string));
+                }
+            }
+            ValueMut::Object(Object::String(string)) => string.splice(range, &[bytes]),
+            _ => panic!("the value is not a string"),
+        }
+    }
+
     /// The string, first padded with zeros if it is shorter than `min_len`.
+    #[inline]
     pub fn string_mut(&mut self, min_len: usize) -> Result<&mut [u8], WrongType> {
+        if self.string()?.len() < min_len {
+            self.pad_string(min_len)?;
+        }
+        match self.value_mut() {
+            ValueMut::Packed(_, bytes) => Ok(bytes.into_bytes()),
+            ValueMut::Object(Object::String(bytes)) => Ok(bytes),
+            ValueMut::Object(_) => Err(WrongType),
+        }
+    }
+
+    fn pad_string(&mut self, min_len: usize) -> Result<(), WrongType> {
         let old = self.string()?;
         let len = old.len();
         if len <= MAX_PACKED && min_len > MAX_PACKED || min_len / 2 > len.max(MAX_PACKED) {
@@ -67,23 +96,13 @@ impl Entry {
             let mut padded = Blob::zeroed(min_len);
             padded[..len].copy_from_slice(old);
             self.set_object(Object::String(padded));
+            return Ok(());
         }
         match self.value_mut() {
-            ValueMut::Packed(_, mut bytes) => {
-                if len < min_len {
-                    bytes.splice_zeroed(len..len, min_len - len);
-                }
-                Ok(bytes.into_bytes())
-            }
-            ValueMut::Object(Object::String(bytes)) => {
-                if let len = bytes.len()
-                    && len < min_len
-                {
-                    bytes.splice_zeroed(len..len, min_len - len);
-                }
-                Ok(bytes)
-            }
-            ValueMut::Object(_) => Err(WrongType),
+            ValueMut::Packed(_, mut bytes) => _ = bytes.splice_zeroed(len..len, min_len - len),
+            ValueMut::Object(Object::String(bytes)) => _ = bytes.splice_zeroed(len..len, min_len - len),
+            ValueMut::Object(_) => return Err(WrongType),
         }
+        Ok(())
     }
 }
