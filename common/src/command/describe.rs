@@ -1,8 +1,8 @@
 //! `COMMAND` and its subcommands: the table, in the form that clients route by.
 
 use super::{
-    Args, Begin, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, ServerCommand, ServerError,
-    Spec, StringCommand, TableCommand, find, resolve, subcommands,
+    Args, Begin, BitmapCommand, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, ServerCommand,
+    ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
 };
 use crate::glob;
 use crate::resp::Reply;
@@ -94,10 +94,14 @@ fn keys_in<'a>(request: &[&'a [u8]]) -> Result<Vec<(&'a [u8], KeyFlags)>, Server
 
 /// What one request does to a key, where the table gives the most that its command can do.
 fn narrowed(flags: KeyFlags, spec: &Spec, request: &[&[u8]]) -> KeyFlags {
-    let has_option = |option: &[u8]| request.iter().skip(3).any(|word| word.eq_ignore_ascii_case(option));
+    let has_option =
+        |option: &[u8], from| request.iter().skip(from).any(|word| word.eq_ignore_ascii_case(option));
     match spec.command {
-        Command::String(StringCommand::Set) if !has_option(b"GET") => KeyFlags::OW | KeyFlags::UPDATE,
+        Command::String(StringCommand::Set) if !has_option(b"GET", 3) => KeyFlags::OW | KeyFlags::UPDATE,
         Command::String(StringCommand::DelEx) if request.len() == 2 => KeyFlags::RM | KeyFlags::DELETE,
+        Command::Bitmap(BitmapCommand::BitField) if !has_option(b"SET", 2) && !has_option(b"INCRBY", 2) => {
+            KeyFlags::RO | KeyFlags::ACCESS
+        }
         _ => flags - KeyFlags::VARIABLE_FLAGS,
     }
 }

@@ -214,3 +214,19 @@ impl Engine {
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn protected_mode_admits_only_this_machine() {
+        let mut engine = Engine::new(Config { protected_mode: true, ..Config::default() });
+        for (peer, is_admitted) in
+            [("127.0.0.1:9", true), ("[::ffff:127.0.0.1]:9", true), ("192.0.2.1:9", false)]
+        {
+            let endpoints = Endpoints { peer: peer.parse().unwrap(), local: peer.parse().unwrap() };
+            assert_eq!(engine.connect(endpoints, UnixMillis(0)).is_ok(), is_admitted, "{peer}");
+        }
+    }
+}

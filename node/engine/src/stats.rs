@@ -150,3 +150,16 @@ impl Stats {
         self.peak_memory = self.peak_memory.max(heap::usage().used);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn made_up_error_codes_take_bounded_room() {
+        let mut stats = Stats::default();
+        (0..1000).chain([0]).for_each(|code| stats.count_error(&format!("E{code} text")));
+        assert_eq!((stats.error_replies, stats.errors_by_code.len()), (1001, MAX_ERROR_CODES));
+        assert_eq!(stats.errors_by_code["E0"], 2);
+    }
+}

@@ -94,6 +94,8 @@ FAMILY = Family(
             step("COMMAND GETKEYSANDFLAGS", "SET", "a", 1),
             step("COMMAND GETKEYSANDFLAGS", "SET", "a", 1, "GET"),
             step("COMMAND GETKEYSANDFLAGS", "DELEX", "a"),
+            step("COMMAND GETKEYSANDFLAGS", "BITFIELD", "a", "GET", "u8", 0),
+            step("COMMAND GETKEYSANDFLAGS", "BITFIELD", "a", "SET", "u8", 0, 1),
         ],
     ],
 )
