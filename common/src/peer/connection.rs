@@ -14,7 +14,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use super::{Greeting, Hello, Rejection, Request, Response, Seed};
 
-pub const PROTOCOL_VERSION: u16 = 1;
+pub const PROTOCOL_VERSION: u16 = 2;
 
 const MAGIC: [u8; 6] = *b"LEVEE\n";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
