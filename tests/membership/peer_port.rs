@@ -85,9 +85,9 @@ fn garbage_closes_its_own_connection_and_nothing_else() {
         &noise,
         b"LEV",
         b"LEVEE\n\0\x63",
-        b"LEVEE\n\0\x01\xff\xff\xff\xff",
-        b"LEVEE\n\0\x01\0\0\0\x02\xff\xff",
-        b"LEVEE\n\0\x01\0\0\0\x02\0\0\x7f\0\0\0",
+        b"LEVEE\n\0\x02\xff\xff\xff\xff",
+        b"LEVEE\n\0\x02\0\0\0\x02\xff\xff",
+        b"LEVEE\n\0\x02\0\0\0\x02\0\0\x7f\0\0\0",
     ];
     for garbage in cases {
         let mut stream = TcpStream::connect(("127.0.0.1", site.seed(0).peer_port)).unwrap();
