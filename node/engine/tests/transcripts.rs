@@ -138,7 +138,10 @@ impl Harness {
             "string" => self.describe(key, "GET key"),
             "list" => self.describe(key, "LRANGE key 0 -1"),
             "zset" => self.describe(key, "ZRANGE key 0 -1 WITHSCORES"),
-            "stream" => self.describe(key, "XINFO STREAM key FULL COUNT 0"),
+            "stream" => {
+                let info = self.describe(key, "XINFO STREAM key FULL COUNT 0").concat();
+                vec![without_consumer_times(&info)]
+            }
             "set" => self.describe_members(key, b"SMEMBERS", &[]),
             "hash" => {
                 self.describe_members(key, b"HKEYS", &["HGET key member", "HPEXPIRETIME key FIELDS 1 member"])
@@ -184,6 +187,17 @@ impl Harness {
         assert_eq!(refusal, None, "{title}: replaying {}", log.escape_ascii());
         assert_eq!(replica.contents(), self.contents(), "{title}: replaying {}", log.escape_ascii());
     }
+}
+
+/// A consumer's visit is not logged unless it changes something, so these times may differ after replay.
+fn without_consumer_times(stream_info: &str) -> String {
+    let mut items: Vec<_> = stream_info.split(", ").collect();
+    for at in 1..items.len() {
+        if matches!(items[at - 1], "\"seen-time\"" | "\"active-time\"") {
+            items[at] = "_";
+        }
+    }
+    items.join(", ")
 }
 
 fn request(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
@@ -253,4 +267,47 @@ fn every_conversation_goes_as_written() {
         }
     }
     assert!(conversations > 0 && failures.is_empty(), "\n{}", failures.join("\n\n"));
+}
+
+/// What a stream command logs depends on the state of its group in more ways than conversations can list.
+#[test]
+fn random_stream_commands_replay() {
+    const TEMPLATES: [&str; 18] = [
+        "XADD s * f v",
+        "XADD s 1-* f v",
+        "XADD s 1-* f v g w",
+        "XADD s 1-* f v",
+        "XADD s MAXLEN =|~ N KEEPREF|DELREF|ACKED 1-* f v",
+        "XTRIM s MINID =|~ ID KEEPREF|DELREF|ACKED",
+        "XDEL s ID",
+        "XDELEX s KEEPREF|DELREF|ACKED IDS 2 ID ID",
+        "XACKDEL s g|h KEEPREF|DELREF|ACKED IDS 2 ID ID",
+        "XSETID s ID ENTRIESADDED N",
+        "XGROUP CREATE|SETID s g|h 0|ID ENTRIESREAD -1|N",
+        "XGROUP DELCONSUMER s g|h a|b",
+        "XREADGROUP GROUP g|h a|b COUNT N STREAMS s >|0|ID",
+        "XREADGROUP GROUP g|h a|b COUNT 1 NOACK STREAMS s s >|0 >",
+        "XACK s g|h ID ID",
+        "XCLAIM s g|h a|b 0|N ID ID ID FORCE|JUSTID IDLE|TIME|RETRYCOUNT N",
+        "XCLAIM s g|h a|b 0|N ID LASTID ID",
+        "XAUTOCLAIM s g|h a|b 0|N -|ID COUNT N",
+    ];
+    for seed in 0..150 {
+        let (mut random, mut harness) = (fastrand::Rng::with_seed(seed), Harness::new(START));
+        harness.step("> XGROUP CREATE s g 0 MKSTREAM");
+        for step in 0..80 {
+            // The first template ends the use of small ids, so it comes late.
+            let template = TEMPLATES[random.usize(usize::from(step < 70)..TEMPLATES.len())];
+            let words = template.split(' ').map(|choices| {
+                match random.choice(choices.split('|').collect::<Vec<_>>()).unwrap() {
+                    "ID" => format!("1-{}", random.u8(..12)),
+                    "N" => random.u8(..12).to_string(),
+                    word => word.into(),
+                }
+            });
+            harness.step(&format!("> {}", words.collect::<Vec<_>>().join(" ")));
+            harness.clock.0 += Duration::from_millis(1);
+        }
+        harness.assert_log_replays(&format!("seed {seed}"));
+    }
 }

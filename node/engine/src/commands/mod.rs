@@ -64,6 +64,7 @@ pub(crate) fn member_position(command: Command) -> Option<usize> {
         Command::Hash(command) => hash::member_position(command),
         Command::Set(command) => set::member_position(command),
         Command::SortedSet(command) => sorted_set::member_position(command),
+        Command::Stream(command) => stream::member_position(command),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Data structures. They know nothing of RESP or commands, and hold all of Levee's `unsafe` code.
 
 mod blob;
+mod chunked_map;
 pub mod heap;
 mod members;
 mod prefix_map;
@@ -12,6 +13,7 @@ pub mod table;
 mod vector;
 
 pub use blob::Blob;
+pub use chunked_map::ChunkedMap;
 pub use members::Members;
 pub(crate) use prefix_map::{PrefixMap, literal_len};
 pub(crate) use rosters::{Roster, Rosters, Seat};
