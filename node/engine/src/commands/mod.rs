@@ -40,7 +40,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Client(command) => client::run(command, cx, call, reply),
         Command::Cluster(command) => cluster::run(command, cx, args, reply),
         Command::Connection(command) => connection::run(command, cx, args, reply),
-        Command::Geo(command) => geo::run(command, cx, args, reply),
+        Command::Geo(command) => geo::run(command, &mut cx.engine.store, call, reply),
         Command::Hash(command) => hash::run(command, cx, args, reply),
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
