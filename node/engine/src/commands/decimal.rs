@@ -55,6 +55,10 @@ impl Decimal {
         (!vanished && parsed.value.is_finite()).then_some(parsed.value)
     }
 
+    pub fn is_finite(self) -> bool {
+        self.0.is_finite()
+    }
+
     /// The sum's digits, without an exponent or trailing zeros.
     pub fn add_and_format(self, step: Self) -> Result<String, CommandError> {
         let sum = (self.0 + step.0).value;

@@ -13,6 +13,7 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod members;
 mod pubsub;
 mod scan;
 mod scripting;

@@ -43,6 +43,7 @@ pub struct KeyspaceStats {
     pub hits: u64,
     pub misses: u64,
     pub expired: u64,
+    pub expired_fields: u64,
     /// Changes to keys, expiry aside.
     pub changes: u64,
 }

@@ -115,6 +115,7 @@ impl Database {
     #[inline]
     pub(super) fn insert(&mut self, address: Address, entry: Entry) -> Place {
         self.count_deadline(address, None, entry.deadline());
+        self.schedule_fields(address, entry.earliest_field_deadline());
         self.len += 1;
         self.group_lens[address.table / GROUP] += 1;
         self.tables[address.table].insert(address.hash, entry, self.hasher)
@@ -123,6 +124,7 @@ impl Database {
     #[inline]
     pub(super) fn replace(&mut self, address: Address, place: Place, entry: Entry) {
         self.count_deadline(address, self.at(address, place).deadline(), entry.deadline());
+        self.schedule_fields(address, entry.earliest_field_deadline());
         *self.at_mut(address, place) = entry;
     }
 
@@ -158,6 +160,15 @@ impl Database {
     pub(super) fn schedule(&mut self, address: Address, deadline: UnixMillis) {
         let position = Position::new(address.table, address.hash.cursor());
         self.deadlines.schedule((position.0 >> self.zone_bits()) as usize, deadline);
+    }
+
+    /// Like [`schedule`](Self::schedule), for the earliest deadline among a hash's fields.
+    #[inline(always)]
+    pub(super) fn schedule_fields(&mut self, address: Address, earliest: UnixMillis) {
+        if earliest != UnixMillis::NEVER {
+            self.deadlines.covers_fields = true;
+            self.schedule(address, earliest);
+        }
     }
 
     fn zone_bits(&self) -> u32 {

@@ -16,6 +16,8 @@ pub struct Deadlines {
     earliest: Vec<UnixMillis>,
     /// Zones take turns, so that a busy one starves no other.
     next_zone: usize,
+    /// Whether a hash's field has ever had a deadline here. Until then, nothing need look inside values.
+    pub covers_fields: bool,
 }
 
 impl Deadlines {

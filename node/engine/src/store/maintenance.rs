@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::compaction::Compaction;
+use super::field_expiry::DueHashes;
 use super::{Entry, Position, Store};
 use crate::UnixMillis;
 use crate::structures::reclaim;
@@ -27,6 +28,7 @@ pub(super) struct Maintenance {
     database: usize,
     /// The zone being swept in that database, and what is left of it.
     sweep: Option<(usize, Range<Position>)>,
+    pub due_hashes: DueHashes,
     compaction: Compaction,
 }
 
@@ -35,7 +37,12 @@ impl Store {
         if reclaim::step() {
             return Backlog::Heavy;
         }
-        match if self.removes_expired { self.expire_some() } else { Backlog::None } {
+        let expiry = match self.removes_expired {
+            false => Backlog::None,
+            true if self.maintenance.due_hashes.is_full() => self.expire_some_fields(),
+            true => self.expire_some().max(self.expire_some_fields()),
+        };
+        match expiry {
             // Expiry is about to make more holes than compaction could close.
             Backlog::Heavy => Backlog::Heavy,
             expiry => expiry.max(self.maintenance.compaction.step(&mut self.databases, self.now)),
@@ -44,6 +51,7 @@ impl Store {
 
     /// Must precede any change to which database has which number.
     pub(super) fn abandon_sweep(&mut self) {
+        self.maintenance.due_hashes.abandon(&mut self.databases);
         if let Some((zone, _)) = self.maintenance.sweep.take() {
             self.databases[self.maintenance.database].deadlines.schedule(zone, UnixMillis(i64::MIN));
         }
@@ -56,13 +64,22 @@ impl Store {
                 return Backlog::None;
             };
             let (index, now, mut earliest) = (self.maintenance.database, self.now, UnixMillis::NEVER);
+            let covers_fields = self.databases[index].deadlines.covers_fields;
             let is_doomed = |entry: &mut Entry| {
                 visited += 1;
                 let deadline = entry.deadline().unwrap_or(UnixMillis::NEVER);
-                if !deadline.has_passed(now) {
-                    earliest = earliest.min(deadline);
+                if deadline.has_passed(now) {
+                    return true;
                 }
-                deadline.has_passed(now)
+                earliest = earliest.min(deadline);
+                match covers_fields.then(|| entry.earliest_field_deadline()) {
+                    Some(fields) if fields.has_passed(now) => {
+                        self.maintenance.due_hashes.push(index, entry.key())
+                    }
+                    Some(fields) => earliest = earliest.min(fields),
+                    None => {}
+                }
+                false
             };
             let next = self.databases[index].sweep(range.clone(), is_doomed, |entry| {
                 expired += 1;

@@ -10,6 +10,7 @@ mod database;
 mod deadlines;
 mod effects;
 mod entry;
+mod field_expiry;
 mod maintenance;
 mod open_key;
 #[cfg(test)]

@@ -7,10 +7,10 @@ use crate::structures::table::Place;
 
 /// A key that was looked up once, and may or may not exist. Whoever alters it must call [`changed`](Self::changed).
 pub struct OpenKey<'a> {
-    store: &'a mut Store,
-    key: &'a [u8],
-    address: Address,
-    place: Option<Place>,
+    pub(super) store: &'a mut Store,
+    pub(super) key: &'a [u8],
+    pub(super) address: Address,
+    pub(super) place: Option<Place>,
 }
 
 impl Store {

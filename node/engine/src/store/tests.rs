@@ -108,3 +108,57 @@ fn the_journal_keeps_the_wanted_events_in_order() {
     store.changes.journal.drain(|_, key, event| events.push((key.to_vec(), event.1)));
     assert_eq!(events, [(b"a".to_vec(), "new"), (b"a".to_vec(), "expired")]);
 }
+
+fn put_fields(store: &mut Store, key: &str, deadlines: impl IntoIterator<Item = Option<i64>>) {
+    store.begin_command(0, Slot::of_key(key.as_bytes()));
+    let (limit, mut key) = (store.limits.hash, store.open(key.as_bytes()));
+    let mut hash = key.or_insert_with(Entry::empty_hash).hash_mut().unwrap();
+    for (number, deadline) in deadlines.into_iter().enumerate() {
+        hash.field(number.to_string().as_bytes()).set(b"v", deadline.map(UnixMillis), limit);
+    }
+    key.schedule_fields();
+}
+
+#[test]
+fn a_big_hash_loses_its_fields_in_short_steps_while_others_take_turns() {
+    let mut store = Store::new(1, true);
+    put_fields(&mut store, "big", vec![Some(1); 20_000]);
+    (0..20).for_each(|n| put_fields(&mut store, &n.to_string(), [Some(1)]));
+    store.set_time(UnixMillis(2));
+    let mut removed = 0;
+    while store.maintain() != Backlog::None {
+        let before = std::mem::replace(&mut removed, store.changes.stats.expired_fields);
+        assert!(removed - before < 500, "{before} to {removed} in one step");
+        assert!(removed < 10_000 || store.database().len() <= 1);
+    }
+    assert_eq!((removed, store.database().len()), (20_020, 0));
+}
+
+#[test]
+fn field_deadlines_survive_a_swap_in_the_middle_of_their_removal() {
+    let mut store = Store::new(2, true);
+    (0..200).for_each(|n| put_fields(&mut store, &n.to_string(), [Some(1), Some(3)]));
+    put_fields(&mut store, "big", (0..3000).map(|n| Some(1 + n % 3)));
+    store.set_time(UnixMillis(2));
+    (0..3).for_each(|_| _ = store.maintain());
+    store.swap(0, 1);
+    settle(&mut store);
+    assert_eq!(store.changes.stats.expired_fields, 1200);
+    store.set_time(UnixMillis(4));
+    settle(&mut store);
+    assert!(store.databases().iter().all(Database::is_empty));
+}
+
+#[test]
+fn a_write_to_a_big_hash_first_logs_the_expiry_of_its_own_fields() {
+    let mut store = Store::new(1, false);
+    put_fields(&mut store, "h", (0..1000).map(|n| (n > 0).then_some(1)));
+    (store.changes.effects.enabled, store.changes.journal.wanted) = (true, EventClass::CHANGES);
+    store.set_time(UnixMillis(2));
+    store.open(b"h").prepare_fields([&b"0"[..], b"7", b"x"]);
+    let (mut log, mut events) = (Vec::new(), Vec::new());
+    store.changes.effects.drain_into(&mut log);
+    store.changes.journal.drain(|_, _, event| events.push(event.1));
+    assert!(log.ends_with(b"*3\r\n$4\r\nHDEL\r\n$1\r\nh\r\n$1\r\n7\r\n"), "{}", log.escape_ascii());
+    assert_eq!(events, ["hexpired"]);
+}

@@ -1,8 +1,8 @@
 //! A table with a hash function of its own: the inside of a big hash, set or sorted set.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
-use super::table::{Hash, Hasher, Item, Place, Table};
+use super::table::{Cursor, Hash, Hasher, Item, Place, Table};
 
 pub struct Members<T: Item> {
     table: Table<T>,
@@ -53,6 +53,28 @@ impl<T: Item> Members<T> {
     #[inline]
     pub fn remove(&mut self, member: &[u8]) -> Option<T> {
         self.search(member).ok().map(|place| self.table.remove(place))
+    }
+
+    /// See [`Table::sweep`].
+    pub fn sweep(
+        &mut self,
+        range: Range<Cursor>,
+        is_doomed: impl FnMut(&mut T) -> bool,
+        take: impl FnMut(T),
+    ) -> Cursor {
+        self.table.sweep(range, is_doomed, take)
+    }
+
+    /// Visits about `count` items and returns the next cursor, as clients know them: 0 is both start and end.
+    pub fn page<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a T)) -> u64 {
+        let (mut cursor, mut visited) = (Cursor(cursor), 0);
+        while cursor < Cursor::END && visited < count {
+            cursor = self.table.scan(cursor, count - visited, |item| {
+                visited += 1;
+                visit(item);
+            });
+        }
+        if cursor < Cursor::END { cursor.0 } else { 0 }
     }
 
     #[inline]

@@ -5,6 +5,8 @@ pub mod hash;
 pub mod hyperloglog;
 mod limits;
 pub mod list;
+mod picking;
+mod rows;
 pub mod set;
 pub mod sorted_set;
 pub mod stream;
@@ -13,6 +15,7 @@ mod string;
 use levee_common::command::CommandError;
 
 pub use self::limits::{Limits, PackedLimit};
+pub use self::picking::Population;
 use crate::store::{Entry, Value};
 use crate::structures::Blob;
 
@@ -117,6 +120,8 @@ impl Entry {
     pub fn encoding(&self) -> &'static str {
         match self.value() {
             Value::Packed(Type::String, bytes) => string::encoding(bytes),
+            Value::Packed(Type::Set, bytes) => set::encoding(bytes),
+            Value::Packed(Type::Hash, bytes) => hash::encoding(bytes),
             Value::Packed(..) => "listpack",
             Value::Object(object) => object.collection().encoding(),
         }

@@ -255,6 +255,19 @@ impl<T: Item> Table<T> {
         from.at_tag(segment.depth, 1 << 16)
     }
 
+    /// The items in a range, whose ends must be multiples of 2^23, so that tags can express them.
+    pub fn items_in(&self, mut range: Range<Cursor>) -> impl Iterator<Item = &T> {
+        let next_segment = move || {
+            let (_, segment, first) = (!range.is_empty()).then(|| self.locate(range.start.hash()))?;
+            range.start = range.start.at_tag(segment.depth, 1 << 16);
+            let stop = (range.end < range.start).then(|| range.end.hash().tag(segment.depth));
+            let slots = segment.seek(first)..stop.map_or(segment.capacity(), |stop| segment.seek(stop));
+            prefetch_items(segment, slots.clone());
+            Some(slots.filter_map(|slot| segment.get(slot)).map(|(_, item)| item))
+        };
+        std::iter::from_fn(next_segment).flatten()
+    }
+
     /// Offers each item in `range` to `is_doomed`, up to a segment's end, and hands the doomed to `take`.
     /// Returns where to go on. The range's end must be a multiple of 2^23, so that tags can express it.
     pub fn sweep(

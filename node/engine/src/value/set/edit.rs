@@ -1,0 +1,122 @@
+//! Changing a set, and its form as it grows. It never goes back to a smaller form.
+
+use levee_common::number::parse_integer;
+
+use super::integers::{self, Integers};
+use super::{BigSet, Member, Set};
+use crate::store::{Entry, PackedMut, ValueMut};
+use crate::structures::Blob;
+use crate::value::rows::{self, RowsMut};
+use crate::value::{Limits, Object, Type, WrongType};
+
+pub struct SetMut<'a>(&'a mut Entry);
+
+enum FormMut<'a> {
+    Integers(PackedMut<'a>),
+    Rows(RowsMut<'a>),
+    Big(&'a mut BigSet),
+}
+
+impl Entry {
+    #[inline]
+    pub fn set_mut(&mut self) -> Result<SetMut<'_>, WrongType> {
+        if self.value_type() == Type::Set { Ok(SetMut(self)) } else { Err(WrongType) }
+    }
+}
+
+impl SetMut<'_> {
+    #[inline(always)]
+    pub fn view(&self) -> Set<'_> {
+        self.0.set().expect("the entry holds a set")
+    }
+
+    #[inline(always)]
+    fn form(&mut self) -> FormMut<'_> {
+        match self.0.value_mut() {
+            ValueMut::Packed(_, bytes) if rows::are_rows(&bytes) => FormMut::Rows(RowsMut(bytes)),
+            ValueMut::Packed(_, bytes) => FormMut::Integers(bytes),
+            ValueMut::Object(Object::Set(big)) => FormMut::Big(big),
+            ValueMut::Object(_) => unreachable!("the entry holds a set"),
+        }
+    }
+
+    /// Returns whether the member is new.
+    #[inline]
+    pub fn insert(&mut self, member: &[u8], limits: &Limits) -> bool {
+        match self.form() {
+            FormMut::Big(big) => return big.insert(member),
+            FormMut::Rows(rows) if rows.view().find(member).is_some() => return false,
+            FormMut::Rows(mut rows) if limits.set.admits(rows.view().len() + 1, member.len()) => {
+                rows.push(&[member]);
+            }
+            FormMut::Rows(_) => self.enlarge_with(member),
+            FormMut::Integers(mut bytes) => {
+                let held = Integers::new(&bytes);
+                match parse_integer(member).map(|number| (number, held.search(number))) {
+                    Some((_, Ok(_))) => return false,
+                    Some((number, Err(index))) if held.len() < limits.set_integers => {
+                        integers::insert(&mut bytes, index, number);
+                    }
+                    Some(_) if held.len() > 0 => self.enlarge_with(member),
+                    _ => self.spell_out_with(member, limits),
+                }
+            }
+        }
+        true
+    }
+
+    /// Turns integers into rows, if the limits allow.
+    fn spell_out_with(&mut self, member: &[u8], limits: &Limits) {
+        let FormMut::Integers(bytes) = self.form() else { unreachable!("the set holds integers") };
+        let spelled: Vec<_> = Integers::new(&bytes).iter().map(Member::spelled).collect();
+        let members = spelled.iter().map(|digits| &**digits).chain([member]);
+        if !members.clone().all(|member| limits.set.admits(spelled.len() + 1, member.len())) {
+            return self.enlarge_with(member);
+        }
+        let mut rows = RowsMut(bytes);
+        rows.0.splice(0..rows.0.len(), &[&rows::trailer(0, 1)]);
+        members.for_each(|member| rows.push(&[member]));
+    }
+
+    #[inline(never)]
+    fn enlarge_with(&mut self, member: &[u8]) {
+        let mut big = BigSet::default();
+        for member in self.view().iter().chain([Member::stored(member)]) {
+            big.insert(&member);
+        }
+        self.0.set_object(Object::Set(big));
+    }
+
+    /// Returns whether the member was there.
+    #[inline]
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        match self.form() {
+            FormMut::Integers(mut bytes) => parse_integer(member)
+                .and_then(|number| Integers::new(&bytes).search(number).ok())
+                .map(|index| integers::remove(&mut bytes, index)),
+            FormMut::Rows(mut rows) => rows.view().find(member).map(|row| rows.remove(row)),
+            FormMut::Big(big) => big.0.remove(member).map(drop),
+        }
+        .is_some()
+    }
+
+    /// Takes a random member out.
+    #[inline]
+    pub fn pop(&mut self, random: &mut fastrand::Rng) -> Option<Blob> {
+        Some(match self.form() {
+            FormMut::Integers(mut bytes) => {
+                let index = random.choice(0..Integers::new(&bytes).len())?;
+                let member = Blob::new(&[&Member::spelled(Integers::new(&bytes).get(index))]);
+                integers::remove(&mut bytes, index);
+                member
+            }
+            FormMut::Rows(mut rows) => {
+                let row = random.choice(0..rows.view().len())?;
+                let member = Blob::new(&[rows.view().cell(row, 0)]);
+                rows.remove(row);
+                member
+            }
+            FormMut::Big(big) => big.0.remove_at(big.0.random(random)?).0,
+        })
+    }
+}
