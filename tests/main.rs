@@ -5,6 +5,7 @@ mod cluster;
 mod membership;
 mod node;
 mod pubsub;
+mod router;
 #[allow(dead_code, unused_imports)]
 mod support;
 mod up;

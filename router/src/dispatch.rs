@@ -1,18 +1,20 @@
-//! Decides from the command table where each request goes, and queues it there.
+//! Takes a client's requests apart, and queues each where its plan says.
 
-use levee_common::command::{
-    self, Command, CommandError, Find, Flags, Group, KeySpec, Placement, ServerCommand, Spec,
-};
+use levee_common::command::{self, Flags, Spec};
 use levee_common::resp::{self, Frame, ProtocolError, Reply, RequestParser, encode_request, recycle};
 use levee_common::slot::Slot;
 
 use crate::client::ClientId;
+use crate::error::Failure;
 use crate::link::{Dialect, Ticket};
 use crate::links::Links;
-use crate::local::{self, Process, Session};
+use crate::local;
 use crate::merge::Merge;
+use crate::plan::{Plan, plan};
+use crate::process::Process;
 use crate::replies::{Replies, Sent};
 use crate::routes::{NodeId, Routes};
+use crate::session::Session;
 
 /// What a client has asked for and is owed, apart from its socket.
 pub struct Conversation {
@@ -52,60 +54,6 @@ impl Conversation {
             (self.revision, self.fenced) = (routes.revision(), false);
         }
         !self.fenced && self.revision == routes.revision() && self.replies.has_room()
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-enum Plan {
-    Local,
-    Forward(Slot),
-    /// One request for each slot among the keys, which are `step` words apart.
-    Split {
-        merge: Merge,
-        step: usize,
-    },
-    Broadcast(Merge),
-}
-
-/// The data commands that can share a connection. Everything else is answered locally or refused.
-#[inline]
-fn plan(spec: &'static Spec, request: &[&[u8]], database: u8) -> Result<Plan, CommandError> {
-    if !spec.is(Flags::READONLY | Flags::WRITE) || spec.is(Flags::BLOCKING | Flags::PUBSUB | Flags::ADMIN) {
-        return Ok(Plan::Local);
-    }
-    match (spec.keys, database) {
-        ([], _) => Ok(plan_keyless(spec, database)),
-        (_, 1..) => Ok(Plan::Forward(Slot::of_database(database.into()))),
-        (_, 0) => match spec.placement(request) {
-            Placement::In(slot) => Ok(Plan::Forward(slot)),
-            Placement::AcrossSlots => plan_split(spec, request),
-            // Its count of keys is malformed, which any node will say in the command's own words.
-            Placement::Keyless => Ok(Plan::Forward(Slot::default())),
-        },
-    }
-}
-
-fn plan_split(spec: &'static Spec, request: &[&[u8]]) -> Result<Plan, CommandError> {
-    match (spec.keys, Merge::of(spec)) {
-        (
-            &[KeySpec { begin: command::Begin::Index(1), find: Find::Range { last: -1, step }, .. }],
-            Some(merge),
-        ) if spec.is(Flags::MULTI_SHARD) => {
-            let whole = (request.len() - 1).is_multiple_of(step.into());
-            whole.then_some(Plan::Split { merge, step: step.into() }).ok_or(CommandError::Arity(spec.name))
-        }
-        _ => Err(CommandError::CrossSlot),
-    }
-}
-
-fn plan_keyless(spec: &Spec, database: u8) -> Plan {
-    let is_about_keys = spec.group == Group::Generic || spec.is(Flags::KEYSPACE);
-    if !is_about_keys || !spec.is(Flags::ALL_SHARDS | Flags::SPECIAL_REQUEST) {
-        Plan::Local
-    } else if database != 0 && spec.command != Command::Server(ServerCommand::FlushAll) {
-        Plan::Forward(Slot::of_database(database.into()))
-    } else {
-        Merge::of(spec).filter(|_| spec.is(Flags::ALL_SHARDS)).map_or(Plan::Local, Plan::Broadcast)
     }
 }
 
@@ -204,8 +152,10 @@ impl Dispatcher {
             return Ok(());
         }
         let dialect = client.session.dialect;
-        let planned =
-            command::resolve(request).and_then(|spec| Ok((spec, plan(spec, request, dialect.database)?)));
+        let planned = command::resolve(request).map_err(Failure::from).and_then(|spec| {
+            let is_local = client.session.is_in_transaction;
+            Ok((spec, if is_local { Plan::Local } else { plan(spec, request, dialect.database)? }))
+        });
         let (spec, plan) = match planned {
             Ok(planned) => planned,
             Err(error) => {
@@ -213,7 +163,7 @@ impl Dispatcher {
                 return Ok(());
             }
         };
-        let sent = Sent { slot: None, dialect, writes: spec.is(Flags::WRITE), is_part: false };
+        let sent = Sent { slot: None, dialect, writes: !spec.is(Flags::READONLY), is_part: false };
         match plan {
             Plan::Forward(slot) => {
                 let sent = Sent { slot: Some(slot), ..sent };
@@ -281,7 +231,7 @@ impl Dispatcher {
         let dialect = client.session.dialect;
         self.reply.bytes.clear();
         self.reply.protocol = dialect.protocol;
-        match local::answer(spec, request, &mut client.session, &self.process, &mut self.reply) {
+        match local::answer(spec, spec.args(request), &mut client.session, &self.process, &mut self.reply) {
             Ok(()) => client.replies.push(&self.reply.bytes),
             Err(failure) => self.refuse(client, failure),
         }

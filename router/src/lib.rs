@@ -14,9 +14,12 @@ mod link;
 mod links;
 mod local;
 mod merge;
+mod plan;
+mod process;
 mod reactor;
 mod replies;
 mod routes;
+mod session;
 mod socket;
 #[cfg(test)]
 mod tests;

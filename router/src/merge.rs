@@ -12,6 +12,8 @@ pub enum Merge {
     Sum,
     /// Every part gives the same reply, unless one fails.
     Unanimous,
+    /// Arrays of 0 and 1, with a 1 where every part has one.
+    And,
     /// Arrays, one after the other.
     Join,
     /// Arrays with an element for each key, put back in the order of the keys.
@@ -21,13 +23,11 @@ pub enum Merge {
 impl Merge {
     /// The table's rule for a command, if it is one that the router knows.
     pub fn of(spec: &Spec) -> Option<Self> {
-        const OTHER: Flags = Flags::AGG_MIN
-            .union(Flags::AGG_LOGICAL_AND)
-            .union(Flags::ONE_SUCCEEDED)
-            .union(Flags::SPECIAL_RESPONSE);
+        const OTHER: Flags = Flags::AGG_MIN.union(Flags::ONE_SUCCEEDED).union(Flags::SPECIAL_RESPONSE);
         match () {
             () if spec.is(OTHER) => None,
             () if spec.is(Flags::AGG_SUM) => Some(Self::Sum),
+            () if spec.is(Flags::AGG_LOGICAL_AND) => Some(Self::And),
             () if spec.is(Flags::ALL_SUCCEEDED) => Some(Self::Unanimous),
             () if spec.is(Flags::MULTI_SHARD) => Some(Self::ByKey),
             () => Some(Self::Join),
@@ -64,6 +64,13 @@ impl Merge {
         match self {
             Self::Unanimous => reply.bytes.extend_from_slice(parts.first()?),
             Self::Sum => reply.count(take_headers(b':', parts)?),
+            Self::And => {
+                let length = take_headers(b'*', parts)? / parts.len().max(1);
+                reply.array(length);
+                for _ in 0..length {
+                    reply.count((take_headers(b':', parts)? == parts.len()).into());
+                }
+            }
             Self::Join => {
                 reply.array(take_headers(b'*', parts)?);
                 parts.iter().for_each(|elements| reply.bytes.extend_from_slice(elements));
@@ -126,6 +133,12 @@ mod tests {
     }
 
     #[test]
+    fn a_script_exists_only_if_every_shard_has_it() {
+        let parts = ["*3\r\n:1\r\n:1\r\n:0\r\n", "*3\r\n:1\r\n:0\r\n:0\r\n"];
+        assert_eq!(merged(Merge::And, &parts, &[], false), parts[1]);
+    }
+
+    #[test]
     fn a_write_is_called_unapplied_only_if_every_part_was() {
         let (ok, down, uncertain) = ("+OK\r\n", "-CLUSTERDOWN x\r\n", "-UNCERTAIN y\r\n");
         let write = |parts: &[&str]| merged(Merge::Unanimous, parts, &[], true);
@@ -138,7 +151,7 @@ mod tests {
     proptest! {
         #[test]
         fn any_replies_merge_into_exactly_one(
-            merge in prop::sample::select(&[Merge::Sum, Merge::Unanimous, Merge::Join, Merge::ByKey][..]),
+            merge in prop::sample::select(&[Merge::Sum, Merge::Unanimous, Merge::And, Merge::Join, Merge::ByKey][..]),
             parts in prop::array::uniform2(r"(:-?[0-9]{1,20}|\+OK|-ERR|\*-1|\*0|\*1\r\n_|\*2\r\n_\r\n\*0)\r\n"),
             key_parts in prop::collection::vec(0..2u16, 0..5),
         ) {

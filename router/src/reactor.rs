@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, ErrorKind, Write};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::{self, TryRecvError};
 use std::time::{Duration, Instant};
@@ -17,8 +18,9 @@ use crate::clients::Clients;
 use crate::dispatch::{Conversation, Dispatcher};
 use crate::link::{Link, LinkError};
 use crate::links::LinkId;
-use crate::local::{Process, Session};
+use crate::process::Process;
 use crate::routes::{Layout, Moved, Routes};
+use crate::session::Session;
 use crate::socket::Socket;
 
 pub const MAX_CLIENTS: usize = 65_000;
@@ -194,8 +196,10 @@ impl Reactor {
     fn accept(&mut self) {
         loop {
             match self.listener.accept() {
-                Ok((stream, _)) => {
-                    _ = self.admit(stream).inspect_err(|error| tracing::debug!("lost a new client: {error}"))
+                Ok((stream, peer)) => {
+                    _ = self
+                        .admit(stream, peer)
+                        .inspect_err(|error| tracing::debug!("lost a new client: {error}"))
                 }
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return self.accept_failed = false,
@@ -209,14 +213,14 @@ impl Reactor {
         }
     }
 
-    fn admit(&mut self, mut stream: TcpStream) -> io::Result<()> {
+    fn admit(&mut self, mut stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
         let id = self.clients.next_id();
         if id.0 as usize >= MAX_CLIENTS {
             return stream.write_all(format!("-{}\r\n", ConnectionError::TooManyClients).as_bytes());
         }
         let socket = Socket::register(stream, self.poll.registry(), Token(id.0 as usize))?;
         self.dispatcher.process.connections += 1;
-        let session = Session::new(self.dispatcher.process.connections);
+        let session = Session::new(self.dispatcher.process.connections, peer);
         self.clients.insert(Client::new(socket, Conversation::new(id, session)));
         Ok(())
     }
