@@ -5,10 +5,11 @@
 #   scripts/compat.sh -k "differential and router"      one part
 #   scripts/compat.sh --family strings --seed 7 --steps 100000 --keep-going
 #   scripts/compat.sh -k "differential and node" --subject valkey --keep-going
+#   scripts/compat.sh tests/applications                real clients and frameworks at work
 #
 # LEVEE_BIN     the binary to check (default: a debug build, made now)
 # LEVEE_CASES   the folder with traces/ (default: ../shared/cases beside the checkout)
-# LEVEE_CACHE   where Redis, Valkey and the Python packages are installed
+# LEVEE_CACHE   where Redis, Valkey and the clients are installed
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 source "$root/scripts/peers.sh"
@@ -16,6 +17,7 @@ source "$root/scripts/peers.sh"
 install_redis
 install_valkey
 install_python
+install_javascript
 
 if [[ -z "${LEVEE_BIN:-}" ]]; then
     (cd "$root" && cargo build --bin levee)
@@ -24,7 +26,7 @@ fi
 LEVEE_BIN="$(realpath "$LEVEE_BIN")"
 LEVEE_CASES="${LEVEE_CASES:-$root/../shared/cases}"
 [[ "$LEVEE_CASES" == /* ]] || LEVEE_CASES="$PWD/$LEVEE_CASES"
-export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX
+export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX JAVASCRIPT_PREFIX
 
 cd "$root/scripts/compat"
 exec "$PYTHON_PREFIX/bin/pytest" "$@"

@@ -1,18 +1,21 @@
 # shellcheck shell=bash
 # Installs what Levee is compared with, once, outside the checkout. Source this file, then:
 #
-#   install_redis    Redis in $REDIS_PREFIX/bin, with redis-cli and redis-benchmark
-#   install_valkey   Valkey in $VALKEY_PREFIX/bin
-#   install_python   clients, pytest and linters in $PYTHON_PREFIX/bin
+#   install_redis        Redis in $REDIS_PREFIX/bin, with redis-cli and redis-benchmark
+#   install_valkey       Valkey in $VALKEY_PREFIX/bin
+#   install_python       clients, pytest and linters in $PYTHON_PREFIX/bin
+#   install_javascript   clients in $JAVASCRIPT_PREFIX/node_modules
 
 LEVEE_CACHE="${LEVEE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/levee}"
 REDIS_PREFIX="$LEVEE_CACHE/redis"
 VALKEY_PREFIX="$LEVEE_CACHE/valkey"
 PYTHON_PREFIX="$LEVEE_CACHE/python"
+JAVASCRIPT_PREFIX="$LEVEE_CACHE/javascript"
 
 REDIS_VERSION=8.8
 VALKEY_VERSION=9.1
-PYTHON_REQUIREMENTS="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/compat/requirements.txt"
+COMPAT_DIR="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/compat"
+PYTHON_REQUIREMENTS="$COMPAT_DIR/requirements.txt"
 
 install_redis() { install_server redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }
 
@@ -43,4 +46,20 @@ install_python() {
         "$PYTHON_PREFIX/bin/pip" install --quiet --disable-pip-version-check \
             --requirement "$PYTHON_REQUIREMENTS" >&2 &&
         cp "$PYTHON_REQUIREMENTS" "$installed"
+}
+
+install_javascript() {
+    local source="$COMPAT_DIR/javascript" installed="$JAVASCRIPT_PREFIX/installed-lock.json"
+    if cmp -s "$source/package-lock.json" "$installed"; then
+        return
+    fi
+    if ! command -v npm >/dev/null; then
+        echo "error: the JavaScript clients need Node.js 20 or later, and npm is not on PATH." >&2
+        return 1
+    fi
+    echo "Installing JavaScript packages in $JAVASCRIPT_PREFIX" >&2
+    mkdir -p "$JAVASCRIPT_PREFIX" &&
+        cp "$source/package.json" "$source/package-lock.json" "$JAVASCRIPT_PREFIX" &&
+        npm ci --prefix "$JAVASCRIPT_PREFIX" --omit=optional --ignore-scripts --loglevel=error >&2 &&
+        cp "$source/package-lock.json" "$installed"
 }
