@@ -24,7 +24,9 @@ write = (maybe(overflow), one_of("SET", "INCRBY"), field, amount)
 
 FAMILY = Family(
     rules=[
-        Rule("SET", key, one_of(b"\xff" * 3, b"\xff" * 300, b"\x00" * 300, b"\xff" * 5000 + b"\xf0")),
+        Rule(
+            "SET", key, one_of(b"\xff" * 3, b"\xff" * 300, b"\x00" * 300, b"\xff" * 5000 + b"\xf0")
+        ),
         Rule("SETBIT", key, offset, bit, weight=2),
         Rule("GETBIT", key, mostly(offset, BITS_IN_LONGEST_STRING - 1)),
         Rule("BITCOUNT", key, mostly((index, index, unit), (), (), index), weight=2),

@@ -19,6 +19,8 @@ from harness.terms import integer, key, not_an_integer, value, word
 # Few enough that searches find them, and of sizes that fill a packed list and then a chunk.
 element = mostly(one_of(word, word, between(0, 3), b"m" * 255, b"n" * 3000, b"o" * 9000), value)
 index = mostly(integer, between(-700, 700))
+# Redis's LSET drops the high half of an index on a small list.
+narrow_index = mostly(between(-12, 12), between(-700, 700), 2**31 - 1, not_an_integer)
 end = one_of("LEFT", "RIGHT")
 # Too short to wait for, and never zero, which would wait for ever.
 timeout = mostly(b"0.001", b"1e-3", b"0x1p-10", -1, b"x", b"", b"nan", b"inf", b"-inf", b"1e17")
@@ -54,7 +56,7 @@ FAMILY = Family(
         Rule("LLEN", key),
         Rule("LINDEX", key, index),
         Rule("LRANGE", key, index, index, weight=2),
-        Rule("LSET", key, index, element, weight=2),
+        Rule("LSET", key, narrow_index, element, weight=2),
         Rule("LINSERT", key, one_of("BEFORE", "AFTER"), element, element, weight=2),
         Rule("LREM", key, integer, element, weight=2),
         Rule("LTRIM", key, index, index, weight=0.5),
