@@ -172,6 +172,7 @@ fn key_spec(keys: &KeySpec, reply: &mut Reply) {
     reply.bulk("begin_search");
     match keys.begin {
         Begin::Index(index) => search("index", &[("index", index.into())], reply),
+        Begin::Unknown => search("unknown", &[], reply),
         Begin::Keyword { keyword, start_from } => {
             reply.map(2);
             ["type", "keyword", "spec"].iter().for_each(|word| reply.bulk(word));
@@ -188,6 +189,7 @@ fn key_spec(keys: &KeySpec, reply: &mut Reply) {
         Find::Share { limit } => {
             search("range", &[("lastkey", -1), ("keystep", 1), ("limit", limit.into())], reply)
         }
+        Find::Patterns | Find::SortTarget => search("unknown", &[], reply),
         Find::Counted => search("keynum", &[("keynumidx", 0), ("firstkey", 1), ("keystep", 1)], reply),
     }
 }

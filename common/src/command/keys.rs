@@ -3,7 +3,7 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use super::Spec;
+use super::{Keyword, Spec};
 use crate::number::parse_integer;
 use crate::slot::Slot;
 
@@ -23,6 +23,8 @@ pub enum Begin {
         keyword: &'static str,
         start_from: u8,
     },
+    /// Among `SORT`'s options, which a specification has no words for.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +35,10 @@ pub enum Find {
     Share { limit: u8 },
     /// A number, then that many keys.
     Counted,
+    /// Made from patterns as the command runs, so the request names none.
+    Patterns,
+    /// The word after `SORT`'s last `STORE`.
+    SortTarget,
 }
 
 bitflags::bitflags! {
@@ -96,6 +102,14 @@ impl KeySpec {
         Self { find: Find::Share { limit: 2 }, ..Self::after(keyword, start_from) }
     }
 
+    pub const fn patterns() -> Self {
+        Self { begin: Begin::Unknown, ..Self::new(0, Find::Patterns) }
+    }
+
+    pub const fn sort_target() -> Self {
+        Self { find: Find::SortTarget, ..Self::patterns() }
+    }
+
     pub(super) const fn with(self, flags: KeyFlags) -> Self {
         Self { flags, ..self }
     }
@@ -108,6 +122,7 @@ impl KeySpec {
     pub fn positions(&self, request: &[&[u8]]) -> StepBy<Range<usize>> {
         let start = match self.begin {
             Begin::Index(index) => index.into(),
+            Begin::Unknown => 2,
             Begin::Keyword { keyword, start_from } => {
                 let Some(start) = after_each(keyword, start_from, request).next() else {
                     return (0..0).step_by(1);
@@ -125,6 +140,8 @@ impl KeySpec {
                 let count = request.get(start).and_then(|count| usize::try_from(parse_integer(count)?).ok());
                 (start + 1..start + 1 + count.unwrap_or(0), 1)
             }
+            Find::Patterns => (0..0, 1),
+            Find::SortTarget => (sort_target(start, request), 1),
         };
         if range.end <= request.len() { range } else { 0..0 }.step_by(step.into())
     }
@@ -139,6 +156,23 @@ impl KeySpec {
         };
         option.into_iter().flat_map(|(keyword, start_from)| after_each(keyword, start_from, request).skip(1))
     }
+}
+
+/// Steps over the values of options, any of which may be the word "store".
+fn sort_target(mut next: usize, request: &[&[u8]]) -> Range<usize> {
+    let mut target = 0..0;
+    while next + 1 < request.len() {
+        next += match &*Keyword::new(request[next]) {
+            b"STORE" => {
+                target = next + 1..next + 2;
+                2
+            }
+            b"BY" | b"GET" => 2,
+            b"LIMIT" => 3,
+            _ => 1,
+        };
+    }
+    target
 }
 
 /// The index of the word that follows each use of `keyword`.
@@ -211,6 +245,25 @@ mod tests {
         {
             let request = words(line);
             assert_eq!(resolve(&request).unwrap().keys_of(&request).collect::<Vec<_>>(), words(keys));
+        }
+    }
+
+    #[test]
+    fn sort_names_its_last_target_and_no_pattern() {
+        for (line, keys) in [
+            ("sort a by store get store alpha", "a"),
+            ("sort store limit 0 1 store b desc Store c", "store c"),
+            ("sort a store by store get alpha", "a get"),
+            ("sort a store store alpha", "a store"),
+            ("sort a store", "a"),
+            ("sort_ro a store b", "a"),
+        ] {
+            let request = words(line);
+            assert_eq!(
+                resolve(&request).unwrap().keys_of(&request).collect::<Vec<_>>(),
+                words(keys),
+                "{line}"
+            );
         }
     }
 

@@ -49,6 +49,11 @@ commands! {
     RenameNx = "renamenx", 3, [WRITE FAST], [at(1) => RW ACCESS DELETE, at(2) => OW INSERT];
     /// Lists keys, a few at a time.
     Scan = "scan", -2, [READONLY SPECIAL_REQUEST SPECIAL_RESPONSE NONDETERMINISTIC];
+    /// Sorts a list, set or sorted set, and returns or stores the result.
+    Sort = "sort", -2, [WRITE DENYOOM DANGEROUS],
+        [at(1) => RO ACCESS, patterns() => RO ACCESS, sort_target() => OW UPDATE];
+    /// Sorts a list, set or sorted set, and returns the result.
+    SortRo = "sort_ro", -2, [READONLY DANGEROUS], [at(1) => RO ACCESS, patterns() => RO ACCESS];
     /// Marks keys as used, and counts those that exist.
     Touch = "touch", -2, [READONLY FAST MULTI_SHARD AGG_SUM], [all_from(1) => RO];
     /// Tells the seconds that a key has left.
@@ -80,4 +85,12 @@ pub enum KeysError {
          switching between policies at runtime LRU and LFU data will take some time to adjust."
     )]
     FrequencyNotTracked,
+    #[error("ERR One or more scores can't be converted into double")]
+    SortWeight,
+    #[error(
+        "ERR {0} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
+    )]
+    SortPatternAcrossSlots(&'static str),
+    #[error("ERR the values that SORT would GET exceed 512 MB")]
+    SortTooLarge,
 }

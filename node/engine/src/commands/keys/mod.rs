@@ -2,6 +2,7 @@
 
 mod expire;
 mod list;
+mod sort;
 mod transfer;
 
 use levee_common::command::{Args, Command, KeysCommand, KeysError};
@@ -49,6 +50,8 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
         Rename => transfer::rename(store, args, reply),
         RenameNx => transfer::rename_if_free(store, args, reply),
         Scan => list::scan(store, args, reply),
+        Sort => sort::run(cx, true, args, reply),
+        SortRo => sort::run(cx, false, args, reply),
         Touch => {
             // The one command that counts as use even under `CLIENT NO-TOUCH`.
             let touches = std::mem::replace(&mut store.touches, true);
