@@ -148,7 +148,9 @@ FAMILY = Family(
     setup=[Rule("ZADD", key, several(between(-3, 3), member))],
     inspect=lambda key: [step("ZRANGE", key, 0, -1, "WITHSCORES", check=same_numbers)],
     rules=[
-        scored("ZADD", key, options("NX", "XX", "GT", "LT", "CH"), several(score, member), weight=3),
+        scored(
+            "ZADD", key, options("NX", "XX", "GT", "LT", "CH"), several(score, member), weight=3
+        ),
         scored("ZADD", key, options("NX", "XX", "GT", "LT", "CH"), "INCR", score, member, weight=2),
         Rule("ZADD", key, several(0, member), weight=2),
         Rule("ZADD", key, one_of(many(0), many(between(-3, 3)), many(between(-900, 900)))),

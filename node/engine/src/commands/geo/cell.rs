@@ -26,7 +26,8 @@ impl Cell {
 
     /// The grid wraps round in both directions. A point on its far edge is in a cell beyond it, which stays put.
     pub fn neighbour(self, east: i32, north: i32) -> Self {
-        let step = |index: u32, by| if by == 0 { index } else { index.wrapping_add_signed(by) % (1 << self.level) };
+        let step =
+            |index: u32, by| if by == 0 { index } else { index.wrapping_add_signed(by) % (1 << self.level) };
         Self { column: step(self.column, east), row: step(self.row, north), ..self }
     }
 

@@ -4,8 +4,8 @@ use levee_common::command::{Args, CommandError, SortedSetError};
 use levee_common::number::parse_double;
 use levee_common::resp::Reply;
 
-use super::PREFETCH_MEMBERS;
 use crate::commands::Outcome;
+use crate::commands::members::handfuls;
 use crate::store::{Entry, Event, EventClass, Store};
 use crate::value::sorted_set::Scored;
 
@@ -100,11 +100,9 @@ pub fn add_all(
     let (mut added, mut rescored, mut last_score) = (0, 0, None);
     if key.exists() || !options.contains(Options::XX) {
         let mut set = key.or_insert_with(Entry::empty_sorted_set).sorted_set_mut()?;
-        for chunk in elements.chunks(PREFETCH_MEMBERS) {
-            if elements.len() > 1 {
-                set.read().prefetch(chunk.iter().map(|element| element.member));
-            }
-            for element in chunk {
+        for (handful, upcoming) in handfuls(elements) {
+            upcoming.inspect(|upcoming| set.read().prefetch(upcoming.iter().map(|element| element.member)));
+            for element in handful {
                 set.update(element.member, limit, |old| {
                     last_score = options.apply(old, element.score);
                     let new = last_score.filter(|&new| old != Some(new) && !new.is_nan())?;

@@ -6,8 +6,9 @@ use levee_common::number::parse_double;
 use levee_common::resp::Reply;
 
 use super::input::{Candidate, Input};
-use super::{End, Layout, PREFETCH_MEMBERS, at_least, replace};
+use super::{End, Layout, at_least, replace};
 use crate::commands::Outcome;
+use crate::commands::members::HANDFUL;
 use crate::context::Call;
 use crate::store::{Entry, Store};
 use crate::value::sorted_set::Scored;
@@ -163,7 +164,7 @@ fn sift(
     input: Input<'_>,
     rescore: impl Fn(f64, Option<f64>) -> Option<f64>,
 ) {
-    for chunk in candidates.chunks_mut(PREFETCH_MEMBERS) {
+    for chunk in candidates.chunks_mut(HANDFUL) {
         input.prefetch(chunk.iter().map(|(member, _)| &**member));
         for (member, score) in chunk {
             *score = rescore(*score, input.score(member)).unwrap_or(f64::NAN);

@@ -5,16 +5,19 @@ use std::ops::Deref;
 
 use crate::store::Entry;
 use crate::value::WrongType;
+use crate::value::set::{Member, Set};
 use crate::value::sorted_set::SortedSet;
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     Sorted(SortedSet<'a>),
+    Plain(Set<'a>),
 }
 
 /// A member of either kind of set.
 pub enum Name<'a> {
     Sorted(&'a [u8]),
+    Plain(Member<'a>),
 }
 
 /// A member that may end up in the result, with its score so far.
@@ -22,12 +25,16 @@ pub type Candidate<'a> = (Name<'a>, f64);
 
 impl<'a> Input<'a> {
     pub fn of(entry: Option<&'a Entry>) -> Result<Self, WrongType> {
-        SortedSet::of(entry).map(Self::Sorted)
+        match entry.map(Entry::set) {
+            Some(Ok(set)) => Ok(Self::Plain(set)),
+            _ => SortedSet::of(entry).map(Self::Sorted),
+        }
     }
 
     pub fn len(self) -> usize {
         match self {
             Self::Sorted(set) => set.len(),
+            Self::Plain(set) => set.len(),
         }
     }
 
@@ -35,6 +42,7 @@ impl<'a> Input<'a> {
     pub fn score(self, member: &[u8]) -> Option<f64> {
         match self {
             Self::Sorted(set) => set.score(member),
+            Self::Plain(set) => set.contains(member).then_some(1.0),
         }
     }
 
@@ -42,6 +50,7 @@ impl<'a> Input<'a> {
     pub fn prefetch<'m>(self, members: impl Iterator<Item = &'m [u8]> + Clone) {
         match self {
             Self::Sorted(set) => set.prefetch(members),
+            Self::Plain(set) => set.prefetch(members),
         }
     }
 
@@ -50,6 +59,7 @@ impl<'a> Input<'a> {
             Self::Sorted(set) => {
                 Box::new(set.iter().map(|element| (Name::Sorted(element.member), element.score)))
             }
+            Self::Plain(set) => Box::new(set.iter().map(|member| (Name::Plain(member), 1.0))),
         }
     }
 }
@@ -61,6 +71,7 @@ impl Deref for Name<'_> {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Sorted(member) => member,
+            Self::Plain(member) => member,
         }
     }
 }

@@ -3,8 +3,9 @@
 use levee_common::command::{Args, CommandError};
 use levee_common::resp::Reply;
 
-use super::{End, PREFETCH_MEMBERS, read, report_removal};
+use super::{End, read, report_removal};
 use crate::commands::Outcome;
+use crate::commands::members::handfuls;
 use crate::context::Call;
 use crate::store::Store;
 
@@ -25,8 +26,8 @@ pub fn score(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcom
 pub fn scores(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let set = read(store, args.bytes()?)?;
     reply.array(args.len());
-    for members in args.rest().chunks(PREFETCH_MEMBERS) {
-        set.prefetch(members.iter().copied());
+    for (members, upcoming) in handfuls(args.rest()) {
+        upcoming.inspect(|upcoming| set.prefetch(upcoming.iter().copied()));
         members.iter().for_each(|member| write_score(set.score(member), reply));
     }
     Ok(())
@@ -59,10 +60,8 @@ pub fn remove(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outco
     let (mut key, mut removed) = (store.open(args.bytes()?), 0);
     if let Some(entry) = key.entry_mut() {
         let mut set = entry.sorted_set_mut()?;
-        for members in args.rest().chunks(PREFETCH_MEMBERS) {
-            if args.len() > 1 {
-                set.read().prefetch(members.iter().copied());
-            }
+        for (members, upcoming) in handfuls(args.rest()) {
+            upcoming.inspect(|upcoming| set.read().prefetch(upcoming.iter().copied()));
             removed += members.iter().filter(|member| set.remove(member)).count();
         }
     }

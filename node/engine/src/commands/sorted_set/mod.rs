@@ -20,9 +20,6 @@ use crate::context::{Call, Context};
 use crate::store::{Entry, Event, EventClass, OpenKey, Store};
 use crate::value::sorted_set::{Scored, SortedSet};
 
-/// How many of one request's members are prefetched together.
-const PREFETCH_MEMBERS: usize = 16;
-
 /// The end of a set that a command starts from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum End {
@@ -131,8 +128,8 @@ impl Layout {
     }
 
     #[inline]
-    fn start(self, len: usize, reply: &mut Reply) {
-        reply.array(if self == Self::Flat { 2 * len } else { len });
+    fn items_per_element(self) -> usize {
+        if self == Self::Flat { 2 } else { 1 }
     }
 
     #[inline(always)]
@@ -153,7 +150,7 @@ impl Layout {
         from: End,
         reply: &mut Reply,
     ) {
-        self.start(elements.len(), reply);
+        reply.array(elements.len() * self.items_per_element());
         while let Some(element) = if from == End::Min { elements.next() } else { elements.next_back() } {
             self.write(element, reply);
         }

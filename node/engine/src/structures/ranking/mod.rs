@@ -19,7 +19,6 @@ use self::leaf::Slot;
 use self::node::MAX_WIDTH;
 use self::tree::Tree;
 use super::Members;
-use super::table::Cursor;
 
 pub struct Ranking {
     members: Members<Element>,
@@ -120,9 +119,9 @@ impl Ranking {
         }
     }
 
-    /// See [`Table::scan`](super::table::Table::scan).
-    pub fn scan<'a>(&'a self, from: Cursor, limit: usize, mut visit: impl FnMut(Scored<'a>)) -> Cursor {
-        self.members.scan(from, limit, |element| visit(element.get()))
+    /// See [`Members::page`].
+    pub fn page<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Scored<'a>)) -> u64 {
+        self.members.page(cursor, count, |element| visit(element.get()))
     }
 
     #[inline]
@@ -164,7 +163,7 @@ pub struct Elements<'a> {
 }
 
 impl<'a> Elements<'a> {
-    #[inline]
+    #[inline(never)]
     fn load_around(&self, rank: usize) -> &'a [Slot] {
         let run = self.tree.run_around(rank, &self.ranks);
         run.iter().for_each(|slot| slot.handle.prefetch());
@@ -175,7 +174,7 @@ impl<'a> Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = Scored<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Scored<'a>> {
         if self.front.is_empty() {
             self.front = self.load_around(self.ranks.clone().next()?);
@@ -191,7 +190,7 @@ impl<'a> Iterator for Elements<'a> {
 }
 
 impl DoubleEndedIterator for Elements<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         if self.back.is_empty() {
             self.back = self.load_around(self.ranks.clone().next_back()?);

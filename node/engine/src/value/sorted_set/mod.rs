@@ -9,11 +9,10 @@ use std::ops::Range;
 
 pub use self::edit::SortedSetMut;
 use self::packed::Packed;
-use super::{Collection, Object, Type, WrongType};
+use super::{Collection, Object, Population, Type, WrongType};
 use crate::store::{Entry, Value};
 use crate::structures::ranking;
 pub use crate::structures::ranking::{Ranking as BigSortedSet, Scored};
-use crate::structures::table::Cursor;
 
 const _: () = assert!(size_of::<BigSortedSet>() <= 64);
 
@@ -119,15 +118,13 @@ impl<'a> SortedSet<'a> {
         self.range(0..self.len())
     }
 
-    /// Visits about `limit` elements, or all of a small set, and says where to go on.
-    pub fn scan(self, from: Cursor, limit: usize, visit: impl FnMut(Scored<'a>)) -> Cursor {
-        match self.0 {
-            Form::Packed(_) => {
-                self.iter().for_each(visit);
-                Cursor::END
-            }
-            Form::Big(set) => set.scan(from, limit, visit),
+    /// Visits about `count` elements, or all of a small set. Cursor 0 is both the start and the end.
+    pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Scored<'a>)) -> u64 {
+        if let Form::Big(set) = self.0 {
+            return set.page(cursor, count, visit);
         }
+        self.iter().for_each(visit);
+        0
     }
 
     /// Makes the cache misses of a handful of coming lookups overlap.
@@ -137,6 +134,24 @@ impl<'a> SortedSet<'a> {
             members.clone().for_each(|member| set.prefetch_slots_of(member));
             members.for_each(|member| set.prefetch_element_of(member));
         }
+    }
+}
+
+impl<'a> Population for SortedSet<'a> {
+    type Element = Scored<'a>;
+
+    fn size(self) -> usize {
+        self.len()
+    }
+
+    /// Highest first, as Redis lists a whole set.
+    fn elements(self) -> impl Iterator<Item = Scored<'a>> {
+        self.iter().rev()
+    }
+
+    #[inline]
+    fn draw(self, random: &mut fastrand::Rng) -> Option<(usize, Scored<'a>)> {
+        random.choice(0..self.len()).map(|rank| (rank, self.at(rank)))
     }
 }
 
@@ -159,7 +174,7 @@ pub struct Elements<'a>(Form<packed::Elements<'a>, ranking::Elements<'a>>);
 impl<'a> Iterator for Elements<'a> {
     type Item = Scored<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Scored<'a>> {
         either!(&mut self.0, elements => elements.next())
     }
@@ -171,7 +186,7 @@ impl<'a> Iterator for Elements<'a> {
 }
 
 impl DoubleEndedIterator for Elements<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         either!(&mut self.0, elements => elements.next_back())
     }

@@ -117,10 +117,12 @@ impl<'a> Packed<'a> {
     /// See [`Ranking::count_before`](crate::structures::ranking::Ranking::count_before).
     #[inline]
     pub fn count_before(self, score: f64, follows_member: impl Fn(&[u8]) -> bool) -> usize {
-        super::bisect(self.len, |rank| match self.score_at(rank) {
-            other if other == score => follows_member(self.member_at(rank)),
-            other => other < score,
-        })
+        let lower = super::bisect(self.len, |rank| self.score_at(rank) < score);
+        if lower == self.len || self.score_at(lower) != score {
+            return lower;
+        }
+        let is_before = |rank| self.score_at(rank) == score && follows_member(self.member_at(rank));
+        lower + super::bisect(self.len - lower, |offset| is_before(lower + offset))
     }
 
     #[inline]
@@ -150,7 +152,7 @@ pub struct Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = Scored<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Scored<'a>> {
         let rank = self.ranks.next()?;
         let member = self.members.split_off(..usize::from(self.set.lens()[rank]))?;
@@ -164,7 +166,7 @@ impl<'a> Iterator for Elements<'a> {
 }
 
 impl DoubleEndedIterator for Elements<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Self::Item> {
         let rank = self.ranks.next_back()?;
         let member = self.members.split_off(self.members.len() - usize::from(self.set.lens()[rank])..)?;
