@@ -110,9 +110,17 @@ mod tests {
 
     #[test]
     fn a_line_that_could_be_misread_is_refused() {
-        for line in
-            ["port", "port 1 # mine", "port=1", "dir \"a", "maxmemory 1gb", "save 60 1", "bind ''", "hz fast"]
-        {
+        for line in [
+            "port",
+            "port 1 # mine",
+            "port=1",
+            "dir \"a",
+            "maxmemory 1gb",
+            "save 60 1",
+            "bind ''",
+            "hz fast",
+            "cluster-enabled yes",
+        ] {
             assert!(parse(line.as_bytes(), Path::new("redis.conf")).is_err(), "{line}");
         }
     }

@@ -71,6 +71,8 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "dir" => dir as Path;
     /// How many numbered databases there are.
     AtStart "databases" => databases as Integer(1, 1 << 16);
+    /// Whether the node is a member of a cluster, which only --cluster or --join can make it.
+    AtStart "cluster-enabled" => cluster_enabled as Membership;
     /// A file that holds the process id while the node runs.
     AtStart "pidfile" => pid_file as Path;
     /// A file to append the log to, in place of standard error.
@@ -175,11 +177,16 @@ static FIXED: &[Directive] = &[
     fixed(&["maxmemory"], "0", "Levee has no memory limit"),
     fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
-    fixed(&["daemonize"], "no", "Levee stays in the foreground"),
-    fixed(&["supervised"], "no", "Levee does not signal a supervisor"),
+    fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),
+    fixed(&["daemonize"], "no", "Levee stays in the foreground").at_start(),
+    fixed(&["supervised"], "no", "Levee does not signal a supervisor").at_start(),
 ];
 
 impl Directive {
+    const fn at_start(self) -> Self {
+        Self { when: When::AtStart, ..self }
+    }
+
     pub fn all() -> impl Iterator<Item = &'static Self> {
         [EFFECTIVE, CUMULATIVE, NO_MEANING_HERE, FIXED].into_iter().flatten()
     }
@@ -200,7 +207,7 @@ impl Directive {
 
     /// Whether its value may be several words, which are then joined by spaces.
     pub fn takes_list(&self) -> bool {
-        matches!(self.name(), "bind" | "save" | "client-output-buffer-limit")
+        matches!(self.name(), "bind" | "replicaof" | "save" | "client-output-buffer-limit")
     }
 
     pub fn get(&self, config: &Config) -> String {

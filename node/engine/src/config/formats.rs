@@ -117,6 +117,20 @@ impl Format<bool> for YesOrNo {
     }
 }
 
+/// Shows whether the node is a member, but cannot make it one.
+pub struct Membership;
+
+impl Format<bool> for Membership {
+    fn parse(&self, text: &str) -> Result<bool, ValueError> {
+        let reason = "a member is started with --cluster FILE or --join HOST:PORT";
+        if YesOrNo.parse(text)? { Err(ValueError::Unsupported { only: "no", reason }) } else { Ok(false) }
+    }
+
+    fn show(&self, value: &bool) -> String {
+        YesOrNo.show(value)
+    }
+}
+
 pub struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 
 impl<T: Copy + PartialEq> Format<T> for OneOf<T> {

@@ -59,6 +59,8 @@ pub fn info(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
 fn server(cx: &Context<'_>, report: &mut Report) {
     let config = &cx.engine.config;
     report.add("redis_version", REDIS_VERSION);
+    // What Redis says when its build recorded no commit. Tools expect the field.
+    report.add("redis_git_sha1", "00000000");
     report.add("levee_version", LEVEE_VERSION);
     report.add("redis_mode", if config.cluster_enabled { "cluster" } else { "standalone" });
     report.add("arch_bits", usize::BITS);
