@@ -190,7 +190,9 @@ fn key_spec(keys: &KeySpec, reply: &mut Reply) {
             search("range", &[("lastkey", -1), ("keystep", 1), ("limit", limit.into())], reply)
         }
         Find::Patterns | Find::SortTarget => search("unknown", &[], reply),
-        Find::Counted => search("keynum", &[("keynumidx", 0), ("firstkey", 1), ("keystep", 1)], reply),
+        Find::Counted { step } => {
+            search("keynum", &[("keynumidx", 0), ("firstkey", 1), ("keystep", step.into())], reply)
+        }
     }
 }
 

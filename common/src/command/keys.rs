@@ -33,8 +33,8 @@ pub enum Find {
     Range { last: i8, step: u8 },
     /// The first of `limit` equal parts of the remaining words: to Redis, a range to -1 with this limit.
     Share { limit: u8 },
-    /// A number, then that many keys.
-    Counted,
+    /// A number, then that many keys, each the first of `step` words.
+    Counted { step: u8 },
     /// Made from patterns as the command runs, so the request names none.
     Patterns,
     /// The word after `SORT`'s last `STORE`.
@@ -89,7 +89,12 @@ impl KeySpec {
 
     /// The word at `index` says how many keys follow it.
     pub const fn counted(index: u8) -> Self {
-        Self::new(index, Find::Counted)
+        Self::new(index, Find::Counted { step: 1 })
+    }
+
+    /// The word at `index` says how many keys follow it, each with a value.
+    pub const fn counted_pairs(index: u8) -> Self {
+        Self::new(index, Find::Counted { step: 2 })
     }
 
     /// One key, after an option's name. A request without the option has none.
@@ -136,9 +141,9 @@ impl KeySpec {
                 (start..(request.len() + 1).saturating_add_signed(last.into()), step)
             }
             Find::Share { limit } => (start..start + (request.len() - start) / usize::from(limit), 1),
-            Find::Counted => {
+            Find::Counted { step } => {
                 let count = request.get(start).and_then(|count| usize::try_from(parse_integer(count)?).ok());
-                (start + 1..start + 1 + count.unwrap_or(0), 1)
+                (start + 1..(start + 1).saturating_add(count.unwrap_or(0).saturating_mul(step.into())), step)
             }
             Find::Patterns => (0..0, 1),
             Find::SortTarget => (sort_target(start, request), 1),

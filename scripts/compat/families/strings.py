@@ -34,6 +34,10 @@ LONGEST_STRING = 512 * 1024 * 1024
 expiry = one_of(
     ("EX", seconds), ("PX", milliseconds), ("EXAT", unix_seconds), ("PXAT", unix_milliseconds)
 )
+counted_pairs = mostly(
+    one_of((1, key, value), (2, key, value, key, value)),
+    (one_of(0, -1, 100, not_an_integer), key, word),
+)
 condition = one_of(("IFEQ", word), ("IFNE", word))
 index = mostly(integer, between(-50_000, 50_000))
 write_offset = mostly(
@@ -78,6 +82,7 @@ FAMILY = Family(
         Rule("DELIFEQ", key, word, check=as_get_then_del, extension=True),
         Rule("MGET", several(key), split=True),
         Rule("MSET", several(key, value), split=True),
+        Rule("MSETEX", counted_pairs, options("NX", "XX", "KEEPTTL", "GET", expiry)),
         Rule("MSETNX", several(key, value)),
         Rule("APPEND", key, value, weight=2),
         Rule("STRLEN", key),

@@ -1,6 +1,7 @@
 """How two replies are compared. The default is byte for byte; each other check gives up only
 what is unordered, random or tied to the clock."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,21 @@ class Mismatch:
     actual: Reply
 
 
+_KEY_LIST_FAULTS = re.compile(
+    rb"not an integer|numkeys|[Nn]umber of key|at least 1 input key|Missing GROUP|syntax error"
+)
+
+
+def may_lack_key_list(refusal: Reply) -> bool:
+    """Where a request's count or list of keys is malformed, the two servers guess differently
+    at its keys. Both refuse it, but one may say first that those keys are in several slots."""
+    return refusal.is_error and _KEY_LIST_FAULTS.search(refusal.raw) is not None
+
+
+def _crosses_slots(reply: Reply) -> bool:
+    return reply.raw.startswith(b"-CROSSSLOT ")
+
+
 def as_utf8(error: bytes) -> bytes:
     """Redis quotes any bytes in an error. Levee keeps it UTF-8, which is how clients decode it."""
     return error.decode(errors="replace").encode()
@@ -51,7 +67,11 @@ class Compare:
             return None
         if expected.is_error and as_utf8(expected.raw) == actual.raw:
             return None
-        # An error is never forgiven, whatever the check allows.
+        if _crosses_slots(expected) and may_lack_key_list(actual):
+            return None
+        if _crosses_slots(actual) and may_lack_key_list(expected):
+            return None
+        # No other error is forgiven, whatever the check allows.
         if expected.is_error or actual.is_error or not self.agree(expected, actual):
             return Mismatch(expected, actual)
         return None

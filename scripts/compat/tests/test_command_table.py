@@ -6,13 +6,15 @@ import pytest
 
 from conftest import Servers
 from families import FAMILIES
-from harness.checks import Pair, fields
+from harness.checks import Pair, fields, may_lack_key_list
 from harness.episodes import EVERY_FAMILY, Episodes
 from harness.grammar import Via
 from harness.wire import Command, Connection, Reply, command
 
 # Commands that no family sends, and why.
 NOT_IN_A_FAMILY: dict[str, str] = {}
+# Redis tells clients to split these over the shards, which would break their NX and XX.
+NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {
     rule.name.lower().replace(" ", "|")
     for family in FAMILIES.values()
@@ -60,7 +62,7 @@ def test_arity_flags_and_key_positions(pair: Pair, names: set[str], protocol: in
             [part.raw for field, part in fields(spec) if field != b"notes"]
             for spec in key_specs.items
         ]
-        unordered_tips = {tip.raw for tip in tips.items}
+        unordered_tips = None if name.text in NEVER_SPLIT else {tip.raw for tip in tips.items}
         return name.text, arity.integer, flags.raw, positions, categories.raw, unordered_tips, keys
 
     pair.call(command("HELLO", protocol))
@@ -73,9 +75,9 @@ def test_arity_flags_and_key_positions(pair: Pair, names: set[str], protocol: in
     assert not differences, "\n".join(differences)
 
 
-def is_refused(server: Connection, request: Command) -> bool:
+def is_malformed(server: Connection, request: Command) -> bool:
     *_, results = server.pipeline([command("FLUSHALL"), command("MULTI"), request, command("EXEC")])
-    return results.is_error or results.items[0].is_error
+    return any(map(may_lack_key_list, results.items))
 
 
 def test_getkeys_on_random_commands(pair: Pair, pytestconfig: pytest.Config) -> None:
@@ -85,8 +87,7 @@ def test_getkeys_on_random_commands(pair: Pair, pytestconfig: pytest.Config) -> 
     for episode in episodes.generate(EVERY_FAMILY, seed, steps):
         replies = pair.pipeline([command("COMMAND", "GETKEYS", *step.request) for step in episode])
         for step, (expected, actual) in zip(episode, replies, strict=True):
-            # Redis reads a count of keys loosely here, even where the command itself refuses it.
-            if expected != actual and (actual.items or not is_refused(pair.oracle, step.request)):
+            if expected != actual and not is_malformed(pair.oracle, step.request):
                 words = [word[:20] for word in step.request]
                 differences[step.name] = f"{words}: {expected.raw[:90]} but {actual.raw[:90]}"
 

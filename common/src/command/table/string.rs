@@ -33,6 +33,8 @@ commands! {
     MGet = "mget", -2, [READONLY FAST MULTI_SHARD], [all_from(1) => RO ACCESS];
     /// Stores several strings.
     MSet = "mset", -3, [WRITE DENYOOM MULTI_SHARD ALL_SUCCEEDED], [range(1, -1, 2) => OW UPDATE];
+    /// Stores several strings, optionally on one condition or with one deadline.
+    MSetEx = "msetex", -4, [WRITE DENYOOM], [counted_pairs(1) => OW UPDATE];
     /// Stores several strings if none of their keys exists.
     MSetNx = "msetnx", -3, [WRITE DENYOOM], [range(1, -1, 2) => OW INSERT];
     /// Stores a string that expires after some milliseconds.
@@ -55,6 +57,10 @@ commands! {
 pub enum StringError {
     #[error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")]
     TooLong,
+    #[error("ERR invalid numkeys value")]
+    PairCount,
+    #[error("ERR wrong number of key-value pairs")]
+    MissingPairs,
     #[error("ERR offset is out of range")]
     Offset,
     #[error("ERR decrement would overflow")]

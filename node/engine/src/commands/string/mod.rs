@@ -37,6 +37,7 @@ pub fn run(command: StringCommand, store: &mut Store, mut args: Args<'_>, reply:
         Lcs => lcs::lcs(store, args, reply),
         MGet => get::get_many(store, args, reply),
         MSet => set::set_many(store, args, reply),
+        MSetEx => set::set_many_with(store, args, reply),
         MSetNx => set::set_many_if_new(store, args, reply),
         PSetEx => set::set_expiring(store, TimeUnit::Millis, "psetex", args, reply),
         Set => set::set(store, args, reply),

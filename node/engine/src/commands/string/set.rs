@@ -67,6 +67,22 @@ impl<'a> Options<'a> {
         }
         Ok(options)
     }
+
+    #[inline]
+    fn deadline(&self, store: &Store, name: &'static str) -> Result<Option<UnixMillis>, CommandError> {
+        self.expiry.map(|(unit, amount)| unit.parse_positive(amount, store.now(), name)).transpose()
+    }
+
+    #[inline]
+    fn store(&self, key: &mut OpenKey<'_>, value: &[u8], deadline: Option<UnixMillis>) {
+        match deadline {
+            Some(deadline) => store_expiring(key, value, deadline),
+            None => {
+                key.put_string(value, key.deadline().filter(|_| self.keeps_deadline));
+                key.changed(SET);
+            }
+        }
+    }
 }
 
 #[inline(always)]
@@ -105,8 +121,7 @@ fn set_with(
     options: &Options<'_>,
     reply: &mut Reply,
 ) -> Outcome {
-    let deadline =
-        options.expiry.map(|(unit, amount)| unit.parse_positive(amount, store.now(), "set")).transpose()?;
+    let deadline = options.deadline(store, "set")?;
     let mut key = if options.returns_old { store.open_to_read(key) } else { store.open(key) };
     let applies = options.must_exist.is_none_or(|wanted| wanted == key.exists())
         && options.condition.map_or(Ok(true), |condition| condition.holds(&key))?;
@@ -115,13 +130,8 @@ fn set_with(
         (false, true) => reply.ok(),
         (false, false) => reply.null(),
     }
-    match deadline {
-        _ if !applies => {}
-        Some(deadline) => store_expiring(&mut key, value, deadline),
-        None => {
-            key.put_string(value, key.deadline().filter(|_| options.keeps_deadline));
-            key.changed(SET);
-        }
+    if applies {
+        options.store(&mut key, value, deadline);
     }
     Ok(())
 }
@@ -174,6 +184,29 @@ pub fn set_many_if_new(store: &mut Store, args: Args<'_>, reply: &mut Reply) -> 
         store_pairs(store, pairs);
     }
     reply.flag(all_new);
+    Ok(())
+}
+
+pub fn set_many_with(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let count = args.parse::<i64>().ok().filter(|count| (1..=i32::MAX.into()).contains(count));
+    let count = count.ok_or(StringError::PairCount)? as usize;
+    let (pairs, _) = args.several(2 * count).ok_or(StringError::MissingPairs)?.as_chunks();
+    let options = Options::parse(args)?;
+    if options.returns_old || options.condition.is_some() {
+        return Err(CommandError::Syntax);
+    }
+    let deadline = options.deadline(store, "msetex")?;
+    let applies = options
+        .must_exist
+        .is_none_or(|wanted| pairs.iter().all(|[key, _]| store.open(key).exists() == wanted));
+    if applies {
+        store.for_each_key(
+            pairs,
+            |[key, _]| key,
+            |store, [key, value]| options.store(&mut store.open(key), value, deadline),
+        );
+    }
+    reply.flag(applies);
     Ok(())
 }
 
