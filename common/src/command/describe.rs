@@ -1,8 +1,8 @@
 //! `COMMAND` and its subcommands: the table, in the form that clients route by.
 
 use super::{
-    Args, Begin, BitmapCommand, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, ServerCommand,
-    ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
+    Args, Begin, BitmapCommand, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, KeysCommand,
+    ServerCommand, ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
 };
 use crate::glob;
 use crate::resp::Reply;
@@ -220,7 +220,12 @@ fn key_flag_names(flags: KeyFlags) -> impl Iterator<Item = String> {
 /// A command's ACL categories, in Redis's order.
 fn categories(spec: &Spec) -> impl Iterator<Item = &'static str> {
     let is_bare_container = spec.arity < -1 && !subcommands(spec).is_empty();
-    let of = |group| spec.group == group && !is_bare_container;
+    let of = |group| match spec.command {
+        Command::Keys(KeysCommand::Sort | KeysCommand::SortRo) => {
+            matches!(group, Group::Set | Group::SortedSet | Group::List)
+        }
+        _ => spec.group == group && !is_bare_container,
+    };
     let is_admin = spec.is(Flags::ADMIN) || spec.command == Command::Server(ServerCommand::Role);
     let categories = [
         ("keyspace", spec.is(Flags::KEYSPACE) || of(Group::Generic)),
