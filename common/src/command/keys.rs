@@ -188,7 +188,7 @@ fn after_each(keyword: &str, start_from: u8, request: &[&[u8]]) -> impl Iterator
     std::iter::from_fn(move || {
         while next + 1 < request.len() {
             let word = request[next];
-            if word.eq_ignore_ascii_case(keyword.as_bytes()) {
+            if next >= start_from.into() && word.eq_ignore_ascii_case(keyword.as_bytes()) {
                 next += 2;
                 return Some(next - 1);
             }
@@ -288,6 +288,7 @@ mod tests {
         assert_eq!(positions("x group streams streams STREAMS streams >"), [5]);
         assert_eq!(positions("x count 1 group streams streams streams a >"), [7]);
         assert_eq!(positions("x group g c streams a b >"), [5]);
+        assert!(positions("x noack streams a b > >").is_empty());
         for malformed in ["x group g c streams", "x group g c streams a", "x group g streams a >", "x"] {
             assert!(positions(malformed).is_empty(), "{malformed}");
         }
