@@ -30,7 +30,9 @@ def mix(name: str, keys: int, entries: int) -> Mix:
         " ; XACK {key} workers {member}-1"
     )
     commands = (f"2:{append}", "XRANGE {key} {member} + COUNT 10", f"2:{consume}")
-    return Mix(name, Numbered(fill, keys, entries, member_size=10), commands, target=2)
+    data = Numbered(fill, keys, entries, member_size=10)
+    # Another connection may move the group to the end in the middle of a request.
+    return Mix(name, data, commands, may_miss=True, target=2)
 
 
 APPEND = f"XADD {{key}} * {ENTRY}"

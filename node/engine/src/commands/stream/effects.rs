@@ -42,6 +42,9 @@ impl Position {
 
     /// Logs `XGROUP` with a subcommand that takes a position.
     pub fn log(self, key: &mut OpenKey<'_>, subcommand: &[u8], group: &[u8], options: &[&[u8]]) {
+        if !key.is_logged() {
+            return;
+        }
         let (id, mut digits) = (self.0.text(), Digits::new());
         let read = digits.of(self.1.map_or(-1, |read| read as i64));
         log_joined(key, &[&[b"XGROUP", subcommand, key.key(), group, &id, b"ENTRIESREAD", read], options]);
