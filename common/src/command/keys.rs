@@ -183,7 +183,7 @@ fn sort_target(mut next: usize, request: &[&[u8]]) -> Range<usize> {
 /// The index of the word that follows each use of `keyword`.
 fn after_each(keyword: &str, start_from: u8, request: &[&[u8]]) -> impl Iterator<Item = usize> {
     // XREADGROUP takes its options in any order, so `start_from` alone does not pass a group named "streams".
-    let has_group = keyword == "STREAMS";
+    let has_group = keyword == "STREAMS" && start_from > 1;
     let mut next = if has_group { 1 } else { usize::from(start_from) };
     std::iter::from_fn(move || {
         while next + 1 < request.len() {

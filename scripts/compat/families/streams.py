@@ -10,6 +10,7 @@ from harness.grammar import (
     Rule,
     Step,
     Term,
+    Via,
     between,
     maybe,
     mostly,
@@ -112,9 +113,8 @@ def rules_with(stream: Term, usual_id: Term, new_id: Term) -> list[Rule]:
         ("RETRYCOUNT", mostly(between(-1, 5), not_an_integer)),
         ("LASTID", an_id),
     )
-    read_options = options(
-        ("COUNT", count), ("COUNT", count), ("BLOCK", mostly(1, -1, not_an_integer))
-    )
+    read_options = options(("COUNT", count))
+    block = ("BLOCK", mostly(1, -1, not_an_integer))
     position = mostly(an_id, b"$", b"+", highest)
     unread = mostly(b">", an_id, 0, 0, b"+", highest)
     member = ("GROUP", group, consumer)
@@ -138,6 +138,8 @@ def rules_with(stream: Term, usual_id: Term, new_id: Term) -> list[Rule]:
         Rule("XREADGROUP", member, read_options, maybe("NOACK"), "STREAMS", stream, unread),
         Rule("XREADGROUP", member, "COUNT", count, "STREAMS", stream, unread, weight=2),
         Rule("XREADGROUP", mostly(member, "NOACK"), "STREAMS", stream, stream, unread, unread),
+        Rule("XREAD", block, "STREAMS", stream, position, via=Via.DIRECT, weight=0.3),
+        Rule("XREADGROUP", block, member, "STREAMS", stream, unread, via=Via.DIRECT, weight=0.3),
         Rule("XACK", stream, group, several(an_id)),
         Rule("XPENDING", stream, group, weight=0.5),
         Rule(
