@@ -14,6 +14,7 @@ use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::pubsub::PubSub;
+use crate::lua::Lua;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
 use crate::tracking::Tracking;
@@ -32,6 +33,7 @@ pub struct Engine {
     pub(crate) tracking: Tracking,
     /// `None` on a standalone node.
     pub(crate) cluster: Option<Cluster>,
+    pub(crate) lua: Lua,
     pub(crate) scratch: Scratch,
     /// When the rounds were last made that are due each second.
     last_round: UnixMillis,
@@ -49,6 +51,7 @@ impl Engine {
             pubsub: PubSub::default(),
             tracking: Tracking::default(),
             cluster: config.cluster_enabled.then(Cluster::unformed),
+            lua: Lua::default(),
             scratch: Scratch::default(),
             last_round: UnixMillis::default(),
             config,

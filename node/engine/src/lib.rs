@@ -10,6 +10,7 @@ pub mod config;
 mod context;
 mod engine;
 mod host;
+mod lua;
 mod observers;
 mod pubsub;
 mod stats;

@@ -47,7 +47,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Keys(command) => keys::run(command, cx, args, reply),
         Command::List(command) => list::run(command, cx, call, reply),
         Command::PubSub(command) => pubsub::run(command, cx, call, reply),
-        Command::Scripting(command) => scripting::run(command, cx, args, reply),
+        Command::Scripting(command) => scripting::run(command, cx, call, reply),
         Command::Server(command) => server::run(command, cx, call, reply),
         Command::Set(command) => set::run(command, cx, args, reply),
         Command::SortedSet(command) => sorted_set::run(command, cx, call, reply),

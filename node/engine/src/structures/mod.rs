@@ -3,6 +3,7 @@
 mod blob;
 mod chunked_map;
 pub mod heap;
+pub mod lua;
 mod members;
 mod prefix_map;
 pub mod ranking;
