@@ -1,9 +1,12 @@
 //! Closing the holes that freed blocks leave in the heap, so that their pages can serve other sizes.
 
+use levee_common::slot::Slot;
+
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
-use super::{AccessClock, Backlog, Database, Entry, Position};
+use super::{AccessClock, Backlog, Database, Entry, Position, Value, ValueMut};
 use crate::UnixMillis;
-use crate::structures::heap;
+use crate::structures::table::Cursor;
+use crate::structures::{Blob, heap};
 
 const DAY_MILLIS: i64 = 86_400_000;
 
@@ -19,6 +22,8 @@ struct Pass {
     target: Target,
     database: usize,
     position: Position,
+    /// The keys just passed whose values have blocks of their own, each with how far those are done.
+    objects: Vec<(Blob, Cursor)>,
 }
 
 #[derive(Default)]
@@ -63,7 +68,7 @@ impl Compaction {
 
 impl Pass {
     fn new(target: Target) -> Self {
-        Self { target, database: 0, position: Position::default() }
+        Self { target, database: 0, position: Position::default(), objects: Vec::new() }
     }
 
     /// Returns false once the pass is complete.
@@ -71,6 +76,12 @@ impl Pass {
         let mut cost = 0;
         while cost < STEP_ENTRIES {
             let Some(database) = databases.get_mut(self.database) else { return false };
+            if let Some((key, from)) = self.objects.pop() {
+                let (next, visited) = compact_object(database, &key, from);
+                self.objects.extend((next < Cursor::END).then_some((key, next)));
+                cost += SEGMENT_COST + visited;
+                continue;
+            }
             if self.position >= database.end() || database.is_empty() {
                 (self.database, self.position) = (self.database + 1, Position::default());
                 continue;
@@ -80,6 +91,9 @@ impl Pass {
                 cost += 1;
                 entry.set_last_access(clock.minus(clock.seconds_since(entry.last_access())));
                 entry.compact();
+                if matches!(entry.value(), Value::Object(object) if object.can_compact()) {
+                    self.objects.push((Blob::new(&[entry.key()]), Cursor::START));
+                }
                 false
             };
             self.position = match self.target {
@@ -88,5 +102,15 @@ impl Pass {
             };
         }
         true
+    }
+}
+
+/// The key may have gone since it was passed, or hold something else.
+fn compact_object(database: &mut Database, key: &[u8], from: Cursor) -> (Cursor, usize) {
+    let address = database.address(Slot::of_key(key), key);
+    let place = database.find(address, key).map(|(place, _)| place);
+    match place.map(|place| database.at_mut(address, place).value_mut()) {
+        Some(ValueMut::Object(object)) => object.compact(from),
+        _ => (Cursor::END, 0),
     }
 }

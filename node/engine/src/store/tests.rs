@@ -162,3 +162,19 @@ fn a_write_to_a_big_hash_first_logs_the_expiry_of_its_own_fields() {
     assert!(log.ends_with(b"*3\r\n$4\r\nHDEL\r\n$1\r\nh\r\n$1\r\n7\r\n"), "{}", log.escape_ascii());
     assert_eq!(events, ["hexpired"]);
 }
+
+#[test]
+fn memory_of_expired_fields_serves_other_sizes() {
+    let mut store = Store::new(1, false);
+    store.begin_command(0, Slot::default());
+    let (limit, mut key) = (store.limits.hash, store.open(b"h"));
+    let mut hash = key.or_insert_with(Entry::empty_hash).hash_mut().unwrap();
+    for n in 0..10_000_u32 {
+        hash.field(&n.to_le_bytes()).set(&[0; 500], Some(UnixMillis(if n % 10 == 0 { 9 } else { 1 })), limit);
+    }
+    key.schedule_fields();
+    store.set_time(UnixMillis(2));
+    settle(&mut store);
+    assert!(heap::usage().holes < 1 << 20, "{:?}", heap::usage());
+    assert_eq!(store.get_hash(b"h").unwrap().unwrap().len(), 1000);
+}

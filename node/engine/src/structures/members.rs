@@ -65,6 +65,18 @@ impl<T: Item> Members<T> {
         self.table.sweep(range, is_doomed, take)
     }
 
+    /// Compacts one segment's slots and items. Returns where to go on, and how many items that were.
+    pub fn compact(&mut self, from: Cursor, compact_item: impl Fn(&mut T)) -> (Cursor, usize) {
+        let mut visited = 0;
+        self.table.compact_slots(from);
+        let keep = |item: &mut T| {
+            compact_item(item);
+            visited += 1;
+            false
+        };
+        (self.table.sweep(from..Cursor::END, keep, drop), visited)
+    }
+
     /// Visits about `count` items and returns the next cursor, as clients know them: 0 is both start and end.
     pub fn page<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a T)) -> u64 {
         let (mut cursor, mut visited) = (Cursor(cursor), 0);

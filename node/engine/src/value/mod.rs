@@ -18,6 +18,7 @@ pub use self::limits::{Limits, PackedLimit};
 pub use self::picking::Population;
 use crate::store::{Entry, Value};
 use crate::structures::Blob;
+use crate::structures::table::Cursor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -91,6 +92,20 @@ impl Object {
             Self::SortedSet(_) => Type::SortedSet,
             Self::Hash(_) => Type::Hash,
             Self::Stream(_) => Type::Stream,
+        }
+    }
+
+    /// Whether [`compact`](Self::compact) has anything to do.
+    pub fn can_compact(&self) -> bool {
+        matches!(self, Self::Set(_) | Self::Hash(_))
+    }
+
+    /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and how many it looked at.
+    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
+        match self {
+            Self::Set(set) => set.compact(from),
+            Self::Hash(hash) => hash.compact(from),
+            _ => (Cursor::END, 0),
         }
     }
 

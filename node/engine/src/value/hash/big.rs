@@ -4,7 +4,7 @@ use super::field::{Field, Stored};
 use super::zones::{ZONE_FIELDS, Zones};
 use crate::UnixMillis;
 use crate::structures::Members;
-use crate::structures::table::{Hash, Item, Place};
+use crate::structures::table::{Cursor, Hash, Item, Place};
 use crate::value::Collection;
 
 /// A count looks for expired fields in at most this many zones, so that it takes bounded time.
@@ -18,6 +18,10 @@ pub struct BigHash {
 }
 
 impl BigHash {
+    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
+        self.fields.compact(from, |stored| stored.0.compact())
+    }
+
     #[inline]
     pub(super) fn insert(&mut self, hash: Hash, field: Field<'_>) {
         self.fields.insert(hash, Stored::new(field));

@@ -1,6 +1,6 @@
 //! A set that has outgrown its entry: a table slot and one byte beyond each member.
 
-use crate::structures::table::Item;
+use crate::structures::table::{Cursor, Item};
 use crate::structures::{Blob, Members};
 use crate::value::Collection;
 
@@ -23,6 +23,10 @@ impl Item for Stored {
 pub struct BigSet(pub(super) Members<Stored>);
 
 impl BigSet {
+    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
+        self.0.compact(from, |member| member.0.compact())
+    }
+
     #[inline]
     pub(super) fn insert(&mut self, member: &[u8]) -> bool {
         self.0.search(member).map_err(|hash| self.0.insert(hash, Stored(Blob::new(&[member])))).is_err()
