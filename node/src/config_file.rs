@@ -77,7 +77,11 @@ fn apply(line: &[u8], config: &mut Config) -> Result<(), Fault> {
         Some(_) if words.is_empty() => Err(Fault::NoValue(name)),
         Some(directive) if words.len() > 1 && !directive.takes_list() => Err(Fault::SeveralValues(name)),
         Some(directive) => {
-            let value = words.join(" ");
+            let mut value = words.join(" ");
+            // In a file each `save` line adds to the ones before it, and an empty one drops them.
+            if directive.name() == "save" && config.persistence.save.is_some() && !value.is_empty() {
+                value = format!("{} {value}", directive.get(config));
+            }
             directive.set(config, &value).map_err(|cause| Fault::Value { name, value, cause })
         }
     }

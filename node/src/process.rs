@@ -1,18 +1,16 @@
 //! A node's threads, from start to stop.
 
 use std::path::PathBuf;
-use std::time::Duration;
 use std::{io, thread};
 
 use levee_engine::config::Config;
+use levee_engine::persistence::Shutdown;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 
 use crate::control::{self, Control, ControlError, ControlSettings};
+use crate::persistence::StorageError;
 use crate::server::{ListenError, Message, Server, SetLogLevel};
-
-/// A script cannot be made to end, so the data thread is not waited for without limit.
-const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -20,6 +18,8 @@ pub enum NodeError {
     Listen(#[from] ListenError),
     #[error(transparent)]
     Control(#[from] ControlError),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
     #[error("cannot use {} as the data folder: {cause}", dir.display())]
     DataFolder { dir: PathBuf, cause: io::Error },
     #[error("the node cannot go on: {0}")]
@@ -36,7 +36,7 @@ pub fn run(
     config.dir = std::fs::create_dir_all(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(supervise(
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
         config,
         membership,
         set_log_level,
@@ -50,7 +50,10 @@ async fn supervise(
 ) -> Result<(), NodeError> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let pid_file = config.pid_file.clone();
-    let (server, mailbox) = Server::bind(config, set_log_level)?;
+    // Caught, so that a file that reaches its size limit gives an error like any full disk.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let (ending, mut ended) = mpsc::unbounded_channel();
+    let (server, mailbox) = Server::bind(config, set_log_level, ending)?;
     let _pid_file = pid_file.and_then(PidFile::create);
     let (to_server, to_links) = (mailbox.clone(), mailbox.clone());
     let on_topology = move |me, topology| to_server.send(Message::Topology(me, topology));
@@ -58,22 +61,17 @@ async fn supervise(
     let mut control =
         membership.map(|settings| control::start(settings, on_topology, on_link)).transpose()?;
 
-    let (running, mut ended) = oneshot::channel::<()>();
-    let data_thread = thread::Builder::new().name("data".into()).spawn(move || {
-        let _running = running;
-        server.run()
-    })?;
-    let failure = tokio::select! {
-        _ = interrupt.recv() => None,
-        _ = terminate.recv() => None,
-        _ = &mut ended => None,
-        error = failure_of(control.as_mut()) => Some(error),
-    };
-    mailbox.send(Message::Stop);
-    if ended.is_terminated() || tokio::time::timeout(STOP_PATIENCE, ended).await.is_ok() {
-        data_thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    } else {
-        tracing::warn!("stopping in the middle of a command");
+    thread::Builder::new().name("data".into()).spawn(move || server.run())?;
+    let (mut failure, mut is_repeated) = (None, false);
+    loop {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            error = failure_of(control.as_mut()), if failure.is_none() => failure = Some(error),
+            outcome = ended.recv() => break outcome.expect("the data thread says why it ends")?,
+        }
+        mailbox.stop(Shutdown { saves: None, is_forced: is_repeated || failure.is_some() });
+        is_repeated = true;
     }
     drop(control);
     tracing::info!("stopped");

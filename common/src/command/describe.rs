@@ -2,7 +2,7 @@
 
 use super::{
     Args, Begin, BitmapCommand, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, KeysCommand,
-    ServerCommand, ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
+    ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
 };
 use crate::glob;
 use crate::resp::Reply;
@@ -226,7 +226,7 @@ fn categories(spec: &Spec) -> impl Iterator<Item = &'static str> {
         }
         _ => spec.group == group && !is_bare_container,
     };
-    let is_admin = spec.is(Flags::ADMIN) || spec.command == Command::Server(ServerCommand::Role);
+    let is_admin = spec.is(Flags::ADMIN) || matches!(spec.name, "role" | "lastsave");
     let categories = [
         ("keyspace", spec.is(Flags::KEYSPACE) || of(Group::Generic)),
         ("read", spec.is(Flags::READONLY) && !of(Group::Scripting)),

@@ -52,6 +52,8 @@ pub enum CommandError {
     Moved(Slot, Box<str>),
     #[error("CLUSTERDOWN The cluster is down")]
     ClusterDown,
+    #[error("LOADING Redis is loading the dataset in memory")]
+    Loading,
 
     #[error(transparent)]
     Bitmap(#[from] BitmapError),
@@ -71,6 +73,8 @@ pub enum CommandError {
     Keys(#[from] KeysError),
     #[error(transparent)]
     List(#[from] ListError),
+    #[error(transparent)]
+    Persistence(#[from] PersistenceError),
     #[error(transparent)]
     PubSub(#[from] PubSubError),
     #[error(transparent)]

@@ -68,6 +68,13 @@ pub enum Placement {
     AcrossSlots,
 }
 
+impl Placement {
+    #[inline]
+    pub fn slot(self) -> Option<Slot> {
+        if let Self::In(slot) = self { Some(slot) } else { None }
+    }
+}
+
 impl KeySpec {
     const fn new(index: u8, find: Find) -> Self {
         Self { begin: Begin::Index(index), find, flags: KeyFlags::empty() }

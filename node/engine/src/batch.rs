@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use levee_common::command::{self, CommandError, Placement, Spec};
 use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, recycle, transcode_inline};
-use levee_common::slot::Slot;
 
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
@@ -145,7 +144,7 @@ impl Engine {
         let (request, probes) = (&batch.words[first_word..], &mut batch.probes);
         let Ok(spec) = command::resolve(request) else { return Kind::Irregular };
         let Call { placement, .. } = self.call_of(spec, request);
-        let slot = if let Placement::In(slot) = placement { slot } else { Slot::default() };
+        let slot = placement.slot().unwrap_or_default();
         let probe = |key| self.store.probe(database, slot, key);
         match spec.sole_key(request) {
             Some(key) => {
@@ -173,8 +172,7 @@ impl Engine {
             let keys = batch.requests.iter().filter_map(|request| batch.words[request.words.clone()].get(1));
             self.tracking.keys.prefetch(keys.copied());
         }
-        // A script that is serving others goes on afterwards, and its time must stand still.
-        if self.gate.busy.is_none() {
+        if !self.gate.stops_time() {
             self.store.set_time(host.clock().into());
         }
         for requests in batch.requests.chunk_by(|a, b| a.input == b.input) {

@@ -70,7 +70,10 @@ impl Context<'_> {
     pub fn admit(&mut self, placement: Placement) -> Result<Slot, CommandError> {
         let database = self.client().database;
         match &self.engine.cluster {
-            Some(cluster) => cluster.admit(placement, database),
+            Some(cluster) => match cluster.admit(placement, database) {
+                Err(_) if self.engine.gate.is_replaying() => Ok(placement.slot().unwrap_or_default()),
+                outcome => outcome,
+            },
             None => Ok(Slot::default()),
         }
     }
@@ -96,7 +99,7 @@ impl Context<'_> {
     /// Answers any request that came from the client itself. Returns false if it must wait.
     #[inline(never)]
     pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) -> bool {
-        if self.must_await_peers(call.spec) || self.engine.hold_if_paused(self.client, call.spec) {
+        if self.must_await_peers(call.spec) || self.engine.hold_if_needed(self.client, call) {
             return false;
         }
         self.client().last_command = Some(call.spec);
@@ -106,10 +109,8 @@ impl Context<'_> {
             self.advance_caching(call.spec);
         }
         let start = reply.bytes.len();
-        match self.engine.gate.busy.as_deref() {
-            Some(busy) if !call.spec.is(Flags::ALLOW_BUSY) => {
-                self.reject(Some(call.spec), busy.clone(), reply)
-            }
+        match self.engine.gate.refusal(&self.engine.clients[self.client], call.spec) {
+            Some(refusal) => self.reject(Some(call.spec), refusal, reply),
             _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
                 let refusal = PubSubError::SubscriberMode(call.spec.name).into();
                 let error = self.admit(call.placement).err().unwrap_or(refusal);
@@ -176,13 +177,19 @@ impl Context<'_> {
     fn run_handler(&mut self, call: Call<'_>, slot: Slot, reply: &mut Reply) {
         let database = self.client().database;
         self.engine.store.begin_command(database, slot);
-        let start = reply.bytes.len();
+        let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
         let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
         let outcome = commands::dispatch(self, call, reply);
         if let Some(from) = timed_from {
             self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
         }
         self.engine.store.end_command(call.request);
+        let Engine { store, settlement, clients, .. } = self.engine;
+        if let head = store.changes.effects.head()
+            && head > settlement.settled
+        {
+            settlement.note(call.spec, slot, logged_before, head, &mut clients[self.client].dependency);
+        }
         self.engine.stats.count_call(call.spec, outcome.as_ref().err());
         if let Err(error) = outcome {
             reply.bytes.truncate(start);
@@ -212,9 +219,9 @@ impl Context<'_> {
     /// Answers other clients from the middle of a long script, most of them with `refusal`.
     pub fn serve_others(&mut self, refusal: CommandError) {
         let (database, slot) = (self.engine.store.selected(), self.engine.store.slot());
-        self.engine.gate.busy = Some(Box::new(refusal));
+        self.engine.adjust_gate(|gate| gate.busy = Some(refusal));
         self.host.serve_others(self.engine);
-        self.engine.gate.busy = None;
+        self.engine.adjust_gate(|gate| gate.busy = None);
         self.engine.store.begin_command(database, slot);
     }
 }

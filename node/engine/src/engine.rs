@@ -8,13 +8,15 @@ use levee_common::topology::{MemberId, Topology};
 
 use crate::batch::Scratch;
 use crate::client::blocking::Waiters;
-use crate::client::pause::Gate;
+use crate::client::gate::Gate;
 use crate::client::transaction::Watchers;
 use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::pubsub::PubSub;
+use crate::log::Settlement;
 use crate::lua::Lua;
+use crate::persistence::Persistence;
+use crate::pubsub::PubSub;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
 use crate::tracking::Tracking;
@@ -24,6 +26,8 @@ use crate::{ClientId, ClientState, Endpoints, Host, UnixMillis};
 pub struct Engine {
     pub store: Store,
     pub stats: Stats,
+    pub persistence: Persistence,
+    pub(crate) settlement: Settlement,
     pub(crate) config: Config,
     pub(crate) clients: Clients,
     pub(crate) gate: Gate,
@@ -44,6 +48,8 @@ impl Engine {
         let mut engine = Self {
             store: Store::new(config.databases, config.cluster_enabled),
             stats: Stats::default(),
+            persistence: Persistence::default(),
+            settlement: Settlement::default(),
             clients: Clients::default(),
             gate: Gate::default(),
             waiters: Waiters::default(),
@@ -143,7 +149,9 @@ impl Engine {
 
     /// Notes that a client has closed its side. What it sent still runs, up to a command that would block.
     pub fn hang_up(&mut self, client: ClientId) {
-        if self.clients[client].mode.intersects(Mode::BLOCKED | Mode::PAUSED) {
+        let is_paused =
+            self.clients[client].mode.contains(Mode::PAUSED) && self.gate.pause_end() != UnixMillis::NEVER;
+        if is_paused || self.clients[client].mode.contains(Mode::BLOCKED) {
             self.abandon_wait(client);
             self.clients.attend(client).mode.insert(Mode::CLOSING);
         }
@@ -211,7 +219,7 @@ impl Engine {
             return;
         }
         let idle = self.clients.iter().filter(|(_, client)| {
-            !client.mode.intersects(Mode::BLOCKED | Mode::PAUSED | Mode::SUBSCRIBED)
+            !client.mode.intersects(Mode::SUSPENDED | Mode::SUBSCRIBED)
                 && now.seconds_since(client.last_active) >= limit
         });
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));

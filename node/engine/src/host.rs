@@ -22,9 +22,6 @@ pub trait Host {
 
     /// Acts on changed settings. It lowers any that the system cannot grant.
     fn reconfigure(&mut self, _old: &Config, _new: &mut Config) {}
-
-    /// Has the process stop soon.
-    fn shut_down(&mut self) {}
 }
 
 #[derive(Clone, Debug)]

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use levee_common::resp::{Value, encode_request, split_words};
 use levee_engine::config::Config;
+use levee_engine::log::{Replayer, record};
 use levee_engine::{Backlog, ClientId, Endpoints, Engine, Host, Input};
 
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -181,10 +182,10 @@ impl Harness {
     fn assert_log_replays(&mut self, title: &str) {
         self.advance(Duration::ZERO);
         let (mut log, mut replica) = (Vec::new(), Harness::new(Duration::ZERO));
-        self.engine.store.changes.effects.drain_into(&mut log);
-        replica.send("log", &log);
-        let refusal = replica.take_replies("log").into_iter().find(|reply| reply.starts_with('-'));
-        assert_eq!(refusal, None, "{title}: replaying {}", log.escape_ascii());
+        self.engine.store.changes.effects.cut(|record| log.extend(&record[record::HEADER_LEN..]));
+        let replayer = Replayer::new(&mut replica.engine);
+        let outcome = replayer.apply_record(&mut replica.engine, &log, self.clock.0.into());
+        assert_eq!(outcome, Ok(()), "{title}: replaying {}", log.escape_ascii());
         assert_eq!(replica.contents(), self.contents(), "{title}: replaying {}", log.escape_ascii());
     }
 }

@@ -1,9 +1,6 @@
 //! Buffers are lent to a connection only while it has bytes in flight, so idle ones cost none, and busy ones
 //! share a few that stay in the processor's cache.
 
-use std::collections::VecDeque;
-use std::io::{self, IoSlice, Write};
-
 const BUFFER_SIZE: usize = 64 << 10;
 const MAX_POOLED_BYTES: usize = 8 << 20;
 
@@ -65,54 +62,5 @@ impl Inbound {
         if self.pending().is_empty() {
             pool.put(std::mem::take(self).bytes);
         }
-    }
-}
-
-/// Replies that the socket has not yet taken.
-#[derive(Default)]
-pub struct Outbound {
-    chunks: VecDeque<Vec<u8>>,
-    /// How much of the first chunk is sent.
-    sent: usize,
-    len: usize,
-}
-
-impl Outbound {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    #[inline]
-    pub fn push(&mut self, chunk: Vec<u8>, pool: &mut Pool) {
-        self.len += chunk.len();
-        match self.chunks.back_mut() {
-            // Short replies to a slow reader share a buffer, or each would hold a whole one.
-            Some(last) if last.capacity() - last.len() >= chunk.len() => last.extend_from_slice(&chunk),
-            _ if !chunk.is_empty() => return self.chunks.push_back(chunk),
-            _ => {}
-        }
-        pool.put(chunk);
-    }
-
-    /// Writes once, and returns how much the socket took.
-    #[inline]
-    pub fn write_to(&mut self, socket: &mut impl Write, pool: &mut Pool) -> io::Result<usize> {
-        let written = match self.chunks.len() {
-            0 => 0,
-            1 => socket.write(&self.chunks[0][self.sent..])?,
-            _ => {
-                let mut slices: Vec<_> =
-                    self.chunks.iter().take(64).map(|chunk| IoSlice::new(chunk)).collect();
-                slices[0].advance(self.sent);
-                socket.write_vectored(&slices)?
-            }
-        };
-        (self.len, self.sent) = (self.len - written, self.sent + written);
-        while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.len() <= self.sent) {
-            self.sent -= chunk.len();
-            pool.put(chunk);
-        }
-        Ok(written)
     }
 }

@@ -11,7 +11,8 @@ use mio::event::Event;
 use mio::net::TcpStream;
 use rustix::buffer::spare_capacity;
 
-use super::buffers::{Inbound, Outbound, Pool};
+use super::buffers::{Inbound, Pool};
+use super::outbound::Outbound;
 
 /// Requests wait while this many bytes of replies are unsent.
 const MAX_UNSENT: usize = 256 << 10;
@@ -28,6 +29,8 @@ pub struct Connection {
     /// Why whole requests are waiting, if any are.
     pub pause: Option<Pause>,
     pub is_queued: bool,
+    /// Whether it is on the list of those with held replies.
+    pub is_holding: bool,
     /// The engine has its input, and may be serving others from inside a script.
     pub is_running: bool,
     /// Readiness is edge-triggered, so it is remembered until a call finds it used up.
@@ -47,6 +50,7 @@ impl Connection {
             unsent_pushes: 0,
             pause: None,
             is_queued: false,
+            is_holding: false,
             is_running: false,
             readable: false,
             writable: true,
@@ -90,7 +94,7 @@ impl Connection {
             Some(Pause::OutputFull) => self.output_room() > 0,
             Some(Pause::Suspended) | None => false,
         };
-        can_run || self.should_read() || (self.writable && self.outbound.len() > 0)
+        can_run || self.should_read() || (self.writable && self.outbound.has_released())
     }
 
     /// Whether the client has sent all it will, and all of that was run.

@@ -5,11 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use levee_engine::config::{Config, LogLevel};
 use levee_engine::{ClientId, Engine, Host, Process, Socket};
-use rustix::process::{Signal, getpid, kill_process};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::listener;
 use super::sockets::Sockets;
+use super::{Ending, Mailbox, listener};
 
 /// Changes how much is logged. Whoever set up the log provides it.
 pub type SetLogLevel = Box<dyn Fn(LogLevel) + Send>;
@@ -18,13 +17,15 @@ pub struct Surroundings {
     started_at: Duration,
     run_id: String,
     set_log_level: SetLogLevel,
+    pub mailbox: Mailbox,
+    pub ending: Ending,
 }
 
 impl Surroundings {
-    pub fn new(config: &Config, set_log_level: SetLogLevel) -> Self {
+    pub fn new(config: &Config, set_log_level: SetLogLevel, mailbox: Mailbox, ending: Ending) -> Self {
         note_meaningless(config.meaningless.keys());
         let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
-        Self { started_at: wall_clock(), run_id, set_log_level }
+        Self { started_at: wall_clock(), run_id, set_log_level, mailbox, ending }
     }
 }
 
@@ -39,6 +40,17 @@ impl Host for Sockets {
         if self.wait(Duration::ZERO, engine).is_ok() {
             self.accept(engine);
             self.serve_ready(engine);
+        }
+        // The script may never end. What it has done is not in the log, and goes with the process.
+        let needs_save = !engine.config().persistence.save_rules().is_empty();
+        let is_signalled =
+            self.surroundings.mailbox.stop_request().is_some_and(|how| how.is_forced || !needs_save);
+        if engine.is_mid_script() && (is_signalled || engine.take_shutdown().is_some()) {
+            tracing::warn!("stopping in the middle of a script");
+            self.surroundings.ending.send(Ok(())).ok();
+            loop {
+                std::thread::park();
+            }
         }
     }
 
@@ -66,11 +78,6 @@ impl Host for Sockets {
             unread: connection.inbound.pending().len(),
             unsent: connection.outbound.len(),
         })
-    }
-
-    fn shut_down(&mut self) {
-        tracing::info!("a client has asked for a shutdown");
-        kill_process(getpid(), Signal::TERM).expect("a process may signal itself");
     }
 
     fn reconfigure(&mut self, old: &Config, new: &mut Config) {

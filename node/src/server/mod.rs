@@ -5,88 +5,72 @@
 
 mod buffers;
 mod connection;
+mod event_loop;
 mod host;
 mod links;
 mod listener;
 mod mailbox;
+mod outbound;
 mod pacer;
 mod sockets;
 mod turn;
 
-use std::io;
+use std::fs::File;
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
 
+use levee_engine::Engine;
 use levee_engine::config::Config;
-use levee_engine::{Engine, Host, UnixMillis};
 use mio::Poll;
 use mio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedSender;
 
+use self::event_loop::EventLoop;
 pub use self::host::SetLogLevel;
 use self::host::Surroundings;
-use self::links::Links;
 pub use self::listener::ListenError;
 pub use self::mailbox::{Mailbox, Message};
-use self::pacer::Pacer;
 use self::sockets::Sockets;
 use crate::NodeError;
+use crate::persistence::{Folder, Storage};
 
-/// A server that holds its port, ready to be moved to the data thread.
+/// Where the data thread says that it has done, and the process may end.
+pub type Ending = UnboundedSender<Result<(), NodeError>>;
+
+/// A server that holds its port and its folder, ready to be moved to the data thread.
 pub struct Server {
     config: Config,
     poll: Poll,
     listeners: Vec<TcpListener>,
+    folder: (Folder, File),
     messages: Receiver<Message>,
     surroundings: Surroundings,
 }
 
 impl Server {
-    pub fn bind(mut config: Config, set_log_level: SetLogLevel) -> Result<(Self, Mailbox), NodeError> {
+    pub fn bind(
+        mut config: Config,
+        set_log_level: SetLogLevel,
+        ending: Ending,
+    ) -> Result<(Self, Mailbox), NodeError> {
         config.maxclients = listener::make_room_for(config.maxclients);
         let poll = Poll::new()?;
         let listeners = listener::bind_all(&config)?;
+        let folder = Folder::new(&config.dir);
+        let lock = folder.lock()?;
         let (mailbox, messages) = Mailbox::new(poll.registry())?;
-        let surroundings = Surroundings::new(&config, set_log_level);
-        Ok((Self { config, poll, listeners, messages, surroundings }, mailbox))
+        let surroundings = Surroundings::new(&config, set_log_level, mailbox.clone(), ending);
+        Ok((Self { config, poll, listeners, folder: (folder, lock), messages, surroundings }, mailbox))
     }
 
-    pub fn run(self) -> io::Result<()> {
-        let mut sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
+    pub fn run(self) {
+        let ending = self.surroundings.ending.clone();
+        ending.send(self.serve()).ok();
+    }
+
+    fn serve(self) -> Result<(), NodeError> {
+        let storage = Storage::new(self.folder.0, self.folder.1, self.surroundings.mailbox.waker())?;
+        let sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
         // The process is about to end, and freeing the keyspace key by key would only delay that.
-        let engine = Box::leak(Box::new(Engine::new(self.config)));
-        let (mut pacer, mut links) = (Pacer::new(), Links::default());
-        // A topology may arrive before any request has set the engine's clock.
-        engine.keep_time(&mut sockets);
-        let mut turn_end = Instant::now();
-        loop {
-            let has_work = sockets.has_work() || engine.has_link_output();
-            let patience = if has_work { Duration::ZERO } else { pacer.time_until_due(turn_end) };
-            sockets.wait(patience.min(time_until(engine.next_timeout(), &sockets)), engine)?;
-            let turn_start = Instant::now();
-            for message in self.messages.try_iter() {
-                match message {
-                    Message::Topology(me, topology) => engine.set_topology(me, topology),
-                    Message::Link(event) => links.note(event, engine),
-                    Message::Stop => return Ok(()),
-                }
-            }
-            sockets.accept(engine);
-            sockets.serve_ready(engine);
-            if time_until(engine.next_timeout(), &sockets).is_zero() {
-                engine.keep_time(&mut sockets);
-            }
-            turn_end = pacer.work_if_due(|| engine.maintain(&mut sockets));
-            links.exchange(engine);
-            sockets.attend(engine);
-            engine.stats.count_turn(turn_end - turn_start);
-        }
-    }
-}
-
-/// How long it is until `deadline` has passed.
-fn time_until(deadline: UnixMillis, host: &impl Host) -> Duration {
-    match deadline {
-        UnixMillis::NEVER => Duration::MAX,
-        _ => Duration::from_millis(deadline.0 as u64 + 1).saturating_sub(host.clock()),
+        Box::leak(Box::new(EventLoop::new(Engine::new(self.config), sockets, storage, self.messages))).run()
     }
 }

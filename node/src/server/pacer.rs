@@ -9,30 +9,38 @@ const SLICE: Duration = Duration::from_micros(300);
 
 pub struct Pacer {
     due: Instant,
+    /// Urgent work takes all the time that clients leave.
+    is_urgent: bool,
 }
 
 impl Pacer {
     pub fn new() -> Self {
-        Self { due: Instant::now() }
+        Self { due: Instant::now(), is_urgent: false }
     }
 
     pub fn time_until_due(&self, now: Instant) -> Duration {
-        self.due.saturating_duration_since(now)
+        if self.is_urgent { Duration::ZERO } else { self.due.saturating_duration_since(now) }
     }
 
-    /// Repeats `step` for one slice, if a slice is due. Returns the time afterwards.
-    pub fn work_if_due(&mut self, mut step: impl FnMut() -> Backlog) -> Instant {
+    /// Makes a slice due now, for work that has just come up.
+    pub fn hurry(&mut self) {
+        self.due = Instant::now();
+    }
+
+    /// Repeats `step` for one slice, if a slice is due.
+    pub fn work_if_due(&mut self, is_idle: bool, mut step: impl FnMut() -> Backlog) {
         let start = Instant::now();
-        if start < self.due {
-            return start;
+        if start < self.due && !(is_idle && self.is_urgent) {
+            return;
         }
         let mut worst = Backlog::None;
         loop {
             let (backlog, now) = (step(), Instant::now());
             worst = worst.max(backlog);
             if backlog == Backlog::None || now - start >= SLICE {
-                self.due = now + rest_after(if backlog == Backlog::None { backlog } else { worst });
-                return now;
+                let left = if backlog == Backlog::None { backlog } else { worst };
+                (self.due, self.is_urgent) = (now + rest_after(left), left == Backlog::Heavy);
+                return;
             }
         }
     }

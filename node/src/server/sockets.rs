@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use levee_engine::{ClientId, Endpoints, Engine, Host};
@@ -36,6 +37,8 @@ pub struct Sockets {
     /// Indexed by client.
     pub(super) connections: Vec<Option<Connection>>,
     pub(super) ready: VecDeque<ClientId>,
+    /// Those with replies that wait for the log. Some may have gone.
+    pub(super) holding: Vec<ClientId>,
     pub(super) pool: Pool,
     pub(super) surroundings: Surroundings,
 }
@@ -52,6 +55,7 @@ impl Sockets {
             arrivals: Arrivals::None,
             connections: Vec::new(),
             ready: VecDeque::new(),
+            holding: Vec::new(),
             pool: Pool::default(),
             surroundings,
         })
@@ -159,6 +163,14 @@ impl Sockets {
         self.connections.resize_with(self.connections.len().max(client.0 + 1), || None);
         self.connections[client.0] = Some(Connection::new(socket));
         Ok(())
+    }
+
+    /// Takes a client's socket out of the event loop.
+    pub fn detach(&mut self, client: ClientId, engine: &mut Engine) -> Option<std::net::TcpStream> {
+        let socket = &mut self.connections.get_mut(client.0)?.as_mut()?.socket;
+        let copy = self.poll.registry().deregister(socket).and_then(|()| socket.as_fd().try_clone_to_owned());
+        self.close(client, engine);
+        copy.ok().map(Into::into)
     }
 
     pub(super) fn close(&mut self, client: ClientId, engine: &mut Engine) {

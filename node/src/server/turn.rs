@@ -1,16 +1,22 @@
 //! One turn of the event loop: read the ready connections, run their requests, write their replies.
 
+use std::fmt::Display;
 use std::mem;
 
+use levee_engine::log::LogOffset;
 use levee_engine::{ClientId, ClientState, Engine, Input, Pause};
 
 use super::buffers::Inbound;
+use super::outbound::Outbound;
 use super::sockets::Sockets;
 
 /// Connections are served in groups: enough requests for their cache misses to overlap, and few enough that
 /// the first clients have their replies, and are sending more, while the last are still being read.
 const GROUP_CONNECTIONS: usize = 16;
 const GROUP_BYTES: usize = 2048;
+/// A turn ends early once this much waits for the log, which bounds its replies' delay and their buffers.
+const TURN_LOG_BYTES: usize = 64 << 10;
+const TURN_NEWLY_HELD: usize = 64;
 
 struct Member {
     client: ClientId,
@@ -23,6 +29,7 @@ impl Sockets {
     /// Serves each connection that is ready now, once.
     pub fn serve_ready(&mut self, engine: &mut Engine) {
         let (mut group, mut bytes) = (Vec::with_capacity(GROUP_CONNECTIONS), 0);
+        let most_held = self.holding.len() + TURN_NEWLY_HELD;
         for _ in 0..self.ready.len() {
             let Some(client) = self.ready.pop_front() else { break };
             let Some(member) = self.read(client, engine) else { continue };
@@ -31,6 +38,11 @@ impl Sockets {
             if group.len() == GROUP_CONNECTIONS || bytes >= GROUP_BYTES {
                 self.serve_group(&mut group, engine);
                 bytes = 0;
+                if self.holding.len() >= most_held
+                    || engine.store.changes.effects.open_len() >= TURN_LOG_BYTES
+                {
+                    break;
+                }
             }
         }
         self.serve_group(&mut group, engine);
@@ -44,6 +56,35 @@ impl Sockets {
                 self.write(client, engine);
             }
         }
+    }
+
+    /// Sends the replies that waited for the log to be safe up to `safe`.
+    pub fn release(&mut self, safe: LogOffset, engine: &mut Engine) {
+        if safe > engine.settled() {
+            engine.settle(safe);
+            self.revisit_held(engine, |outbound| outbound.release(safe));
+        }
+    }
+
+    /// Stops waiting for a log that has failed. Replies that would have acknowledged a write become `error`.
+    pub fn give_up_holding(&mut self, error: impl Display, engine: &mut Engine) {
+        engine.settle(engine.store.changes.effects.head());
+        self.revisit_held(engine, |outbound| outbound.retract(&error));
+    }
+
+    fn revisit_held(&mut self, engine: &mut Engine, visit: impl Fn(&mut Outbound)) {
+        let count = self.holding.len();
+        for index in 0..count {
+            let client = self.holding[index];
+            if let Some((connection, _)) =
+                self.connection(client).filter(|(connection, _)| connection.is_holding)
+            {
+                connection.is_holding = false;
+                visit(&mut connection.outbound);
+                self.write(client, engine);
+            }
+        }
+        self.holding.drain(..count);
     }
 
     fn read(&mut self, client: ClientId, engine: &mut Engine) -> Option<Member> {
@@ -97,7 +138,10 @@ impl Sockets {
             }
             _ => {}
         }
-        connection.outbound.push(mem::take(engine.output(client)), pool);
+        let dependency = engine.take_dependency(client);
+        connection.outbound.push(mem::take(engine.output(client)), dependency, engine.settled(), pool);
+        let starts_holding =
+            connection.outbound.has_held() && !mem::replace(&mut connection.is_holding, true);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
         engine.count_traffic(client, 0, sent);
         engine.note_unsent(client, connection.outbound.len());
@@ -107,5 +151,6 @@ impl Sockets {
         } else if connection.has_work() {
             self.enqueue(client);
         }
+        self.holding.extend(starts_holding.then_some(client));
     }
 }

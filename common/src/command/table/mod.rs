@@ -73,6 +73,7 @@ mod hyperloglog;
 mod introspection;
 mod keys;
 mod list;
+mod persistence;
 mod pubsub;
 mod scripting;
 mod server;
@@ -93,6 +94,7 @@ families! {
     introspection: Table(TableCommand),
     keys: Keys(KeysCommand),
     list: List(ListCommand),
+    persistence: Persistence(PersistenceCommand),
     pubsub: PubSub(PubSubCommand),
     scripting: Scripting(ScriptingCommand),
     server: Server(ServerCommand),

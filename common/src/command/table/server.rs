@@ -35,8 +35,6 @@ commands! {
     MemoryUsage = "memory|usage", -3, [READONLY], [at(2) => RO];
     /// Tells the node's part in replication.
     Role = "role", 1, [NOSCRIPT LOADING STALE FAST];
-    /// Stops the server.
-    Shutdown = "shutdown", -1, [ADMIN NOSCRIPT LOADING STALE NO_MULTI ALLOW_BUSY];
     /// Exchanges the contents of two databases.
     SwapDb = "swapdb", 3, [WRITE FAST KEYSPACE DANGEROUS];
     /// Tells the server's time.
@@ -67,10 +65,6 @@ pub enum ServerError {
     GetKeysArguments,
     #[error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")]
     NoAppendOnlyFile,
-    #[error("ERR No shutdown in progress.")]
-    NoShutdown,
-    #[error("ERR Levee writes no snapshots; use SHUTDOWN NOSAVE")]
-    NoSnapshots,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

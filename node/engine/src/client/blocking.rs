@@ -67,6 +67,8 @@ impl Line {
 pub struct Waiters {
     lines: KeyMap<Line>,
     deadlines: BTreeSet<(UnixMillis, ClientId)>,
+    /// Those who wait not for a key, but for their writes to be copied.
+    keyless: BTreeSet<ClientId>,
     ready: VecDeque<(usize, Box<[u8]>)>,
     last_ticket: Ticket,
 }
@@ -112,6 +114,7 @@ impl Waiters {
 
     fn add(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
         self.deadlines.insert((blocked.deadline, client));
+        self.keyless.extend(blocked.keys.is_empty().then_some(client));
         for key in &blocked.keys {
             let line = self.lines.get_or_default(database, key);
             line.slot = blocked.slot;
@@ -121,6 +124,7 @@ impl Waiters {
 
     fn remove(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
         self.deadlines.remove(&(blocked.deadline, client));
+        self.keyless.remove(&client);
         for key in &blocked.keys {
             self.lines.update(database, key, |line| {
                 line.clients.remove(&(blocked.interest, blocked.ticket));
@@ -140,7 +144,7 @@ impl Context<'_> {
     pub fn block(&mut self, wait: Wait<'_>, reply: &mut Reply) {
         let Wait { keys, value_type, minds_removal, deadline, retry: call } = wait;
         if !self.can_block() {
-            return commands::answer_timeout(call.spec.command, reply);
+            return commands::answer_timeout(self.engine, self.client, call.spec.command, reply);
         }
         // The run that ends the wait is the one that counts.
         let calls = &mut self.engine.stats.commands[call.spec.command.index()].calls;
@@ -182,6 +186,12 @@ impl Engine {
                 self.retry(client, host);
                 after = ticket;
             }
+        }
+    }
+
+    pub(crate) fn retry_keyless_waits(&mut self, host: &mut dyn Host) {
+        for client in Vec::from_iter(self.waiters.keyless.iter().copied()) {
+            self.retry(client, host);
         }
     }
 
@@ -227,7 +237,7 @@ impl Engine {
             self.stats.count_call(spec, error.as_ref());
             match &error {
                 Some(error) => reply.error(error),
-                None => commands::answer_timeout(spec.command, &mut reply),
+                None => commands::answer_timeout(self, id, spec.command, &mut reply),
             }
         }
         self.resume(id, &blocked, &reply);

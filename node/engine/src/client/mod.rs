@@ -1,8 +1,8 @@
 //! What the engine knows about each connection.
 
 pub mod blocking;
+pub mod gate;
 mod key_map;
-pub mod pause;
 mod push;
 mod saved;
 pub mod transaction;
@@ -20,6 +20,7 @@ use self::blocking::Blocked;
 use self::push::Pushes;
 use self::transaction::Transaction;
 use crate::UnixMillis;
+use crate::log::Dependency;
 
 /// Names a client while it is connected, and may name another afterwards. Small, so it can index an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,7 +57,7 @@ bitflags::bitflags! {
         const CLOSING = 1 << 0;
         const KILLED = 1 << 1;
         const BLOCKED = 1 << 2;
-        /// Its next request waits for the end of a `CLIENT PAUSE`.
+        /// The gate holds its next request.
         const PAUSED = 1 << 3;
         /// Between `MULTI` and `EXEC`.
         const QUEUING = 1 << 4;
@@ -73,8 +74,10 @@ bitflags::bitflags! {
         const CACHING_NEXT = 1 << 12;
         /// `CLIENT CACHING` covers its current command or transaction.
         const CACHING = 1 << 13;
+        /// The node is doing an errand for it.
+        const AWAITING = 1 << 14;
 
-        const SUSPENDED = Self::CLOSING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
+        const SUSPENDED = Self::CLOSING.bits() | Self::AWAITING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }
 }
 
@@ -105,6 +108,9 @@ pub(crate) struct Client {
     /// When bytes last came or went.
     pub last_active: UnixMillis,
     pub profile: Box<Profile>,
+    pub dependency: Dependency,
+    /// Whether it has been given output outside its own turn, since the node last took its output.
+    pub was_attended: bool,
     needs_attention: bool,
 }
 
@@ -125,6 +131,13 @@ impl Clients {
         id
     }
 
+    /// Adds a client that has no connection, and cannot be listed, counted or found.
+    pub fn add_internal(&mut self) -> ClientId {
+        let nowhere = SocketAddr::from(([0; 4], 0));
+        let endpoints = Endpoints { peer: nowhere, local: nowhere };
+        ClientId(self.connected.insert(Client::new(Serial::default(), endpoints, UnixMillis::default())))
+    }
+
     pub fn remove(&mut self, id: ClientId) {
         let client = self.connected.remove(id.0);
         self.by_serial.remove(&client.serial);
@@ -134,7 +147,7 @@ impl Clients {
     }
 
     pub fn len(&self) -> usize {
-        self.connected.len()
+        self.by_serial.len()
     }
 
     /// The clients that have not been killed, oldest first.
@@ -151,6 +164,7 @@ impl Clients {
     #[inline]
     pub fn attend(&mut self, id: ClientId) -> &mut Client {
         let client = &mut self.connected[id.0];
+        client.was_attended = true;
         if !std::mem::replace(&mut client.needs_attention, true) {
             self.attention.push(id);
         }
@@ -184,6 +198,8 @@ impl Client {
                 accepts_replica_reads: false,
                 no_evict: false,
             }),
+            dependency: Dependency::default(),
+            was_attended: false,
             needs_attention: false,
         }
     }

@@ -14,6 +14,7 @@ mod hyperloglog;
 mod keys;
 mod list;
 mod members;
+mod persistence;
 mod pubsub;
 mod scan;
 mod scripting;
@@ -25,10 +26,11 @@ mod string;
 mod timeout;
 mod transaction;
 
-use levee_common::command::{Command, CommandError, ServerCommand, describe};
+use levee_common::command::{Command, CommandError, describe};
 use levee_common::resp::Reply;
 
 use crate::context::{Call, Context};
+use crate::{ClientId, Engine};
 
 /// On failure the caller discards whatever the handler wrote, and sends the error.
 type Outcome = Result<(), CommandError>;
@@ -46,6 +48,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
         Command::List(command) => list::run(command, cx, call, reply),
+        Command::Persistence(command) => persistence::run(command, cx, args, reply),
         Command::PubSub(command) => pubsub::run(command, cx, call, reply),
         Command::Scripting(command) => scripting::run(command, cx, call, reply),
         Command::Server(command) => server::run(command, cx, call, reply),
@@ -71,14 +74,9 @@ pub(crate) fn member_position(command: Command) -> Option<usize> {
 }
 
 /// What a command that waits answers when its time is up, or when it may not wait.
-pub(crate) fn answer_timeout(command: Command, reply: &mut Reply) {
+pub(crate) fn answer_timeout(engine: &Engine, client: ClientId, command: Command, reply: &mut Reply) {
     match command {
-        Command::Server(ServerCommand::Wait) => reply.count(0),
-        Command::Server(ServerCommand::WaitAof) => {
-            reply.array(2);
-            reply.count(0);
-            reply.count(0);
-        }
+        Command::Server(command) => server::answer_wait(engine, client, command, reply),
         _ => reply.null_array(),
     }
 }

@@ -5,7 +5,8 @@
 use levee_common::resp::MAX_BULK_LEN;
 
 use super::formats::*;
-use super::{Config, LogLevel};
+use super::persistence::{FileName, SaveRules};
+use super::{Config, LogLevel, SyncPolicy};
 
 pub struct Directive {
     /// In lower case: the usual name, then older ones.
@@ -61,6 +62,11 @@ const LOG_LEVELS: OneOf<LogLevel> = OneOf(&[
     ("warning", LogLevel::Warning),
     ("nothing", LogLevel::Nothing),
 ]);
+const SYNC_POLICIES: OneOf<SyncPolicy> = OneOf(&[
+    ("everysec", SyncPolicy::EverySecond),
+    ("always", SyncPolicy::Always),
+    ("no", SyncPolicy::Never),
+]);
 
 static EFFECTIVE: &[Directive] = directives! {
     /// The addresses to listen on; `*` is all of them, and a leading `-` marks one that may be missing.
@@ -69,6 +75,20 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "port" => port as Integer(1, u16::MAX as i64);
     /// The data folder.
     AtStart "dir" => dir as Path;
+    /// Whether every write is logged, before it is acknowledged.
+    Live "appendonly" => persistence.keeps_log as YesOrNo;
+    /// When the log is forced to the disk: always before a reply, everysec, or no sooner than the system likes.
+    Live "appendfsync" => persistence.sync as SYNC_POLICIES;
+    /// By how many percent of its snapshot the log grows before it is rewritten; 0 for never.
+    Live "auto-aof-rewrite-percentage" => persistence.rewrite_growth as Integer(0, i32::MAX.into());
+    /// The size below which the log is not rewritten unless that is asked for.
+    Live "auto-aof-rewrite-min-size" => persistence.rewrite_min_bytes as SIZE;
+    /// The file in the data folder that snapshots are saved to, and loaded from when there is no log.
+    AtStart "dbfilename" => persistence.snapshot_name as FileName;
+    /// The name of an append-only file from Redis, to load when Levee has no log of its own.
+    AtStart "appendfilename" => persistence.redis_log_name as FileName;
+    /// The folder, within the data folder, that such a file is in.
+    AtStart "appenddirname" => persistence.redis_log_folder as FileName;
     /// How many numbered databases there are.
     AtStart "databases" => databases as Integer(1, 1 << 16);
     /// Whether the node is a member of a cluster, which only --cluster or --join can make it.
@@ -121,16 +141,27 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "hll-sparse-max-bytes" => limits.sparse_hyperloglog_bytes as SIZE;
 };
 
-/// Each value changes only the parts that it names.
-static CUMULATIVE: &[Directive] = &[Directive {
-    names: &["client-output-buffer-limit"],
-    summary: " `pubsub HARD SOFT SECONDS`: the unsent bytes at which a subscriber is closed, at once or in time.",
-    when: When::Live,
-    meaning: Meaning::Field {
-        get: |config| config.output_limits.to_string(),
-        set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+/// Those whose value is not simply a field.
+static COMPUTED: &[Directive] = &[
+    Directive {
+        names: &["save"],
+        summary: " `SECONDS CHANGES`, once or more: when to save a snapshot. By default never, unless appendonly is no.",
+        when: When::Live,
+        meaning: Meaning::Field {
+            get: |config| SaveRules.show(&config.persistence.save_rules().into()),
+            set: |config, text| SaveRules.parse(text).map(|rules| config.persistence.save = Some(rules)),
+        },
     },
-}];
+    Directive {
+        names: &["client-output-buffer-limit"],
+        summary: " `pubsub HARD SOFT SECONDS`: the unsent bytes at which a subscriber is closed, at once or in time.",
+        when: When::Live,
+        meaning: Meaning::Field {
+            get: |config| config.output_limits.to_string(),
+            set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+        },
+    },
+];
 
 const fn no_meaning(names: &'static [&'static str], default: &'static str) -> Directive {
     Directive { names, summary: "", when: When::Live, meaning: Meaning::None { default } }
@@ -148,6 +179,9 @@ static NO_MEANING_HERE: &[Directive] = &[
     no_meaning(&["activedefrag"], "no"),
     no_meaning(&["activerehashing"], "yes"),
     no_meaning(&["always-show-logo"], "no"),
+    no_meaning(&["aof-load-truncated"], "yes"),
+    no_meaning(&["aof-rewrite-incremental-fsync"], "yes"),
+    no_meaning(&["aof-use-rdb-preamble"], "yes"),
     no_meaning(&["crash-log-enabled"], "yes"),
     no_meaning(&["crash-memcheck-enabled"], "yes"),
     no_meaning(&["disable-thp"], "yes"),
@@ -163,6 +197,10 @@ static NO_MEANING_HERE: &[Directive] = &[
     no_meaning(&["lazyfree-lazy-user-flush"], "no"),
     no_meaning(&["list-compress-depth"], "0"),
     no_meaning(&["max-new-connections-per-cycle"], "10"),
+    no_meaning(&["no-appendfsync-on-rewrite"], "no"),
+    no_meaning(&["rdb-save-incremental-fsync"], "yes"),
+    no_meaning(&["rdbchecksum"], "yes"),
+    no_meaning(&["rdbcompression"], "yes"),
     no_meaning(&["replica-lazy-flush", "slave-lazy-flush"], "no"),
     no_meaning(&["set-proc-title"], "yes"),
 ];
@@ -172,8 +210,6 @@ const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'sta
 }
 
 static FIXED: &[Directive] = &[
-    fixed(&["save"], "", "Levee writes no snapshots"),
-    fixed(&["appendonly"], "no", "Levee writes no append-only file"),
     fixed(&["maxmemory"], "0", "Levee has no memory limit"),
     fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
@@ -188,7 +224,7 @@ impl Directive {
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [EFFECTIVE, CUMULATIVE, NO_MEANING_HERE, FIXED].into_iter().flatten()
+        [EFFECTIVE, COMPUTED, NO_MEANING_HERE, FIXED].into_iter().flatten()
     }
 
     pub fn find(name: &[u8]) -> Option<&'static Self> {

@@ -25,6 +25,10 @@ pub enum ValueError {
     EventClass,
     #[error("argument must be a class (normal, replica or pubsub), two sizes and seconds, once or more")]
     OutputLimits,
+    #[error("Invalid save parameters")]
+    SaveRules,
+    #[error("argument must be the name of a file in the data folder, not a path")]
+    NotFileName,
     #[error("{reason}, so the only value accepted is '{only}'")]
     Unsupported { only: &'static str, reason: &'static str },
 }

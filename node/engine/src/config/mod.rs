@@ -3,6 +3,7 @@
 mod directives;
 mod formats;
 mod output_limits;
+mod persistence;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
 pub use self::output_limits::{OutputLimit, OutputLimits};
+pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
 pub use crate::pubsub::notifications::Notifications;
 use crate::value::Limits;
 
@@ -30,6 +32,7 @@ pub struct Config {
     pub maxclients: usize,
     pub idle_timeout: Duration,
     pub busy_reply_threshold: Duration,
+    pub persistence: PersistenceConfig,
     pub limits: Limits,
     pub output_limits: OutputLimits,
     pub notify_keyspace_events: Notifications,
@@ -67,6 +70,7 @@ impl Default for Config {
             maxclients: 10_000,
             idle_timeout: Duration::ZERO,
             busy_reply_threshold: Duration::from_secs(5),
+            persistence: PersistenceConfig::default(),
             limits: Limits::default(),
             output_limits: OutputLimits::default(),
             notify_keyspace_events: Notifications::default(),

@@ -113,7 +113,9 @@ impl<'a> Stack<'a> {
     }
 
     pub(super) fn define(&mut self, table: Position, natives: &[(&str, Native)]) -> Result<(), Raise> {
-        natives.iter().try_for_each(|&(name, native)| self.set_field(table, name, |stack| stack.push_native(native)))
+        natives
+            .iter()
+            .try_for_each(|&(name, native)| self.set_field(table, name, |stack| stack.push_native(native)))
     }
 
     /// Puts guards in front of Lua's own functions in `table`.

@@ -45,9 +45,12 @@ impl ScriptFlags {
         }
         let mut flags = Self::empty();
         for word in &words[1..] {
-            let names = word.strip_prefix(b"flags=").ok_or_else(|| ScriptingError::ShebangOption(Excerpt::whole(word)))?;
+            let names = word
+                .strip_prefix(b"flags=")
+                .ok_or_else(|| ScriptingError::ShebangOption(Excerpt::whole(word)))?;
             for name in names.split(|&byte| byte == b',').filter(|_| !names.is_empty()) {
-                flags |= Self::named(name).ok_or_else(|| ScriptingError::ShebangFlag(Excerpt::whole(name)))?;
+                flags |=
+                    Self::named(name).ok_or_else(|| ScriptingError::ShebangFlag(Excerpt::whole(name)))?;
             }
         }
         Ok((flags, code))

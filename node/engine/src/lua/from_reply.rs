@@ -52,7 +52,12 @@ fn double(text: &[u8]) -> f64 {
     parse_double_loosely(text).unwrap_or(f64::NAN)
 }
 
-fn push_array(stack: &mut Stack<'_>, run: &mut Run<'_>, bytes: &mut &[u8], len: usize) -> Result<Position, Raise> {
+fn push_array(
+    stack: &mut Stack<'_>,
+    run: &mut Run<'_>,
+    bytes: &mut &[u8],
+    len: usize,
+) -> Result<Position, Raise> {
     let table = stack.push_table(len, 0)?;
     for index in (1..).take(len) {
         push_reply(stack, run, bytes)?;

@@ -44,7 +44,8 @@ impl Interpreter {
         let mut workspace = Workspace { created: host.clock(), ..Workspace::default() };
         let task = Task::Prepare { limit: Duration::MAX, registered: None };
         let mut run = Run::new(engine, host, &mut workspace, task);
-        workspace.anchors = machine.with_stack(|stack| sandbox::build(stack, &mut run)).expect("the sandbox builds");
+        workspace.anchors =
+            machine.with_stack(|stack| sandbox::build(stack, &mut run)).expect("the sandbox builds");
         machine.collect_garbage();
         Box::new(Self { settled: machine.memory_used(), machine, workspace })
     }
@@ -90,7 +91,9 @@ impl Interpreter {
             anchors.set_environment(stack, anchors.running_metatable).expect("an empty stack has room");
             outcome
         });
-        let Task::Prepare { registered: Some(functions), .. } = run.task else { unreachable!("a task stays") };
+        let Task::Prepare { registered: Some(functions), .. } = run.task else {
+            unreachable!("a task stays")
+        };
         let outcome = if run.is_stopped { Err(b"ERR FUNCTION LOAD timeout".into()) } else { outcome };
         if outcome.is_err() {
             self.release(functions.iter().map(|function| function.program.code));

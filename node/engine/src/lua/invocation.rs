@@ -85,7 +85,8 @@ impl Engine {
         host: &mut dyn Host,
         action: impl FnOnce(&mut Interpreter, &mut Self, &mut dyn Host) -> R,
     ) -> R {
-        let mut interpreter = self.lua.interpreter(kind).take().unwrap_or_else(|| Interpreter::new(self, host));
+        let mut interpreter =
+            self.lua.interpreter(kind).take().unwrap_or_else(|| Interpreter::new(self, host));
         let result = action(&mut interpreter, self, host);
         *self.lua.interpreter(kind) = Some(interpreter);
         result
@@ -111,13 +112,14 @@ impl Invocation<'_> {
             last_command_error: None,
         };
         let database = cx.client().database;
-        let (outcome, elapsed) = cx.engine.with_interpreter(self.program.kind, cx.host, |interpreter, engine, host| {
-            let mut run = Run::new(engine, host, &mut interpreter.workspace, Task::Serve(session));
-            let outcome = interpreter.machine.with_stack(|stack| self.run_on(stack, &mut run, reply));
-            let elapsed = run.elapsed();
-            interpreter.tidy();
-            (outcome, elapsed)
-        });
+        let (outcome, elapsed) =
+            cx.engine.with_interpreter(self.program.kind, cx.host, |interpreter, engine, host| {
+                let mut run = Run::new(engine, host, &mut interpreter.workspace, Task::Serve(session));
+                let outcome = interpreter.machine.with_stack(|stack| self.run_on(stack, &mut run, reply));
+                let elapsed = run.elapsed();
+                interpreter.tidy();
+                (outcome, elapsed)
+            });
         cx.client().database = database;
         // Time stands still in a transaction too, unless others have already seen it pass.
         let was_busy = cx.engine.lua.overrun.take().is_some();
@@ -130,7 +132,8 @@ impl Invocation<'_> {
     #[inline]
     fn run_on(&self, stack: &mut Stack<'_>, run: &mut Run<'_>, reply: &mut Reply) -> Result<(), Failure> {
         let start = reply.bytes.len();
-        let converted = self.call(stack, run).and_then(|result| Converter::new(run, reply).convert(stack, result));
+        let converted =
+            self.call(stack, run).and_then(|result| Converter::new(run, reply).convert(stack, result));
         let outcome = match converted {
             // A script can return just after its coroutine was killed.
             _ if run.is_stopped => Err(b"ERR Script killed by user with SCRIPT KILL...".into()),
@@ -169,7 +172,12 @@ impl Invocation<'_> {
     }
 
     #[inline]
-    fn set_globals(stack: &mut Stack<'_>, run: &Run<'_>, keys: &[&[u8]], arguments: &[&[u8]]) -> Result<(), Raise> {
+    fn set_globals(
+        stack: &mut Stack<'_>,
+        run: &Run<'_>,
+        keys: &[&[u8]],
+        arguments: &[&[u8]],
+    ) -> Result<(), Raise> {
         let anchors = &run.workspace.anchors;
         let globals = stack.push_anchored(anchors.globals)?;
         for (name, strings) in [(anchors.names.keys, keys), (anchors.names.arguments, arguments)] {

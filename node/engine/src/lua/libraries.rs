@@ -97,7 +97,8 @@ impl Libraries {
             return Err(ScriptingError::FunctionExists(Excerpt::whole(&taken.name)));
         }
         self.delete(name);
-        let by_name = library.functions.iter().map(|function| (function.name.to_ascii_lowercase(), function.clone()));
+        let by_name =
+            library.functions.iter().map(|function| (function.name.to_ascii_lowercase(), function.clone()));
         self.functions.extend(by_name);
         self.by_name.insert(name.into(), library);
         Ok(())
@@ -128,14 +129,16 @@ impl Engine {
         }
         let limit = if loading == Loading::Restoring { Duration::MAX } else { LOAD_LIMIT };
         let functions = self.with_interpreter(Kind::Function, host, |interpreter, engine, host| {
-            let top_level =
-                interpreter.compile(engine, host, code, c"@user_function").map_err(ScriptingError::LibrarySyntax)?;
+            let top_level = interpreter
+                .compile(engine, host, code, c"@user_function")
+                .map_err(ScriptingError::LibrarySyntax)?;
             interpreter.register(engine, host, top_level, limit).map_err(ScriptingError::Registration)
         })?;
         if functions.is_empty() {
             return Err(ScriptingError::EmptyLibrary);
         }
-        let library = Library { source: source.into(), functions: functions.into_iter().map(Rc::new).collect() };
+        let library =
+            Library { source: source.into(), functions: functions.into_iter().map(Rc::new).collect() };
         self.lua.libraries.install(&name, library)?;
         Ok(name)
     }
@@ -154,7 +157,8 @@ fn read_shebang(source: &[u8]) -> Result<(Vec<u8>, &[u8]), ScriptingError> {
     let words = split_words(line).map_err(|_| ScriptingError::Metadata)?;
     let mut name = None;
     for word in &words[1..] {
-        let Some((_, value)) = word.split_at_checked(5).filter(|(key, _)| key.eq_ignore_ascii_case(b"name=")) else {
+        let Some((_, value)) = word.split_at_checked(5).filter(|(key, _)| key.eq_ignore_ascii_case(b"name="))
+        else {
             return Err(ScriptingError::MetadataValue(Excerpt::whole(word)));
         };
         if name.replace(value).is_some() {

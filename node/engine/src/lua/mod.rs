@@ -16,10 +16,10 @@ mod to_reply;
 
 pub use self::flags::ScriptFlags;
 pub use self::invocation::{Failure, Invocation, Kind, Program};
-pub use self::libraries::Loading;
 use self::libraries::Libraries;
-use self::run::{Run, Sandbox};
+pub use self::libraries::Loading;
 pub use self::run::Overrun;
+use self::run::{Run, Sandbox};
 use self::scripts::Scripts;
 pub use self::scripts::{Digest, Retention};
 use self::stdlib::Rand48;

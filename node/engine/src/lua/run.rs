@@ -27,7 +27,10 @@ impl Embedder for Sandbox {
 
 pub enum Task<'r> {
     /// Compiling, or running a library's top level. Nobody is served meanwhile, so it has a time limit.
-    Prepare { limit: Duration, registered: Option<Vec<Function>> },
+    Prepare {
+        limit: Duration,
+        registered: Option<Vec<Function>>,
+    },
     Serve(Session<'r>),
 }
 
@@ -79,7 +82,12 @@ impl Overrun {
 
 impl<'r> Run<'r> {
     #[inline]
-    pub fn new(engine: &'r mut Engine, host: &'r mut dyn Host, workspace: &'r mut Workspace, task: Task<'r>) -> Self {
+    pub fn new(
+        engine: &'r mut Engine,
+        host: &'r mut dyn Host,
+        workspace: &'r mut Workspace,
+        task: Task<'r>,
+    ) -> Self {
         Self {
             engine,
             host,

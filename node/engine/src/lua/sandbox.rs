@@ -85,7 +85,10 @@ const READ_ONLY: &str = "Attempt to modify a readonly table";
 fn refuse_read(stack: &mut Stack<'_>, _: &mut Run<'_>) -> Returned {
     Err(Raise::message(match stack.argument_as_string(2) {
         Some(name) => {
-            format!("Script attempted to access nonexistent global variable '{}'", String::from_utf8_lossy(name))
+            format!(
+                "Script attempted to access nonexistent global variable '{}'",
+                String::from_utf8_lossy(name)
+            )
         }
         None => "Second argument to luaProtectedTableError must be a string or number".into(),
     }))
@@ -109,7 +112,9 @@ impl Anchors {
     /// Pushes the real table, if the value at `at` is a read-only stand-in. It must never reach a script.
     #[inline]
     pub fn push_contents(&self, stack: &mut Stack<'_>, at: Position) -> Result<Option<Position>, Raise> {
-        let Some(result) = (if at <= stack.top() { stack.push_metatable(at)? } else { None }) else { return Ok(None) };
+        let Some(result) = (if at <= stack.top() { stack.push_metatable(at)? } else { None }) else {
+            return Ok(None);
+        };
         let contents = stack.push_anchored(self.contents)?;
         stack.push_copy(at)?;
         let is_stand_in = stack.look_up(contents) == Value::Table;

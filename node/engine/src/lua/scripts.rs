@@ -112,7 +112,8 @@ impl Engine {
     ) -> Result<Rc<Script>, ScriptingError> {
         let scripts = &mut self.lua.scripts;
         let is_short = source.len() <= MAX_KEPT_SOURCE;
-        let cached = if is_short { scripts.by_source.get(source) } else { scripts.by_digest.get(&digest(source)) };
+        let cached =
+            if is_short { scripts.by_source.get(source) } else { scripts.by_digest.get(&digest(source)) };
         if let Some(script) = cached.cloned() {
             if retention == Retention::UntilFlushed {
                 scripts.pin(&script);

@@ -139,14 +139,24 @@ impl<'c, 'r> Converter<'c, 'r> {
         Ok(true)
     }
 
-    fn collection(&mut self, stack: &mut Stack<'_>, table: Position, is_map: bool, depth: usize) -> Result<(), Raise> {
+    fn collection(
+        &mut self,
+        stack: &mut Stack<'_>,
+        table: Position,
+        is_map: bool,
+        depth: usize,
+    ) -> Result<(), Raise> {
         let mut len = 0;
         stack.for_each(table, |_, _| {
             len += 1;
             Ok(true)
         })?;
         self.run.spend(len)?;
-        if is_map { self.reply.map(len) } else { self.reply.set(len) }
+        if is_map {
+            self.reply.map(len)
+        } else {
+            self.reply.set(len)
+        }
         stack.for_each(table, |stack, key| {
             self.value(stack, key, depth + 1)?;
             if is_map {
@@ -166,7 +176,12 @@ impl<'c, 'r> Converter<'c, 'r> {
 
 /// Leaves a table's field just above `top`.
 #[inline]
-fn tag<'s>(stack: &'s mut Stack<'_>, table: Position, top: Position, name: Anchor) -> Result<Value<'s>, Raise> {
+fn tag<'s>(
+    stack: &'s mut Stack<'_>,
+    table: Position,
+    top: Position,
+    name: Anchor,
+) -> Result<Value<'s>, Raise> {
     stack.truncate(top);
     stack.push_anchored(name)?;
     Ok(stack.look_up(table))

@@ -1,6 +1,8 @@
 //! What happens when a key changes, beyond the change itself.
 
-use super::effects::EffectLog;
+use super::Entry;
+use super::snapshot::Snapshots;
+use crate::log::EffectLog;
 
 bitflags::bitflags! {
     /// The classes of keyspace event, as `notify-keyspace-events` selects them.
@@ -84,8 +86,9 @@ impl Journal {
 }
 
 /// Everyone who is told about changes.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Changes {
+    pub(super) snapshots: Snapshots,
     pub effects: EffectLog,
     pub journal: Journal,
     pub stats: KeyspaceStats,
@@ -93,7 +96,9 @@ pub struct Changes {
 
 impl Changes {
     /// Logs an expiry as a deletion, so that no reader of the log needs a clock.
-    pub(super) fn expired(&mut self, database: usize, key: &[u8]) {
+    pub(super) fn expired(&mut self, database: usize, mut entry: Entry) {
+        self.snapshots.preserve(database, &mut entry);
+        let key = entry.key();
         self.stats.expired += 1;
         self.effects.append(database, &[b"DEL", key]);
         self.journal.record(database, key, Event::EXPIRED);

@@ -227,11 +227,17 @@ impl Database {
         Some((Address { table, hash: self.hasher.hash(self.tables[table].at(place).key()) }, place))
     }
 
-    /// Empties the database at once, and frees its keys in the background.
-    pub(super) fn clear(&mut self) {
-        if !self.is_empty() {
-            let old = std::mem::replace(self, Self::new(self.tables.len() > 1));
-            reclaim::defer(old.tables.into_iter().filter(|table| !table.is_empty()));
-        }
+    pub(super) fn is_by_slot(&self) -> bool {
+        self.tables.len() > 1
+    }
+
+    /// Leaves an empty database in its place, unless it is one.
+    pub(super) fn take(&mut self) -> Option<Self> {
+        (!self.is_empty()).then(|| std::mem::replace(self, Self::new(self.is_by_slot())))
+    }
+
+    /// Frees its keys in the background.
+    pub(super) fn discard(self) {
+        reclaim::defer(self.tables.into_iter().filter(|table| !table.is_empty()));
     }
 }

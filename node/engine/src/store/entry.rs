@@ -5,19 +5,21 @@
 //! ```
 //!
 //! With the blob's length byte that is five bytes beyond the key and the value. The value is either packed
-//! bytes or the address of an [`Object`].
+//! bytes or the address of an [`Object`], which is counted so that a snapshot can share it.
 #![allow(unsafe_code)]
 
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
+use std::rc::Rc;
 
 use crate::UnixMillis;
 use crate::structures::Blob;
 use crate::structures::table::Item;
 use crate::value::{Object, Type};
 
-/// From the lowest bit: the form (3 bits), the deadline's width (2), the key's length (6), one bit kept for
-/// the snapshot walk to mark entries with, and the clock of the last access (20).
+/// From the lowest bit: the form (3 bits), the deadline's width (2), the key's length (6), the snapshot
+/// walk's mark (1), and the clock of the last access (20).
 #[derive(Clone, Copy)]
 struct Header(u32);
 
@@ -28,6 +30,7 @@ impl Header {
     const DEADLINE_SHIFT: u32 = 3;
     const KEY_SHIFT: u32 = 5;
     const LONG_KEY: usize = 63;
+    const MARK: u32 = 1 << 11;
     const ACCESS_SHIFT: u32 = 12;
 
     #[inline(always)]
@@ -101,6 +104,10 @@ impl Entry {
     }
 
     pub fn boxed(key: &[u8], object: Object, deadline: Option<UnixMillis>) -> Self {
+        Self::holding(key, Rc::new(object), deadline)
+    }
+
+    fn holding(key: &[u8], object: Rc<Object>, deadline: Option<UnixMillis>) -> Self {
         Self::assemble(key, Header::BOXED, &leak(object), deadline)
     }
 
@@ -149,26 +156,57 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn object_pointer(&self) -> Option<*mut Object> {
+    fn object_pointer(&self) -> Option<*const Object> {
         let address = || self.0[self.value_range()].try_into().expect("a boxed value is an address");
         (self.header().form() == Header::BOXED)
-            .then(|| ptr::with_exposed_provenance_mut(usize::from_le_bytes(address())))
+            .then(|| ptr::with_exposed_provenance(usize::from_le_bytes(address())))
     }
 
     #[inline(always)]
     pub fn value(&self) -> Value<'_> {
         match self.object_pointer() {
-            // SAFETY: the entry owns the box, and only `leak` writes a boxed value's bytes.
+            // SAFETY: the entry owns a count of it, and only `leak` writes a boxed value's bytes.
             Some(object) => Value::Object(unsafe { &*object }),
             None => Value::Packed(Type::ALL[self.header().form() as usize], &self.0[self.value_range()]),
         }
     }
 
+    /// The entry's own count of its object, which must not be dropped unless the entry gives it up.
+    #[inline(always)]
+    fn counted(&self) -> Option<ManuallyDrop<Rc<Object>>> {
+        // SAFETY: the pointer came from `Rc::into_raw`, and the entry still owns that count.
+        self.object_pointer().map(|object| ManuallyDrop::new(unsafe { Rc::from_raw(object) }))
+    }
+
+    /// Whether a snapshot also has its object, so that [`value_mut`](Self::value_mut) would have to copy that.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.counted().is_some_and(|object| Rc::strong_count(&object) > 1)
+    }
+
+    /// An equal entry that copies no object, and that later changes to this one leave as it is.
+    pub fn shared(&self) -> Self {
+        match self.counted() {
+            Some(object) => Self::holding(self.key(), Rc::clone(&object), self.deadline()),
+            None => self.copied(self.key()),
+        }
+    }
+
+    #[cold]
+    fn unshare(&mut self) {
+        if let Value::Object(object) = self.value() {
+            self.set_object(object.clone());
+        }
+    }
+
     #[inline(always)]
     pub fn value_mut(&mut self) -> ValueMut<'_> {
+        if self.is_shared() {
+            self.unshare();
+        }
         match self.object_pointer() {
-            // SAFETY: as for `value`, and the borrow is exclusive.
-            Some(object) => ValueMut::Object(unsafe { &mut *object }),
+            // SAFETY: as for `value`. The entry's count is now the only one, and the borrow is exclusive.
+            Some(object) => ValueMut::Object(unsafe { &mut *object.cast_mut() }),
             None => {
                 let (value_type, range) = (Type::ALL[self.header().form() as usize], self.value_range());
                 ValueMut::Packed(value_type, PackedMut { blob: &mut self.0, range })
@@ -183,7 +221,7 @@ impl Entry {
 
     /// Replaces the value, keeping the deadline.
     pub fn set_object(&mut self, object: Object) {
-        self.replace_value(Header::BOXED, &leak(object));
+        self.replace_value(Header::BOXED, &leak(Rc::new(object)));
     }
 
     fn replace_value(&mut self, form: u32, bytes: &[u8]) {
@@ -194,11 +232,20 @@ impl Entry {
 
     /// Leaves the address behind as a string's bytes, for the caller to replace or drop.
     #[inline]
-    fn take_object(&mut self) -> Option<Box<Object>> {
-        let object = self.object_pointer()?;
+    fn take_object(&mut self) -> Option<Rc<Object>> {
+        let object = self.counted()?;
         self.set_header(self.header().with_form(Type::String as u32));
-        // SAFETY: the pointer came from `Box::into_raw`, and the entry has just given it up.
-        Some(unsafe { Box::from_raw(object) })
+        Some(ManuallyDrop::into_inner(object))
+    }
+
+    #[inline(always)]
+    pub(super) fn mark(&self) -> bool {
+        self.header().0 & Header::MARK != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn set_mark(&mut self, mark: bool) {
+        self.set_header(Header(self.header().0 & !Header::MARK | if mark { Header::MARK } else { 0 }));
     }
 
     #[inline(always)]
@@ -243,7 +290,7 @@ impl Entry {
     /// The same value and deadline under another key.
     pub fn renamed(mut self, key: &[u8]) -> Self {
         match self.take_object() {
-            Some(object) => Self::boxed(key, *object, self.deadline()),
+            Some(object) => Self::holding(key, object, self.deadline()),
             None => self.copied(key),
         }
     }
@@ -267,8 +314,8 @@ impl Entry {
     }
 }
 
-fn leak(object: Object) -> [u8; size_of::<usize>()] {
-    Box::into_raw(Box::new(object)).expose_provenance().to_le_bytes()
+fn leak(object: Rc<Object>) -> [u8; size_of::<usize>()] {
+    Rc::into_raw(object).expose_provenance().to_le_bytes()
 }
 
 #[inline(always)]

@@ -55,7 +55,10 @@ impl Store {
         let now = self.now;
         let Some((address, mut place)) = self.find_counted(key) else { return Ok(None) };
         if self.database().deadlines.covers_fields
-            && self.database().at(address, place).hash(now)?.may_hide_fields()
+            && let hash = self.database().at(address, place).hash(now)?
+            && hash.may_hide_fields()
+            && hash.expires_in_one_step()
+            && self.may_tidy(key)
         {
             let mut key = self.open_untouched(key);
             key.expire_fields(&mut std::iter::empty());
@@ -65,9 +68,9 @@ impl Store {
         self.touch(address, place).hash(now).map(Some)
     }
 
-    fn open_untouched<'a>(&'a mut self, key: &'a [u8]) -> OpenKey<'a> {
-        let (address, place) = self.find_live(key);
-        OpenKey { store: self, key, address, place }
+    /// Expiry leaves alone a hash that a snapshot is still reading.
+    fn may_tidy(&mut self, key: &[u8]) -> bool {
+        !self.is_walking() || !self.walk_needs(self.selected, self.slot, key)
     }
 
     pub(super) fn expire_some_fields(&mut self) -> Backlog {
@@ -78,6 +81,9 @@ impl Store {
         {
             let own_slot = mem::replace(&mut self.slot, Slot::of_key(&key));
             let (work, is_still_due) = self.in_database(database, |store| {
+                if !store.may_tidy(&key) {
+                    return (Work::default(), true);
+                }
                 let mut key = store.open_untouched(&key);
                 let work = key.remove_expired(|hash, now, take| hash.expire_some(now, take));
                 let is_still_due = key.has_due_fields();

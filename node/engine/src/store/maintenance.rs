@@ -57,7 +57,7 @@ impl Store {
         }
     }
 
-    pub(super) fn expire_some(&mut self) -> Backlog {
+    pub(crate) fn expire_some(&mut self) -> Backlog {
         let (mut cost, mut visited, mut expired) = (0, 0, 0);
         while cost + visited < STEP_ENTRIES {
             let Some((zone, range)) = self.maintenance.sweep.take().or_else(|| self.start_due_zone()) else {
@@ -83,7 +83,7 @@ impl Store {
             };
             let next = self.databases[index].sweep(range.clone(), is_doomed, |entry| {
                 expired += 1;
-                self.changes.expired(index, entry.key());
+                self.changes.expired(index, entry);
             });
             self.databases[index].deadlines.schedule(zone, earliest);
             self.maintenance.sweep = (next < range.end).then_some((zone, next..range.end));

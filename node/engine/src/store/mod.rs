@@ -8,11 +8,11 @@ mod changes;
 mod compaction;
 mod database;
 mod deadlines;
-mod effects;
 mod entry;
 mod field_expiry;
 mod maintenance;
 mod open_key;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -21,11 +21,11 @@ use levee_common::slot::Slot;
 pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
 pub use self::database::{Database, Position};
-pub use self::effects::EffectLog;
 pub use self::entry::{AccessClock, Entry, PackedMut, Value, ValueMut};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
 pub use self::open_key::OpenKey;
+pub use self::snapshot::WalkStep;
 use crate::UnixMillis;
 use crate::structures::prefetch;
 use crate::structures::table::{Item, Place};
@@ -89,6 +89,11 @@ impl Store {
     #[inline]
     pub fn set_time(&mut self, now: UnixMillis) {
         (self.now, self.clock) = (now, AccessClock::at(now));
+    }
+
+    /// Nothing expires, and yet keys count as used at `now`.
+    pub(crate) fn set_replay_time(&mut self, now: UnixMillis) {
+        (self.now, self.clock) = (UnixMillis::default(), AccessClock::at(now));
     }
 
     #[inline]
@@ -216,7 +221,7 @@ impl Store {
     #[inline(never)]
     fn expire(&mut self, address: Address, place: Place) {
         let entry = self.databases[self.selected].remove(address, place);
-        self.changes.expired(self.selected, entry.key());
+        self.changes.expired(self.selected, entry);
     }
 
     #[inline(always)]
@@ -242,15 +247,41 @@ impl Store {
         }
     }
 
+    /// Adds entries from a snapshot, each to its database, and tells nobody. Returns any whose key is taken.
+    pub(crate) fn restore(&mut self, entries: &mut Vec<(usize, Entry)>) -> Result<(), Entry> {
+        let probe = |(database, entry): &(usize, Entry)| {
+            let slot = if self.databases[*database].is_by_slot() {
+                Slot::of_key(entry.key())
+            } else {
+                Slot::default()
+            };
+            self.probe(*database, slot, entry.key())
+        };
+        let probes: Vec<_> = entries.iter().map(probe).collect();
+        probes.iter().for_each(|probe| self.databases[probe.database].prefetch_slots(probe.address));
+        for (Probe { database, address }, (_, mut entry)) in probes.into_iter().zip(entries.drain(..)) {
+            if self.databases[database].find(address, entry.key()).is_some() {
+                return Err(entry);
+            }
+            entry.set_last_access(self.clock);
+            entry.set_mark(self.changes.snapshots.mark);
+            self.databases[database].insert(address, entry);
+        }
+        Ok(())
+    }
+
     pub fn flush(&mut self, database: usize) {
         self.abandon_sweep();
-        self.databases[database].clear();
+        if let Some(old) = self.databases[database].take() {
+            self.changes.snapshots.inherit(database, old);
+        }
         self.changed();
     }
 
     pub fn swap(&mut self, first: usize, second: usize) {
         self.abandon_sweep();
         self.databases.swap(first, second);
+        self.changes.snapshots.swap(first, second);
         self.changed();
     }
 

@@ -16,9 +16,21 @@ pub struct OpenKey<'a> {
 impl Store {
     #[inline(always)]
     pub fn open<'a>(&'a mut self, key: &'a [u8]) -> OpenKey<'a> {
+        let open = self.open_untouched(key);
+        if let Some(place) = open.place {
+            open.store.touch(open.address, place);
+        }
+        open
+    }
+
+    /// Opens a key without counting that as use of it.
+    #[inline(always)]
+    pub(super) fn open_untouched<'a>(&'a mut self, key: &'a [u8]) -> OpenKey<'a> {
         let (address, place) = self.find_live(key);
         if let Some(place) = place {
-            self.touch(address, place);
+            self.changes
+                .snapshots
+                .preserve(self.selected, self.databases[self.selected].at_mut(address, place));
         }
         OpenKey { store: self, key, address, place }
     }
@@ -84,6 +96,7 @@ impl<'a> OpenKey<'a> {
     pub fn put(&mut self, mut entry: Entry) {
         debug_assert_eq!(entry.key(), self.key);
         entry.set_last_access(self.store.clock);
+        entry.set_mark(self.store.changes.snapshots.mark);
         let address = self.address;
         match self.place {
             Some(place) => self.database().replace(address, place, entry),

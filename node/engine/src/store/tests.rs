@@ -157,7 +157,7 @@ fn a_write_to_a_big_hash_first_logs_the_expiry_of_its_own_fields() {
     store.set_time(UnixMillis(2));
     store.open(b"h").prepare_fields([&b"0"[..], b"7", b"x"]);
     let (mut log, mut events) = (Vec::new(), Vec::new());
-    store.changes.effects.drain_into(&mut log);
+    store.changes.effects.cut(|record| log.extend(&record[crate::log::record::HEADER_LEN..]));
     store.changes.journal.drain(|_, _, event| events.push(event.1));
     assert!(log.ends_with(b"*3\r\n$4\r\nHDEL\r\n$1\r\nh\r\n$1\r\n7\r\n"), "{}", log.escape_ascii());
     assert_eq!(events, ["hexpired"]);

@@ -52,9 +52,14 @@ impl Entry {
     /// Replaces a value of any type.
     #[inline]
     pub fn set_string(&mut self, bytes: &[u8]) {
-        match self.value_mut() {
-            ValueMut::Packed(Type::String, mut old) if old.len() == bytes.len() => old.copy_from_slice(bytes),
-            ValueMut::Object(Object::String(old)) if old.len() == bytes.len() => old.copy_from_slice(bytes),
+        // A shared value would be copied just to be overwritten.
+        match (!self.is_shared()).then(|| self.value_mut()) {
+            Some(ValueMut::Packed(Type::String, mut old)) if old.len() == bytes.len() => {
+                old.copy_from_slice(bytes)
+            }
+            Some(ValueMut::Object(Object::String(old))) if old.len() == bytes.len() => {
+                old.copy_from_slice(bytes)
+            }
             _ if bytes.len() <= MAX_PACKED => self.set_packed(Type::String, bytes),
             _ => self.set_object(Object::String(Blob::new(&[bytes]))),
         }

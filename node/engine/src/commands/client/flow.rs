@@ -4,7 +4,7 @@ use levee_common::command::{Args, ClientError, CommandError};
 use levee_common::resp::Reply;
 
 use crate::UnixMillis;
-use crate::client::pause::Paused;
+use crate::client::gate::Paused;
 use crate::client::{Mode, Serial};
 use crate::commands::{Outcome, timeout};
 use crate::context::Context;

@@ -44,7 +44,9 @@ pub fn delete(engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Out
 
 pub fn flush(engine: &mut Engine, call: Call<'_>, reply: &mut Reply) -> Outcome {
     match call.spec.args(call.request) {
-        args if args.len() > 1 => return Err(ScriptingError::FunctionArity(Excerpt::new(call.request[1])).into()),
+        args if args.len() > 1 => {
+            return Err(ScriptingError::FunctionArity(Excerpt::new(call.request[1])).into());
+        }
         args if !is_flush_mode(args) => return Err(ScriptingError::FunctionFlushMode.into()),
         _ => engine.lua.libraries.flush(),
     }
@@ -64,7 +66,9 @@ pub fn list(engine: &Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
             _ => return Err(ScriptingError::ListArgument(Excerpt::whole(word.raw)).into()),
         }
     }
-    let is_wanted = |name: &[u8]| pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, &name.to_ascii_lowercase()));
+    let is_wanted = |name: &[u8]| {
+        pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, &name.to_ascii_lowercase()))
+    };
     let libraries: Vec<_> = engine.lua.libraries.iter().filter(|(name, _)| is_wanted(name)).collect();
     reply.array(libraries.len());
     for (name, library) in libraries {

@@ -60,7 +60,14 @@ impl<'a> Inputs<'a> {
     }
 
     #[inline]
-    fn invoke(self, program: Program, name: &[u8], cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    fn invoke(
+        self,
+        program: Program,
+        name: &[u8],
+        cx: &mut Context<'_>,
+        call: Call<'_>,
+        reply: &mut Reply,
+    ) -> Outcome {
         let (Self { keys, arguments }, request) = (self, call.request);
         let is_read_only = call.spec.is(Flags::READONLY);
         match (Invocation { program, name, request, keys, arguments, is_read_only }).run(cx, reply) {

@@ -27,10 +27,14 @@ pub fn flush(
         args.accept("ASYNC");
     }
     args.finish()?;
+    let is_all = databases.len() == engine.store.databases().len();
     for database in databases {
         engine.announce_replacement(database);
         engine.store.flush(database);
     }
+    // Or a crash would bring back what the last snapshot holds.
+    let config = &engine.config.persistence;
+    engine.persistence.saves.is_wanted |= is_all && !config.keeps_log && !config.save_rules().is_empty();
     engine.invalidate_all();
     reply.ok();
     Ok(())

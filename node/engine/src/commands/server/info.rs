@@ -9,6 +9,7 @@ use levee_common::resp::Reply;
 use super::memory::{client_buffers, in_units};
 use crate::client::Mode;
 use crate::context::Context;
+use crate::persistence::{Loading, Series};
 use crate::structures::{heap, reclaim};
 
 type Section = fn(&Context<'_>, &mut Report);
@@ -120,13 +121,50 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
 }
 
 fn persistence(cx: &Context<'_>, report: &mut Report) {
-    report.add("loading", 0);
+    let (state, now) = (&cx.engine.persistence, cx.engine.store.now());
+    let status = |is_failing| if is_failing { "err" } else { "ok" };
+    let seconds = |seconds: Option<u64>| seconds.map_or(-1, |seconds| seconds as i64);
+    let running_for = |series: &Series| seconds(series.running_since.map(|since| now.seconds_since(since)));
+    // One that is about to start counts as running, for a client that asks right after it.
+    let is_running = |series: &Series, other: &Series| {
+        series.running_since.is_some() || (series.is_wanted && other.running_since.is_none())
+    };
+    let (saves, rewrites, keeps_log) =
+        (&state.saves, &state.rewrites, cx.engine.config.persistence.keeps_log);
+    let is_rewriting =
+        is_running(rewrites, saves) || (keeps_log && state.synced.is_none() && !state.log_is_failing);
+    report.add("loading", u8::from(state.loading.is_some()));
     report.add("async_loading", 0);
-    report.add("rdb_changes_since_last_save", cx.engine.store.changes.stats.changes);
-    report.add("rdb_bgsave_in_progress", 0);
-    report.add("aof_enabled", 0);
-    report.add("aof_rewrite_in_progress", 0);
-    report.add("aof_rewrite_scheduled", 0);
+    report.add("rdb_changes_since_last_save", cx.engine.store.changes.stats.changes - state.changes_saved);
+    report.add("rdb_bgsave_in_progress", u8::from(saves.is_wanted || saves.running_since.is_some()));
+    report.add("rdb_last_save_time", saves.last_completed_at.0 / 1000);
+    report.add("rdb_last_bgsave_status", status(saves.last_failed_at.is_some()));
+    report.add("rdb_last_bgsave_time_sec", seconds(saves.last_seconds));
+    report.add("rdb_current_bgsave_time_sec", running_for(saves));
+    report.add("rdb_saves", saves.completed);
+    report.add("aof_enabled", u8::from(keeps_log));
+    report.add("aof_rewrite_in_progress", u8::from(is_rewriting));
+    report.add("aof_rewrite_scheduled", u8::from(rewrites.is_wanted && !is_rewriting));
+    report.add("aof_last_rewrite_time_sec", seconds(rewrites.last_seconds));
+    report.add("aof_current_rewrite_time_sec", running_for(rewrites));
+    report.add("aof_last_bgrewrite_status", status(rewrites.last_failed_at.is_some()));
+    report.add("aof_rewrites", rewrites.completed);
+    report.add("aof_last_write_status", status(state.log_is_failing));
+    if keeps_log {
+        report.add("aof_current_size", state.base_bytes + state.log_bytes);
+        report.add("aof_base_size", state.base_bytes);
+    }
+    if let Some(Loading { started_at, total_bytes, loaded_bytes }) = state.loading {
+        let done = loaded_bytes as f64 / total_bytes.max(1) as f64;
+        report.add("loading_start_time", started_at.0 / 1000);
+        report.add("loading_total_bytes", total_bytes);
+        report.add("loading_loaded_bytes", loaded_bytes);
+        report.add("loading_loaded_perc", format_args!("{:.2}", done * 100.0));
+        report.add(
+            "loading_eta_seconds",
+            (now.seconds_since(started_at) as f64 * (1.0 - done) / done.max(0.01)) as u64,
+        );
+    }
 }
 
 fn stats(cx: &Context<'_>, report: &mut Report) {
@@ -168,10 +206,10 @@ fn listeners(cx: &Context<'_>, report: &mut Report) {
     report.add("client_output_buffer_limit_disconnections", cx.engine.clients.pushes.disconnections);
 }
 
-fn replication(_: &Context<'_>, report: &mut Report) {
+fn replication(cx: &Context<'_>, report: &mut Report) {
     report.add("role", "master");
     report.add("connected_slaves", 0);
-    report.add("master_repl_offset", 0);
+    report.add("master_repl_offset", cx.engine.store.changes.effects.head());
 }
 
 fn cpu(cx: &Context<'_>, report: &mut Report) {

@@ -6,12 +6,12 @@ mod info;
 mod memory;
 mod replication;
 
-use levee_common::command::{Args, Command, CommandError, ServerCommand, ServerError};
+use levee_common::command::{Command, ServerCommand};
 use levee_common::resp::Reply;
 
 pub use self::databases::database_index;
+pub use self::replication::answer_wait;
 use super::{Outcome, help};
-use crate::client::Mode;
 use crate::context::{Call, Context};
 
 pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
@@ -32,7 +32,6 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         MemoryStats => memory::stats(cx, reply),
         MemoryUsage => memory::usage(store, args, reply)?,
         Role => replication::role(reply),
-        Shutdown => shut_down(cx, args)?,
         SwapDb => databases::swap(cx.engine, args, reply)?,
         Time => {
             let now = cx.host.clock();
@@ -44,29 +43,4 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         WaitAof => replication::wait_for_disk(cx, call, reply)?,
     }
     Ok(())
-}
-
-/// Success has no reply: the connection ends with the process.
-fn shut_down(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let (count, mut saves, mut skips_saving, mut aborts) = (args.len(), false, false, false);
-    while let Some(option) = args.keyword() {
-        match &*option {
-            b"SAVE" => saves = true,
-            b"NOSAVE" => skips_saving = true,
-            b"ABORT" => aborts = true,
-            b"NOW" | b"FORCE" => {}
-            _ => return Err(CommandError::Syntax),
-        }
-    }
-    match &cx.engine.gate.busy {
-        _ if (saves && skips_saving) || (aborts && count > 1) => Err(CommandError::Syntax),
-        _ if aborts => Err(ServerError::NoShutdown.into()),
-        Some(busy) if !skips_saving => Err((**busy).clone()),
-        _ if saves => Err(ServerError::NoSnapshots.into()),
-        _ => {
-            cx.client().mode.insert(Mode::PAUSED);
-            cx.host.shut_down();
-            Ok(())
-        }
-    }
 }

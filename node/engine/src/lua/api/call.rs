@@ -118,7 +118,13 @@ fn execute(cx: &mut Context<'_>, session: &mut Session<'_>, request: &[&[u8]], r
 }
 
 #[inline]
-fn execute_admitted(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>, slot: Slot, reply: &mut Reply) {
+fn execute_admitted(
+    cx: &mut Context<'_>,
+    session: &mut Session<'_>,
+    call: Call<'_>,
+    slot: Slot,
+    reply: &mut Reply,
+) {
     session.has_written |= call.spec.is(Flags::WRITE);
     let was_logging = cx.engine.store.changes.effects.enabled;
     cx.engine.store.changes.effects.enabled &= session.logs_effects;
@@ -142,7 +148,8 @@ fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Res
         _ => ScriptingError::CallElsewhere,
     })?;
     let keeps_to_one_slot = !flags.intersects(ScriptFlags::UNDECLARED | ScriptFlags::ALLOW_CROSS_SLOT);
-    if keeps_to_one_slot && call.placement != Placement::Keyless && *session.slot.get_or_insert(slot) != slot {
+    if keeps_to_one_slot && call.placement != Placement::Keyless && *session.slot.get_or_insert(slot) != slot
+    {
         return Err(ScriptingError::CallOtherSlot);
     }
     Ok(slot)

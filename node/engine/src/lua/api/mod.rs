@@ -51,11 +51,17 @@ fn open_common(stack: &mut Stack<'_>, table: Position) -> Result<(), Raise> {
     stack.define(table, &[("log", log)])?;
     stack.set_field(table, "REDIS_VERSION", |stack| stack.push_string(format!("{major}.{minor}.{patch}")))?;
     set_constants(stack, table, &[("REDIS_VERSION_NUM", u32::from_be_bytes([0, major, minor, patch]))])?;
-    set_constants(stack, table, &[("LOG_DEBUG", 0), ("LOG_VERBOSE", 1), ("LOG_NOTICE", 2), ("LOG_WARNING", 3)])
+    set_constants(
+        stack,
+        table,
+        &[("LOG_DEBUG", 0), ("LOG_VERBOSE", 1), ("LOG_NOTICE", 2), ("LOG_WARNING", 3)],
+    )
 }
 
 fn set_constants(stack: &mut Stack<'_>, table: Position, constants: &[(&str, u32)]) -> Result<(), Raise> {
-    constants.iter().try_for_each(|&(name, value)| stack.set_field(table, name, |stack| stack.push_number(value.into())))
+    constants
+        .iter()
+        .try_for_each(|&(name, value)| stack.set_field(table, name, |stack| stack.push_number(value.into())))
 }
 
 fn push_error(stack: &mut Stack<'_>, run: &Run<'_>, text: impl AsRef<[u8]>) -> Result<Position, Raise> {
@@ -96,7 +102,9 @@ fn error_reply(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
 
 fn status_reply(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     match (stack.arguments(), stack.argument(1)) {
-        (1, Value::String(_)) => stack.push_tagged(run.workspace.anchors.names.ok, |stack| stack.push_copy(1))?,
+        (1, Value::String(_)) => {
+            stack.push_tagged(run.workspace.anchors.names.ok, |stack| stack.push_copy(1))?
+        }
         _ => push_error(stack, run, WRONG_ARGUMENTS)?,
     };
     Ok(1)

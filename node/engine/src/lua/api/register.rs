@@ -21,11 +21,17 @@ type Complaint = &'static str;
 
 pub fn register_function(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     let Task::Prepare { registered: Some(registered), .. } = &mut run.task else {
-        return Err(refuse(stack, run, "ERR redis.register_function can only be called on FUNCTION LOAD command"));
+        return Err(refuse(
+            stack,
+            run,
+            "ERR redis.register_function can only be called on FUNCTION LOAD command",
+        ));
     };
     let complaint = match read_request(stack)? {
         Ok(Request { name: Some(name), .. }) if !is_valid_name(&name) => ScriptingError::Name.to_string(),
-        Ok(Request { name: Some(name), .. }) if registered.iter().any(|old| old.name.eq_ignore_ascii_case(&name)) => {
+        Ok(Request { name: Some(name), .. })
+            if registered.iter().any(|old| old.name.eq_ignore_ascii_case(&name)) =>
+        {
             "ERR Function already exists in the library".into()
         }
         Ok(Request { name: Some(name), description, flags, .. }) => {
@@ -43,10 +49,14 @@ pub fn register_function(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
 fn read_request(stack: &mut Stack<'_>) -> Result<Result<Request, Complaint>, Raise> {
     Ok(match (stack.arguments(), text(stack.argument(1)), stack.argument(2)) {
         (1, ..) if stack.argument(1) == Value::Table => return read_named_arguments(stack),
-        (1, ..) => Err("calling redis.register_function with a single argument is only applicable to Lua table \
-                        (representing named arguments)."),
+        (1, ..) => {
+            Err("calling redis.register_function with a single argument is only applicable to Lua table \
+                        (representing named arguments).")
+        }
         (2, None, _) => Err("first argument to redis.register_function must be a string"),
-        (2, name, Value::Function) => stack.push_copy(2).map(|_| Ok(Request { name, ..Request::default() }))?,
+        (2, name, Value::Function) => {
+            stack.push_copy(2).map(|_| Ok(Request { name, ..Request::default() }))?
+        }
         (2, ..) => Err("second argument to redis.register_function must be a function"),
         _ => Err("wrong number of arguments to redis.register_function"),
     })
@@ -63,7 +73,10 @@ fn read_named_arguments(stack: &mut Stack<'_>) -> Result<Result<Request, Complai
         let (is_valid, objection) = match &name.to_ascii_lowercase()[..] {
             b"function_name" => {
                 request.name = text(value);
-                (request.name.is_some(), "function_name argument given to redis.register_function must be a string")
+                (
+                    request.name.is_some(),
+                    "function_name argument given to redis.register_function must be a string",
+                )
             }
             b"description" => {
                 request.description = text(value);
@@ -72,10 +85,18 @@ fn read_named_arguments(stack: &mut Stack<'_>) -> Result<Result<Request, Complai
             }
             b"callback" => {
                 request.callback_key = Some(name);
-                (value == Value::Function, "callback argument given to redis.register_function must be a function")
+                (
+                    value == Value::Function,
+                    "callback argument given to redis.register_function must be a function",
+                )
             }
-            b"flags" if value == Value::Table => (read_flags(stack, key + 1, &mut request.flags)?, "unknown flag given"),
-            b"flags" => (false, "flags argument to redis.register_function must be a table representing function flags"),
+            b"flags" if value == Value::Table => {
+                (read_flags(stack, key + 1, &mut request.flags)?, "unknown flag given")
+            }
+            b"flags" => (
+                false,
+                "flags argument to redis.register_function must be a table representing function flags",
+            ),
             _ => (false, "unknown argument given to redis.register_function"),
         };
         complaint = (!is_valid).then_some(objection);

@@ -14,7 +14,9 @@ pub fn open(stack: &mut Stack<'_>, bit: Position) -> Result<(), Raise> {
             ("bxor", |stack, _| fold(stack, |a, b| a ^ b)),
             ("lshift", |stack, _| shift(stack, u32::wrapping_shl)),
             ("rshift", |stack, _| shift(stack, u32::wrapping_shr)),
-            ("arshift", |stack, _| shift(stack, |word, by| word.cast_signed().wrapping_shr(by).cast_unsigned())),
+            ("arshift", |stack, _| {
+                shift(stack, |word, by| word.cast_signed().wrapping_shr(by).cast_unsigned())
+            }),
             ("rol", |stack, _| shift(stack, u32::rotate_left)),
             ("ror", |stack, _| shift(stack, u32::rotate_right)),
             ("tohex", to_hexadecimal),

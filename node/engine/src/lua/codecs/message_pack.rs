@@ -32,7 +32,13 @@ fn pack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     Ok(1)
 }
 
-fn put_value(stack: &mut Stack<'_>, run: &mut Run<'_>, out: &mut Vec<u8>, at: Position, depth: usize) -> Result<(), Raise> {
+fn put_value(
+    stack: &mut Stack<'_>,
+    run: &mut Run<'_>,
+    out: &mut Vec<u8>,
+    at: Position,
+    depth: usize,
+) -> Result<(), Raise> {
     run.spend_on_output(out, 0)?;
     match stack.get(at) {
         Value::Boolean(value) => out.push(0xc2 + u8::from(value)),
@@ -59,7 +65,11 @@ fn put_marked(out: &mut Vec<u8>, marker: u8, bits: u64, size: usize) {
 
 /// The marker for a 32-bit length follows the one for 16 bits.
 fn put_long_header(out: &mut Vec<u8>, marker: u8, len: usize) {
-    if len < 1 << 16 { put_marked(out, marker, len as u64, 2) } else { put_marked(out, marker + 1, len as u64, 4) }
+    if len < 1 << 16 {
+        put_marked(out, marker, len as u64, 2)
+    } else {
+        put_marked(out, marker + 1, len as u64, 4)
+    }
 }
 
 fn put_number(out: &mut Vec<u8>, number: f64) {
@@ -84,7 +94,13 @@ fn put_number(out: &mut Vec<u8>, number: f64) {
     put_marked(out, marker, integer as u64, size);
 }
 
-fn put_table(stack: &mut Stack<'_>, run: &mut Run<'_>, out: &mut Vec<u8>, table: Position, depth: usize) -> Result<(), Raise> {
+fn put_table(
+    stack: &mut Stack<'_>,
+    run: &mut Run<'_>,
+    out: &mut Vec<u8>,
+    table: Position,
+    depth: usize,
+) -> Result<(), Raise> {
     let (mut len, mut highest) = (0, 0.0);
     stack.for_each(table, |stack, key| {
         len += 1;
@@ -118,10 +134,13 @@ fn unpack(stack: &mut Stack<'_>, run: &mut Run<'_>, limit: i64, offset: i64) -> 
     let input = stack.string(1)?;
     let len = input.len();
     if offset < 0 || limit < 0 {
-        return Err(Raise::message(format!("Invalid request to unpack with offset of {offset} and limit of {len}.")));
+        return Err(Raise::message(format!(
+            "Invalid request to unpack with offset of {offset} and limit of {len}."
+        )));
     }
     let rest = input.get(offset as usize..);
-    let rest = rest.ok_or_else(|| Raise::message(format!("Start offset {offset} greater than input length {len}.")))?;
+    let rest = rest
+        .ok_or_else(|| Raise::message(format!("Start offset {offset} greater than input length {len}.")))?;
     let next_offset = if (limit, offset) == (0, 0) { None } else { Some(stack.push_nil()?) };
     let mut reader = Reader { rest, run };
     for _ in 0..if next_offset.is_some() { limit } else { i64::MAX } {

@@ -14,7 +14,8 @@ pub fn put_lua_number(out: &mut Vec<u8>, number: f64) {
 #[inline]
 pub fn put_number(out: &mut Vec<u8>, number: f64, precision: usize) {
     let integer = number as i64;
-    if (integer as f64).to_bits() == number.to_bits() && integer.unsigned_abs() < 10u64.pow(precision as u32) {
+    if (integer as f64).to_bits() == number.to_bits() && integer.unsigned_abs() < 10u64.pow(precision as u32)
+    {
         out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
     } else {
         put_rounded(out, number, precision);

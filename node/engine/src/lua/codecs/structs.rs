@@ -51,7 +51,11 @@ impl<'a> Format<'a> {
                 b'l' | b'L' | b'T' => (integer, 8),
                 b'i' | b'I' => match self.number(4)? {
                     size @ ..=MAX_INTEGER_SIZE => (integer, size),
-                    size => return Err(Raise::message(format!("integral size {size} is larger than limit of 32"))),
+                    size => {
+                        return Err(Raise::message(format!(
+                            "integral size {size} is larger than limit of 32"
+                        )));
+                    }
                 },
                 b'f' => (Kind::Float, 4),
                 b'd' => (Kind::Float, 8),
@@ -84,8 +88,11 @@ impl<'a> Format<'a> {
 
     fn number(&mut self, default: usize) -> Result<usize, Raise> {
         let digits;
-        (digits, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        let number = digits.iter().try_fold(0i32, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()));
+        (digits, self.rest) =
+            self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let number = digits
+            .iter()
+            .try_fold(0i32, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()));
         let number = number.ok_or_else(|| Raise::message("integral size overflow"))?;
         Ok(if digits.is_empty() { default } else { number as usize })
     }
@@ -117,7 +124,9 @@ fn pack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
                 let number = stack.number(at)?;
                 format.put(&mut out, if number < 0.0 { number as i64 as u64 } else { number as u64 }, size);
             }
-            Kind::Float if size == 4 => format.put(&mut out, (stack.number(at)? as f32).to_bits().into(), size),
+            Kind::Float if size == 4 => {
+                format.put(&mut out, (stack.number(at)? as f32).to_bits().into(), size)
+            }
             Kind::Float => format.put(&mut out, stack.number(at)?.to_bits(), size),
             Kind::Characters | Kind::Terminated => {
                 let text = stack.string(at)?;
@@ -155,7 +164,9 @@ fn unpack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
                 let unused = 64 - 8 * size.clamp(1, 8);
                 stack.push_number(((format.read(bytes) << unused).cast_signed() >> unused) as f64)?
             }
-            Kind::Float if size == 4 => stack.push_number(f32::from_bits(format.read(bytes) as u32).into())?,
+            Kind::Float if size == 4 => {
+                stack.push_number(f32::from_bits(format.read(bytes) as u32).into())?
+            }
             Kind::Float => stack.push_number(f64::from_bits(format.read(bytes)))?,
             Kind::Characters => {
                 if size == 0 {
@@ -167,7 +178,8 @@ fn unpack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
                 stack.push_string(bytes)?
             }
             Kind::Terminated => {
-                let len = memchr::memchr(0, &data[offset..]).ok_or_else(|| Raise::message("unfinished string in data"))?;
+                let len = memchr::memchr(0, &data[offset..])
+                    .ok_or_else(|| Raise::message("unfinished string in data"))?;
                 bytes = take(offset, len + 1)?;
                 stack.push_string(&bytes[..len])?
             }

@@ -15,7 +15,13 @@ pub fn open(stack: &mut Stack<'_>, globals: Position) -> Result<(), Raise> {
     })?;
     stack.define(
         globals,
-        &[("load", load), ("loadstring", load_string), ("pcall", pcall), ("unpack", unpack), ("xpcall", xpcall)],
+        &[
+            ("load", load),
+            ("loadstring", load_string),
+            ("pcall", pcall),
+            ("unpack", unpack),
+            ("xpcall", xpcall),
+        ],
     )?;
     stack.guard(
         globals,
@@ -40,7 +46,8 @@ pub fn open_coroutines(stack: &mut Stack<'_>, table: Position) -> Result<(), Rai
 }
 
 fn note_tuning(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Result<Verdict, Raise> {
-    run.workspace.collector_was_tuned |= matches!(stack.argument(1), Value::String([b's', b'e', ..] | [b's', b't', b'o', ..]));
+    run.workspace.collector_was_tuned |=
+        matches!(stack.argument(1), Value::String([b's', b'e', ..] | [b's', b't', b'o', ..]));
     run.check().map(|()| Verdict::Proceed)
 }
 
@@ -160,7 +167,9 @@ fn load(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
             return nil_and_error(stack, run, raise);
         }
         match stack.get(piece) {
-            Value::Absent | Value::Nil | Value::String([]) => return compile(stack, run, &source, b"=(load)"),
+            Value::Absent | Value::Nil | Value::String([]) => {
+                return compile(stack, run, &source, b"=(load)");
+            }
             Value::String(text) => {
                 run.spend_on_output(&source, text.len())?;
                 source.extend_from_slice(text);

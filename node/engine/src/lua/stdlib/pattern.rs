@@ -42,7 +42,12 @@ impl<'a> Matcher<'a> {
     }
 
     /// The first match that starts at or after `start`.
-    pub fn find(&mut self, run: &mut Run<'_>, start: usize, is_anchored: bool) -> Result<Option<Range<usize>>, Raise> {
+    pub fn find(
+        &mut self,
+        run: &mut Run<'_>,
+        start: usize,
+        is_anchored: bool,
+    ) -> Result<Option<Range<usize>>, Raise> {
         for start in start..=if is_anchored { start } else { self.subject.len() } {
             if let Some(end) = self.match_at(run, start)? {
                 return Ok(Some(start..end));
@@ -60,7 +65,9 @@ impl<'a> Matcher<'a> {
             let (next, rest) = match pattern {
                 [] => return Ok(Some(at)),
                 [b'$'] => return Ok((at == self.subject.len()).then_some(at)),
-                [b'(', b')', rest @ ..] => return self.open(run, Capture::Position(at as u32), at, rest, level),
+                [b'(', b')', rest @ ..] => {
+                    return self.open(run, Capture::Position(at as u32), at, rest, level);
+                }
                 [b'(', rest @ ..] => return self.open(run, Capture::Open(at as u32), at, rest, level),
                 [b')', rest @ ..] => return self.close(run, at, rest, level),
                 [b'%', b'b' | b'f' | b'0'..=b'9', ..] => self.special(run, at, &pattern[1..])?,
@@ -94,7 +101,14 @@ impl<'a> Matcher<'a> {
     }
 
     /// Repeats `class` as often as lets the rest match, and at least over `least`.
-    fn longest(&mut self, run: &mut Run<'_>, class: &[u8], least: Range<usize>, rest: &[u8], level: usize) -> End {
+    fn longest(
+        &mut self,
+        run: &mut Run<'_>,
+        class: &[u8],
+        least: Range<usize>,
+        rest: &[u8],
+        level: usize,
+    ) -> End {
         let mut most = least.start;
         while self.accepts(run, class, most)? {
             most += 1;
@@ -140,7 +154,12 @@ impl<'a> Matcher<'a> {
 
     /// Matches `%bxy`, `%f[set]` or `%1`, given without the `%`. Returns its end, and the rest of the pattern.
     #[inline(never)]
-    fn special<'p>(&self, run: &mut Run<'_>, at: usize, item: &'p [u8]) -> Result<(Option<usize>, &'p [u8]), Raise> {
+    fn special<'p>(
+        &self,
+        run: &mut Run<'_>,
+        at: usize,
+        item: &'p [u8],
+    ) -> Result<(Option<usize>, &'p [u8]), Raise> {
         let ahead = &self.subject[at..];
         match *item {
             [b'b', open, close, ref rest @ ..] => {

@@ -43,7 +43,9 @@ fn find(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     let (subject, pattern) = (stack.string(1)?, stack.string(2)?);
     let start = start_of_search(stack, subject)?;
     let (mut matcher, is_anchored) = anchored(subject, pattern);
-    let found = if is_true(stack.argument(4)) || !until_nul(pattern).iter().any(|byte| b"^$*+?.([%-".contains(byte)) {
+    let found = if is_true(stack.argument(4))
+        || !until_nul(pattern).iter().any(|byte| b"^$*+?.([%-".contains(byte))
+    {
         run.spend((subject.len() + pattern.len()) / 16)?;
         memchr::memmem::find(&subject[start..], pattern).map(|at| start + at..start + at + pattern.len())
     } else {
@@ -66,7 +68,9 @@ fn first_match(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
 /// The value of a capture. A pattern without any captures its whole match.
 fn capture<'a>(matcher: &Matcher<'a>, index: usize, whole: Range<usize>) -> Result<Value<'a>, Raise> {
     match matcher.captures().get(index) {
-        Some(&Capture::Closed(start, end)) => Ok(Value::String(&matcher.subject[start as usize..end as usize])),
+        Some(&Capture::Closed(start, end)) => {
+            Ok(Value::String(&matcher.subject[start as usize..end as usize]))
+        }
         Some(&Capture::Position(at)) => Ok(Value::Number(f64::from(at) + 1.0)),
         Some(Capture::Open(_)) => Err(Raise::message("unfinished capture")),
         None if index == 0 => Ok(Value::String(&matcher.subject[whole])),
@@ -106,7 +110,8 @@ fn next_match(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     (1..=3).try_for_each(|index| stack.push_element(state, index).map(drop))?;
     let start = stack.as_number(state + 3).unwrap_or(0.0) as usize;
     stack.hold();
-    let (Value::String(subject), Value::String(pattern)) = (stack.held(state + 1), stack.held(state + 2)) else {
+    let (Value::String(subject), Value::String(pattern)) = (stack.held(state + 1), stack.held(state + 2))
+    else {
         unreachable!("the state holds two strings")
     };
     let mut matcher = Matcher::new(subject, until_nul(pattern));
@@ -147,8 +152,12 @@ fn substitute(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
 
 fn append(run: &mut Run<'_>, output: &mut Vec<u8>, value: Value<'_>) -> Result<(), Raise> {
     match value {
-        Value::String(text) => run.spend_on_output(output, text.len()).map(|()| output.extend_from_slice(text)),
-        Value::Number(number) => run.spend_on_output(output, 0).map(|()| codecs::put_lua_number(output, number)),
+        Value::String(text) => {
+            run.spend_on_output(output, text.len()).map(|()| output.extend_from_slice(text))
+        }
+        Value::Number(number) => {
+            run.spend_on_output(output, 0).map(|()| codecs::put_lua_number(output, number))
+        }
         other => Err(Raise::message(format!("invalid replacement value (a {})", type_name(other)))),
     }
 }

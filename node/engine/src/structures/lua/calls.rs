@@ -12,7 +12,8 @@ use super::{Embedder, Position, Shared, Stack};
 pub type Native<E> = for<'a, 'r> fn(&mut Stack<'a, E>, &mut <E as Embedder>::Run<'r>) -> Result<usize, Raise>;
 
 /// Runs ahead of one of Lua's own functions, in the same frame, so that errors keep their names and lines.
-pub type Guard<E> = for<'a, 'r> fn(&mut Stack<'a, E>, &mut <E as Embedder>::Run<'r>) -> Result<Verdict, Raise>;
+pub type Guard<E> =
+    for<'a, 'r> fn(&mut Stack<'a, E>, &mut <E as Embedder>::Run<'r>) -> Result<Verdict, Raise>;
 
 pub enum Verdict {
     /// Return so many values from the top.
@@ -86,7 +87,9 @@ impl<E: Embedder> Stack<'_, E> {
         self.reserve(1)?;
         let stock = self.index(self.top);
         // SAFETY: there is room for an upvalue, and the process ends if one was pushed.
-        if unsafe { lua_iscfunction(self.state, stock) == 0 || !lua_getupvalue(self.state, stock, 1).is_null() } {
+        if unsafe {
+            lua_iscfunction(self.state, stock) == 0 || !lua_getupvalue(self.state, stock, 1).is_null()
+        } {
             // It would run with the guard's upvalues in place of its own.
             process::abort();
         }
@@ -116,7 +119,12 @@ impl<E: Embedder> Stack<'_, E> {
     /// Replaces the function at `function`, and its arguments above it, with its results or its error.
     /// `handler` is a function further down, which sees an error where it arises and returns it.
     #[inline]
-    pub fn call(&mut self, run: &mut E::Run<'_>, function: Position, handler: Option<Position>) -> Result<(), Raise> {
+    pub fn call(
+        &mut self,
+        run: &mut E::Run<'_>,
+        function: Position,
+        handler: Option<Position>,
+    ) -> Result<(), Raise> {
         let arguments = self.top - self.index(function) as usize;
         self.take(arguments + 1);
         let handler = handler.map_or(0, |at| self.index(at));
@@ -158,7 +166,8 @@ impl<E: Embedder> Stack<'_, E> {
             piece.map_or(ptr::null(), |piece| piece.as_ptr().cast())
         }
 
-        let (mut reader, mut status, shared) = (Reader::<E> { lead: Some(b" "), source, run }, LUA_OK, self.shared);
+        let (mut reader, mut status, shared) =
+            (Reader::<E> { lead: Some(b" "), source, run }, LUA_OK, self.shared);
         // The compiler formats its complaints on the stack.
         self.reserve(LUA_MINSTACK as usize)?;
         let result = self.put(|state| {
@@ -247,7 +256,10 @@ unsafe fn serve<E: Embedder>(
             Ok(Verdict::Proceed) => {
                 if stack.top > stack.arguments() {
                     (0..stack.arguments()).for_each(|_| lua_remove(state, 1));
-                    assert!(lua_gettop(state) <= stack.arguments() as c_int + 2, "Lua's function needs its room");
+                    assert!(
+                        lua_gettop(state) <= stack.arguments() as c_int + 2,
+                        "Lua's function needs its room"
+                    );
                 }
                 Exit::Proceed
             }

@@ -64,8 +64,12 @@ impl<E: Embedder> Machine<E> {
     /// those that load bytecode or files or make finalisers, and `unpack`, whose range check overflows.
     pub fn new(memory_limit: usize) -> Self {
         assert!(memory_limit <= MAX_MEMORY);
-        let shared =
-            Rc::new(Shared { used: 0.into(), limit: memory_limit, may_raise: false.into(), run: Cell::default() });
+        let shared = Rc::new(Shared {
+            used: 0.into(),
+            limit: memory_limit,
+            may_raise: false.into(),
+            run: Cell::default(),
+        });
         // SAFETY: `shared` outlives the state. Allocation cannot fail, and nothing else here can raise.
         let state = unsafe {
             let state = lua_newstate(reallocate, Rc::as_ptr(&shared).cast_mut().cast());
@@ -117,7 +121,12 @@ impl<E> Drop for Machine<E> {
     }
 }
 
-unsafe extern "C" fn reallocate(shared: *mut c_void, block: *mut c_void, old: usize, new: usize) -> *mut c_void {
+unsafe extern "C" fn reallocate(
+    shared: *mut c_void,
+    block: *mut c_void,
+    old: usize,
+    new: usize,
+) -> *mut c_void {
     // SAFETY: Lua passes back the machine's `Shared`, and a block's true size, which is 0 only for null. A new
     // size is within the limit, or was asked for by Rust code that holds as many bytes, so its layout is valid.
     unsafe {

@@ -66,7 +66,18 @@ impl<'a, E: Embedder> Stack<'a, E> {
         // SAFETY: the caller vouches for the state.
         let top = unsafe { lua_gettop(state) } as usize;
         let room = top + LUA_MINSTACK as usize;
-        Self { state, shared, is_native, arguments: top, held: top, floor: top, top, room, writes: 0, embedder: PhantomData }
+        Self {
+            state,
+            shared,
+            is_native,
+            arguments: top,
+            held: top,
+            floor: top,
+            top,
+            room,
+            writes: 0,
+            embedder: PhantomData,
+        }
     }
 
     #[inline]
@@ -99,7 +110,10 @@ impl<'a, E: Embedder> Stack<'a, E> {
 
     /// Keeps all the values so far until the native function ends, like its arguments.
     pub fn hold(&mut self) {
-        assert!(self.is_native && self.floor == self.held, "only a native function holds values, outside loops");
+        assert!(
+            self.is_native && self.floor == self.held,
+            "only a native function holds values, outside loops"
+        );
         (self.held, self.floor) = (self.top, self.top);
     }
 
@@ -183,7 +197,9 @@ impl<'a, E: Embedder> Stack<'a, E> {
     #[cold]
     fn grow(&mut self, count: usize) -> Result<(), Raise> {
         // SAFETY: this reports failure, and does not raise.
-        let fits = |count| c_int::try_from(count).is_ok_and(|count| unsafe { lua_checkstack(self.state, count) } != 0);
+        let fits = |count| {
+            c_int::try_from(count).is_ok_and(|count| unsafe { lua_checkstack(self.state, count) } != 0)
+        };
         let granted = [count.max(64), count].into_iter().find(|&count| fits(count));
         self.room = self.top + granted.ok_or_else(|| Raise::message("stack overflow"))?;
         Ok(())
@@ -191,11 +207,19 @@ impl<'a, E: Embedder> Stack<'a, E> {
 
     #[inline]
     pub(super) fn afford(&self, bytes: usize) -> Result<(), Raise> {
-        if self.shared.used.get().saturating_add(bytes) <= self.shared.limit { Ok(()) } else { Err(Raise::out_of_memory()) }
+        if self.shared.used.get().saturating_add(bytes) <= self.shared.limit {
+            Ok(())
+        } else {
+            Err(Raise::out_of_memory())
+        }
     }
 
     /// Counts memory that Rust code holds against the limit, for the length of `action`.
-    pub fn charging<R>(&mut self, bytes: usize, action: impl FnOnce(&mut Self) -> Result<R, Raise>) -> Result<R, Raise> {
+    pub fn charging<R>(
+        &mut self,
+        bytes: usize,
+        action: impl FnOnce(&mut Self) -> Result<R, Raise>,
+    ) -> Result<R, Raise> {
         self.afford(bytes)?;
         self.shared.used.update(|used| used + bytes);
         let result = action(self);

@@ -211,7 +211,9 @@ impl Decoder<'_, '_> {
             _ => {
                 let is_numeric = matches!(rest[0], b'-' | b'0'..=b'9');
                 let is_extension = is_beyond_json(rest);
-                if is_extension && Setting::DecodesInvalidNumbers.get(stack)? == 0 || !is_extension && !is_numeric {
+                if is_extension && Setting::DecodesInvalidNumbers.get(stack)? == 0
+                    || !is_extension && !is_numeric
+                {
                     return Ok(if is_numeric { Token::InvalidNumber } else { Token::Invalid });
                 }
                 let Some((number, len)) = leading_number(rest) else { return Ok(Token::InvalidNumber) };
@@ -278,14 +280,17 @@ fn is_beyond_json(text: &[u8]) -> bool {
     match text.strip_prefix(b"-").unwrap_or(text) {
         [b'1'..=b'9', ..] => false,
         [b'0', next, ..] => matches!(next, b'x' | b'X' | b'0'..=b'9'),
-        magnitude => text[0] == b'+' || starts_with_word(magnitude, "inf") || starts_with_word(magnitude, "nan"),
+        magnitude => {
+            text[0] == b'+' || starts_with_word(magnitude, "inf") || starts_with_word(magnitude, "nan")
+        }
     }
 }
 
 /// The longest start of `text` that `strtod` would read, and its length.
 fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
     let sign = |at: usize| usize::from(matches!(text.get(at), Some(b'+' | b'-')));
-    let digits = |at: usize, radix| text[at..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+    let digits =
+        |at: usize, radix| text[at..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count();
     let mantissa_end = |start: usize, radix| {
         let whole = digits(start, radix);
         let fraction = (text.get(start + whole) == Some(&b'.')).then(|| digits(start + whole + 1, radix));

@@ -101,7 +101,12 @@ impl Encoder<'_, '_> {
 
     /// The highest index, if the table is to be written as an array.
     #[inline(never)]
-    fn array_length(&mut self, stack: &mut Stack<'_>, table: Position, depth: usize) -> Result<Option<i32>, Raise> {
+    fn array_length(
+        &mut self,
+        stack: &mut Stack<'_>,
+        table: Position,
+        depth: usize,
+    ) -> Result<Option<i32>, Raise> {
         if depth > self.max_depth {
             return Err(Raise::message(format!("Cannot serialise, excessive nesting ({depth})")));
         }

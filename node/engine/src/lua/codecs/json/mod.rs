@@ -52,7 +52,8 @@ impl Setting {
             _ if choices.is_empty() => {
                 let value = usize::try_from(stack.integer(at)?).ok().filter(|value| range.contains(value));
                 let (low, high) = range.into_inner();
-                value.ok_or_else(|| Raise::argument(1, format!("expected integer between {low} and {high}")))?
+                value
+                    .ok_or_else(|| Raise::argument(1, format!("expected integer between {low} and {high}")))?
             }
             Value::Boolean(is_on) => is_on.into(),
             _ => {
@@ -90,7 +91,9 @@ pub fn open(stack: &mut Stack<'_>, table: Position) -> Result<(), Raise> {
     let functions: [(&str, Native); _] = [
         ("encode", encode::encode),
         ("decode", decode::decode),
-        ("encode_sparse_array", |stack, _| configure(stack, &[ConvertsSparse, SparseRatio, SparseSafeLength])),
+        ("encode_sparse_array", |stack, _| {
+            configure(stack, &[ConvertsSparse, SparseRatio, SparseSafeLength])
+        }),
         ("encode_max_depth", |stack, _| configure(stack, &[EncodeDepth])),
         ("decode_max_depth", |stack, _| configure(stack, &[DecodeDepth])),
         ("encode_number_precision", |stack, _| configure(stack, &[Precision])),
@@ -106,7 +109,9 @@ pub fn open(stack: &mut Stack<'_>, table: Position) -> Result<(), Raise> {
         stack.set_element(settings, index)?;
     }
     for (name, function) in functions {
-        stack.set_field(table, name, |stack| stack.push_copy(settings).and_then(|_| stack.push_closure(function)))?;
+        stack.set_field(table, name, |stack| {
+            stack.push_copy(settings).and_then(|_| stack.push_closure(function))
+        })?;
     }
     stack.truncate(settings - 1);
     stack.set_field(table, "null", Stack::push_null)?;

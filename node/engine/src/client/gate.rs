@@ -1,0 +1,154 @@
+//! What holds back or refuses the commands of all clients: `CLIENT PAUSE`, a script that runs long, loading,
+//! a failing disk, or a snapshot.
+
+use std::mem;
+
+use levee_common::command::{Command, CommandError, Flags, KeyFlags, Spec, TransactionCommand};
+use levee_common::slot::Slot;
+
+use super::{Client, Mode, Serial};
+use crate::context::Call;
+use crate::{ClientId, Engine, UnixMillis};
+
+const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
+const WRITES: Flags = Flags::WRITE.union(Flags::MAY_REPLICATE);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Paused {
+    Writes,
+    All,
+}
+
+/// Change it through [`Engine::adjust_gate`].
+#[derive(Debug, Default)]
+pub struct Gate {
+    pause: Option<(Paused, UnixMillis)>,
+    /// The answer to most commands while a script is serving them from the middle of its run.
+    pub busy: Option<CommandError>,
+    pub is_loading: bool,
+    /// The answer to every write.
+    pub write_refusal: Option<CommandError>,
+    pub is_walking: bool,
+    /// Writes wait, because what they leave behind is not being taken away fast enough.
+    pub is_congested: bool,
+    is_replaying: bool,
+    /// Whether any of the above applies, worked out once for the sake of the usual request.
+    is_closed: bool,
+    /// These may have disconnected since.
+    held: Vec<Serial>,
+}
+
+impl Gate {
+    pub fn for_replay() -> Self {
+        Self { is_replaying: true, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        !self.is_closed
+    }
+
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.is_replaying
+    }
+
+    /// A script that is serving others goes on afterwards, and a replay has no present.
+    #[inline]
+    pub fn stops_time(&self) -> bool {
+        self.busy.is_some() || self.is_replaying
+    }
+
+    fn forbids_writes(&self) -> bool {
+        self.pause.is_some() || self.is_loading || self.write_refusal.is_some()
+    }
+
+    /// Whether blocked clients must stay blocked, even if their keys have changed.
+    pub fn holds_writes(&self) -> bool {
+        self.forbids_writes() || self.stops_time()
+    }
+
+    pub fn pause_end(&self) -> UnixMillis {
+        self.pause.map_or(UnixMillis::NEVER, |(_, end)| end)
+    }
+
+    pub(crate) fn refusal(&self, client: &Client, spec: &Spec) -> Option<CommandError> {
+        match (&self.busy, &self.write_refusal) {
+            (Some(busy), _) if !spec.is(Flags::ALLOW_BUSY) => Some(busy.clone()),
+            _ if self.is_loading && !spec.is(Flags::LOADING) => Some(CommandError::Loading),
+            (_, Some(refusal)) if does(client, spec, Flags::WRITE) => Some(refusal.clone()),
+            _ => None,
+        }
+    }
+
+    fn holds(&self, client: &Client, spec: &Spec) -> bool {
+        match self.pause {
+            Some((Paused::All, _)) => true,
+            pause => (pause.is_some() || self.is_congested) && does(client, spec, WRITES),
+        }
+    }
+}
+
+/// Whether a command has one of the flags, or runs one that has.
+fn does(client: &Client, spec: &Spec, flags: Flags) -> bool {
+    spec.is(flags) || (spec.command == EXEC && client.transaction.has(flags))
+}
+
+impl Engine {
+    pub(crate) fn adjust_gate(&mut self, adjust: impl FnOnce(&mut Gate)) {
+        let gate = &mut self.gate;
+        adjust(gate);
+        gate.is_closed = gate.forbids_writes() || gate.busy.is_some() || gate.is_walking || gate.is_congested;
+        self.store.removes_expired = !gate.forbids_writes();
+    }
+
+    /// Has every held command try again.
+    pub(crate) fn release_held(&mut self) {
+        for serial in mem::take(&mut self.gate.held) {
+            if let Some(client) = self.clients.find(serial) {
+                self.clients.attend(client).mode.remove(Mode::PAUSED);
+            }
+        }
+    }
+
+    /// A pause that is already on can only become stricter and longer.
+    pub(crate) fn pause(&mut self, paused: Paused, end: UnixMillis) {
+        let (old_paused, old_end) = self.gate.pause.unwrap_or((paused, end));
+        self.adjust_gate(|gate| gate.pause = Some((paused.max(old_paused), end.max(old_end))));
+    }
+
+    pub(crate) fn unpause(&mut self) {
+        self.adjust_gate(|gate| gate.pause = None);
+        self.release_held();
+    }
+
+    /// Suspends a client if its next command has to wait. Returns whether it does.
+    pub(crate) fn hold_if_needed(&mut self, id: ClientId, call: Call<'_>) -> bool {
+        let is_held = self.gate.holds(&self.clients[id], call.spec)
+            || (self.gate.is_walking && self.gate.busy.is_none() && self.disturbs_walk(id, call));
+        if is_held {
+            self.clients[id].mode.insert(Mode::PAUSED);
+            self.gate.held.push(self.clients[id].serial);
+        }
+        is_held
+    }
+
+    /// Whether a command would alter a big value that the walk still needs, which would mean copying it.
+    fn disturbs_walk(&mut self, id: ClientId, call: Call<'_>) -> bool {
+        let (client, store) = (&self.clients[id], &mut self.store);
+        let mut disturbs = false;
+        let mut check = |call: Call<'_>| {
+            for (index, flags) in call.spec.key_positions(call.request).filter(|_| call.spec.is(WRITES)) {
+                let key = call.request[index];
+                let slot = if self.cluster.is_some() { Slot::of_key(key) } else { Slot::default() };
+                disturbs |= flags.contains(KeyFlags::RW) && store.walk_needs(client.database, slot, key);
+            }
+        };
+        match client.mode.contains(Mode::QUEUING) {
+            false => check(call),
+            true if call.spec.command == EXEC => client.transaction.queue.for_each(check),
+            true => {}
+        }
+        disturbs
+    }
+}

@@ -1,0 +1,51 @@
+//! How a record of the log is framed.
+//!
+//! ```text
+//! payload length: u64 | payload's CRC-32C: u32 | header's CRC-32C: u32 | payload: RESP requests
+//! ```
+//!
+//! Numbers are little-endian. The header's checksum also covers the record's offset, so a record is valid
+//! in its own place alone, and never as part of a value that happens to hold a log.
+
+use super::LogOffset;
+
+pub const HEADER_LEN: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub payload_len: u64,
+    payload_checksum: u32,
+}
+
+#[inline]
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(bytes)
+}
+
+impl Header {
+    /// `None` unless these bytes are the header of a record at `offset`.
+    pub fn parse(bytes: &[u8; HEADER_LEN], offset: LogOffset) -> Option<Self> {
+        let fields = u128::from_le_bytes(*bytes);
+        let header = Self { payload_len: fields as u64, payload_checksum: (fields >> 64) as u32 };
+        (header.payload_len > 0 && header.encode(offset) == *bytes).then_some(header)
+    }
+
+    pub fn vouches_for(self, payload: &[u8]) -> bool {
+        checksum(payload) == self.payload_checksum
+    }
+
+    fn encode(self, offset: LogOffset) -> [u8; HEADER_LEN] {
+        let fields = u128::from(self.payload_len) | u128::from(self.payload_checksum) << 64;
+        let mut covered = [0; 24];
+        covered[..16].copy_from_slice(&fields.to_le_bytes());
+        covered[16..].copy_from_slice(&offset.0.to_le_bytes());
+        (fields | u128::from(checksum(&covered)) << 96).to_le_bytes()
+    }
+}
+
+/// Fills in the header, for which `record` has left room.
+pub(super) fn seal(record: &mut [u8], offset: LogOffset) {
+    let (header, payload) = record.split_first_chunk_mut().expect("a record starts with its header");
+    *header =
+        Header { payload_len: payload.len() as u64, payload_checksum: checksum(payload) }.encode(offset);
+}

@@ -1,0 +1,63 @@
+//! Filling an engine from a snapshot.
+
+use std::io::BufRead;
+
+use crate::Engine;
+use crate::rdb::{DecodeError, Decoder, Item};
+use crate::store::Entry;
+
+/// Enough for the cache misses of their insertion to overlap.
+const BATCH_KEYS: usize = 32;
+const STEP_BYTES: u64 = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    #[error("it has keys in database {0}, so set `databases` higher than that")]
+    Database(usize),
+    #[error("the key '{}' is in it twice", .0.escape_ascii())]
+    Duplicate(Vec<u8>),
+}
+
+pub struct Restorer<R> {
+    decoder: Decoder<R>,
+    batch: Vec<(usize, Entry)>,
+}
+
+impl<R: BufRead> Restorer<R> {
+    pub fn new(reader: R, engine: &Engine) -> Result<Self, RestoreError> {
+        Ok(Self {
+            decoder: Decoder::new(reader, engine.store.limits, engine.store.now())?,
+            batch: Vec::new(),
+        })
+    }
+
+    /// How many bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.decoder.position()
+    }
+
+    /// Loads about a millisecond's worth, expired keys included. Returns whether the snapshot has ended.
+    pub fn step(&mut self, engine: &mut Engine) -> Result<bool, RestoreError> {
+        let (end, mut has_ended) = (self.position() + STEP_BYTES, false);
+        while !has_ended && self.position() < end {
+            match self.decoder.next_item()? {
+                Some(Item::Key { database, .. }) if database >= engine.store.databases().len() => {
+                    return Err(RestoreError::Database(database));
+                }
+                Some(Item::Key { database, entry }) => self.batch.push((database, entry)),
+                Some(Item::Sizes { .. }) => {}
+                Some(Item::Function(_)) => {}
+                None => has_ended = true,
+            }
+            if self.batch.len() == BATCH_KEYS || has_ended {
+                engine
+                    .store
+                    .restore(&mut self.batch)
+                    .map_err(|entry| RestoreError::Duplicate(entry.key().into()))?;
+            }
+        }
+        Ok(has_ended)
+    }
+}

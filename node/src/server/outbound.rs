@@ -1,0 +1,114 @@
+//! Replies that the socket has not yet taken, or that must wait until the log is safe.
+
+use std::collections::VecDeque;
+use std::io::{self, IoSlice, Write};
+
+use levee_common::resp::{Reply, Value};
+use levee_engine::log::{Dependency, LogOffset};
+
+use super::buffers::Pool;
+
+#[derive(Default)]
+pub struct Outbound {
+    chunks: VecDeque<Vec<u8>>,
+    /// How much of the first chunk is sent.
+    sent: usize,
+    len: usize,
+    /// How many bytes may be sent. The rest are held.
+    released: usize,
+    /// The held bytes in order: the length of each run, and what it waits for.
+    held: VecDeque<(usize, Dependency)>,
+}
+
+impl Outbound {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn has_released(&self) -> bool {
+        self.released > 0
+    }
+
+    #[inline]
+    pub fn has_held(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Adds whole replies, which stay held if they rest on more of the log than is `safe`.
+    #[inline]
+    pub fn push(&mut self, chunk: Vec<u8>, dependency: Dependency, safe: LogOffset, pool: &mut Pool) {
+        if dependency.offset <= safe && self.held.is_empty() {
+            self.released += chunk.len();
+        } else if !chunk.is_empty() {
+            self.held.push_back((chunk.len(), dependency));
+        }
+        self.len += chunk.len();
+        match self.chunks.back_mut() {
+            // Short replies to a slow reader share a buffer, or each would hold a whole one.
+            Some(last) if last.capacity() - last.len() >= chunk.len() => last.extend_from_slice(&chunk),
+            _ if !chunk.is_empty() => return self.chunks.push_back(chunk),
+            _ => {}
+        }
+        pool.put(chunk);
+    }
+
+    #[inline]
+    pub fn release(&mut self, safe: LogOffset) {
+        while let Some((len, _)) = self.held.pop_front_if(|(_, dependency)| dependency.offset <= safe) {
+            self.released += len;
+        }
+    }
+
+    /// Releases everything, with `error` in place of each reply that might have acknowledged a write.
+    #[cold]
+    pub fn retract(&mut self, error: impl std::fmt::Display) {
+        let bytes = self.chunks.make_contiguous().concat();
+        let (released, mut rest) = bytes[self.sent..].split_at(self.released);
+        let mut output = Reply { bytes: released.into(), ..Reply::default() };
+        for (len, dependency) in self.held.drain(..) {
+            let mut run = rest.split_off(..len).unwrap_or_default();
+            while let Some(Ok(Some((reply, size)))) = dependency.acknowledges.then(|| Value::decode(run)) {
+                match reply {
+                    Value::Push(_) => output.bytes.extend_from_slice(&run[..size]),
+                    _ => output.error(&error),
+                }
+                run = &run[size..];
+            }
+            output.bytes.extend_from_slice(if dependency.acknowledges { &[] } else { run });
+        }
+        let len = output.bytes.len();
+        *self = Self { chunks: [output.bytes].into(), len, released: len, ..Self::default() };
+    }
+
+    /// Writes once, and returns how much the socket took.
+    #[inline]
+    pub fn write_to(&mut self, socket: &mut impl Write, pool: &mut Pool) -> io::Result<usize> {
+        let written = match self.chunks.front() {
+            Some(first) if self.sent + self.released > first.len() => {
+                socket.write_vectored(&self.released_slices())?
+            }
+            Some(first) if self.released > 0 => socket.write(&first[self.sent..][..self.released])?,
+            _ => 0,
+        };
+        (self.len, self.released, self.sent) =
+            (self.len - written, self.released - written, self.sent + written);
+        while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.len() <= self.sent) {
+            self.sent -= chunk.len();
+            pool.put(chunk);
+        }
+        Ok(written)
+    }
+
+    fn released_slices(&self) -> Vec<IoSlice<'_>> {
+        let (mut skipped, mut left) = (self.sent, self.released);
+        let slices = self.chunks.iter().take(64).map(|chunk| {
+            let unsent = &chunk[std::mem::take(&mut skipped)..];
+            let len = unsent.len().min(left);
+            left -= len;
+            IoSlice::new(&unsent[..len])
+        });
+        slices.collect()
+    }
+}
