@@ -78,3 +78,19 @@ fn merge(store: &mut Store, keys: &[&[u8]]) -> Outcome {
     key.changed(PFADD);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_count_is_cached_only_where_keys_may_change() {
+        let mut store = Store::new(1, false);
+        add(&mut store, Args::new(&[b"key", b"a", b"b"])).unwrap();
+        for (may_change, cached) in [(false, None), (true, Some(2))] {
+            store.removes_expired = may_change;
+            assert_eq!(count(&mut store, b"key"), Ok(2));
+            assert_eq!(store.peek(b"key").unwrap().hyperloglog().unwrap().cached_count(), cached);
+        }
+    }
+}
