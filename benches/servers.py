@@ -34,9 +34,7 @@ PEERS = {
 }
 TWEMPROXY = "twemproxy"
 
-# Levee keeps no data on disk, so the peers keep none either.
-PEER_FLAGS = ("--bind", HOST, "--save", "", "--appendonly", "no")
-LEVEE_FLAGS: tuple[str, ...] = ()
+NO_PERSISTENCE = ("--save", "", "--appendonly", "no")
 
 
 class Mode(StrEnum):
@@ -88,21 +86,27 @@ def launch(
 
 
 @contextmanager
-def start_server(name: str, mode: Mode, core: int = SERVER_CORE) -> Iterator[Server]:
+def start_server(
+    name: str, mode: Mode, core: int = SERVER_CORE, flags: Sequence[str] = NO_PERSISTENCE
+) -> Iterator[Server]:
+    """Levee and its peers all get the same `flags`."""
     port = free_port()
 
     def command(folder: Path) -> Sequence[object]:
         if name in PEERS:
             cluster = "yes" if mode is Mode.CLUSTER else "no"
-            return [PEERS[name], "--port", port, "--cluster-enabled", cluster, *PEER_FLAGS]
+            return [
+                *(PEERS[name], "--bind", HOST, "--port", port),
+                *("--cluster-enabled", cluster, *flags),
+            ]
         if mode is Mode.STANDALONE:
-            return [LEVEE_BIN, "node", "--port", port, "--dir", folder, *LEVEE_FLAGS]
+            return [LEVEE_BIN, "node", "--port", port, "--dir", folder, *flags]
         file = folder / "cluster.toml"
         file.write_text(
             f"[[member]]\nname = 'node'\nport = {port}\n"
             "[[shard]]\nname = 'shard'\nmaster = 'node'\n"
         )
-        return [LEVEE_BIN, "node", "--cluster", file, "--id", "node", *LEVEE_FLAGS]
+        return [LEVEE_BIN, "node", "--cluster", file, "--id", "node", *flags]
 
     with launch(name, port, core, command) as server:
         if name in PEERS and mode is Mode.CLUSTER:
