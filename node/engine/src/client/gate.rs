@@ -124,13 +124,23 @@ impl Engine {
 
     /// Suspends a client if its next command has to wait. Returns whether it does.
     pub(crate) fn hold_if_needed(&mut self, id: ClientId, call: Call<'_>) -> bool {
-        let is_held = self.gate.holds(&self.clients[id], call.spec)
+        let is_held = (self.gate.holds(&self.clients[id], call.spec) && !self.passes_as_reader(id, call))
             || (self.gate.is_walking && self.gate.busy.is_none() && self.disturbs_walk(id, call));
         if is_held {
             self.clients[id].mode.insert(Mode::PAUSED);
             self.gate.held.push(self.clients[id].serial);
         }
         is_held
+    }
+
+    /// Whether all that looks like a write in a request is scripts that have declared `no-writes`.
+    fn passes_as_reader(&self, id: ClientId, call: Call<'_>) -> bool {
+        let reads = |call: Call<'_>| !call.spec.is(WRITES) || self.runs_reading_script(call);
+        let mut passes = !matches!(self.gate.pause, Some((Paused::All, _))) && reads(call);
+        if call.spec.command == EXEC {
+            self.clients[id].transaction.queue.for_each(|call| passes &= reads(call));
+        }
+        passes
     }
 
     /// Whether a command would alter a big value that the walk still needs, which would mean copying it.

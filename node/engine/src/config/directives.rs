@@ -7,6 +7,7 @@ use levee_common::resp::MAX_BULK_LEN;
 use super::formats::*;
 use super::persistence::{FileName, SaveRules};
 use super::{Config, LogLevel, SyncPolicy};
+use crate::structures::lua;
 
 pub struct Directive {
     /// In lower case: the usual name, then older ones.
@@ -113,6 +114,8 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "proto-max-bulk-len" => limits.string_bytes as Bytes(1 << 20, MAX_BULK_LEN as i64);
     /// The milliseconds that a script runs before other clients are answered with BUSY.
     Live "busy-reply-threshold" "lua-time-limit" => busy_reply_threshold as Millis;
+    /// The most memory for Lua's values: once for all scripts, and once for all functions.
+    Live "script-memory-limit" => script_memory_limit as Bytes(1 << 20, lua::MAX_MEMORY as i64);
     /// The keyspace events to publish: K for a channel per key, E per event, and classes such as A for all.
     Live "notify-keyspace-events" => notify_keyspace_events as EventLetters;
     /// The most keys tracked for clients' caches, past which some are invalidated early; 0 for no limit.

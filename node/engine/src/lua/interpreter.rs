@@ -10,7 +10,7 @@ use super::libraries::Function;
 use super::run::{Run, Sandbox, Task};
 use super::sandbox::{self, Anchors};
 use super::{Anchor, Position, Raise, Stack, Value, codecs};
-use crate::structures::lua::{MAX_MEMORY, Machine};
+use crate::structures::lua::Machine;
 use crate::{Engine, Host};
 
 /// Lua collects garbage only as it allocates, so a run that leaves this much more is cleaned up after.
@@ -40,7 +40,7 @@ pub struct Workspace {
 
 impl Interpreter {
     pub fn new(engine: &mut Engine, host: &mut dyn Host) -> Box<Self> {
-        let mut machine = Machine::new(MAX_MEMORY);
+        let mut machine = Machine::new();
         let mut workspace = Workspace { created: host.clock(), ..Workspace::default() };
         let task = Task::Prepare { limit: Duration::MAX, registered: None };
         let mut run = Run::new(engine, host, &mut workspace, task);
@@ -107,6 +107,12 @@ impl Interpreter {
         self.machine.with_stack(|stack| anchors.into_iter().for_each(|anchor| stack.release(anchor)));
     }
 
+    /// Functions can hoard memory between calls. Once they are gone it is garbage, though nothing has grown.
+    pub fn forget_settled_size(&mut self) {
+        self.settled = 0;
+        self.tidy();
+    }
+
     /// Gives back what an unusually hungry run has left behind.
     #[inline]
     pub fn tidy(&mut self) {
@@ -116,7 +122,9 @@ impl Interpreter {
                 *buffer = Vec::new();
             }
         }
-        let has_grown = self.machine.memory_used() > self.settled + TOLERATED_GROWTH;
+        // Lua 5.1 fails at the limit without first collecting, so garbage must not be left to fill the room.
+        let room = self.machine.memory_limit().saturating_sub(self.settled);
+        let has_grown = self.machine.memory_used() > self.settled + TOLERATED_GROWTH.min(room / 4);
         if std::mem::take(&mut workspace.collector_was_tuned) || has_grown {
             self.machine.collect_garbage();
             self.settled = self.machine.memory_used();

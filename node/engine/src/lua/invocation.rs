@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use levee_common::command::{Excerpt, ScriptingError};
+use levee_common::command::{CommandError, Excerpt, ScriptingError};
 use levee_common::resp::{Protocol, Reply};
 use levee_common::slot::Slot;
 
@@ -42,13 +42,13 @@ pub struct Invocation<'a> {
 }
 
 pub enum Failure {
-    Own(ScriptingError),
+    Own(CommandError),
     /// The error of a command that the script called, which statistics have counted already.
     Relayed(ScriptingError),
 }
 
 /// What a script has chosen and done so far.
-pub(super) struct Session<'r> {
+pub struct Session<'r> {
     pub invocation: &'r Invocation<'r>,
     client: ClientId,
     /// The slot of its keys, once it has named any in a cluster.
@@ -62,7 +62,7 @@ pub(super) struct Session<'r> {
 
 impl Session<'_> {
     #[inline]
-    pub fn context<'c>(&self, engine: &'c mut Engine, host: &'c mut dyn Host) -> Context<'c> {
+    pub(super) fn context<'c>(&self, engine: &'c mut Engine, host: &'c mut dyn Host) -> Context<'c> {
         Context { engine, host, client: self.client, nesting: Nesting::Inner }
     }
 }
@@ -87,6 +87,7 @@ impl Engine {
     ) -> R {
         let mut interpreter =
             self.lua.interpreter(kind).take().unwrap_or_else(|| Interpreter::new(self, host));
+        interpreter.machine.set_memory_limit(self.config.script_memory_limit);
         let result = action(&mut interpreter, self, host);
         *self.lua.interpreter(kind) = Some(interpreter);
         result
@@ -94,14 +95,12 @@ impl Engine {
 }
 
 impl Invocation<'_> {
-    pub fn run(&self, cx: &mut Context<'_>, reply: &mut Reply) -> Result<(), Failure> {
+    pub(crate) fn run(&self, cx: &mut Context<'_>, reply: &mut Reply) -> Result<(), Failure> {
         let flags = self.program.flags;
         if flags.contains(ScriptFlags::NO_CLUSTER) && cx.engine.cluster.is_some() {
-            return Err(Failure::Own(ScriptingError::NoCluster));
+            return Err(Failure::Own(ScriptingError::NoCluster.into()));
         }
-        if self.is_read_only && !flags.intersects(ScriptFlags::NO_WRITES | ScriptFlags::UNDECLARED) {
-            return Err(Failure::Own(ScriptingError::MayWrite));
-        }
+        self.check_declared_writes(cx.engine).map_err(Failure::Own)?;
         let session = Session {
             invocation: self,
             client: cx.client,
@@ -197,6 +196,6 @@ impl Invocation<'_> {
             text.extend(format!(" script: {}, on {source}:{line}.", self.name.escape_ascii()).bytes());
         }
         let error = ScriptingError::Raised(Excerpt::whole(&text));
-        if is_relayed { Failure::Relayed(error) } else { Failure::Own(error) }
+        if is_relayed { Failure::Relayed(error) } else { Failure::Own(error.into()) }
     }
 }

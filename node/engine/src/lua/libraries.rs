@@ -10,7 +10,7 @@ use levee_common::resp::split_words;
 
 use super::flags::split_shebang;
 use super::interpreter::Interpreter;
-use super::{Kind, Program};
+use super::{Kind, Program, ScriptFlags};
 use crate::{Engine, Host};
 
 const LOAD_LIMIT: Duration = Duration::from_millis(500);
@@ -57,6 +57,16 @@ impl Libraries {
         self.interpreter.as_ref().map_or(0, |interpreter| interpreter.machine.memory_used())
     }
 
+    /// The bytes that the libraries take outside that machine.
+    pub fn cache_memory(&self) -> usize {
+        let sources = self.by_name.values().map(|library| library.source.len());
+        self.function_count() * size_of::<Function>() + sources.sum::<usize>()
+    }
+
+    pub(super) fn flags_of(&self, name: &[u8]) -> Option<ScriptFlags> {
+        self.functions.get(&name.to_ascii_lowercase()).map(|function| function.program.flags)
+    }
+
     /// Finds a function by its name in any case.
     #[inline]
     pub fn function(&mut self, name: &[u8]) -> Option<Rc<Function>> {
@@ -83,6 +93,7 @@ impl Libraries {
     fn release(&mut self, functions: &[Rc<Function>]) {
         if let Some(interpreter) = &mut self.interpreter {
             interpreter.release(functions.iter().map(|function| function.program.code));
+            interpreter.forget_settled_size();
         }
     }
 

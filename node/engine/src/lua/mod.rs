@@ -8,6 +8,7 @@ mod from_reply;
 mod interpreter;
 mod invocation;
 mod libraries;
+mod permission;
 mod run;
 mod sandbox;
 mod scripts;

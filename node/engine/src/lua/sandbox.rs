@@ -34,6 +34,8 @@ pub struct Names {
     pub double: Anchor,
     pub big_number: Anchor,
     pub verbatim_string: Anchor,
+    pub format: Anchor,
+    pub string: Anchor,
     pub map: Anchor,
     pub set: Anchor,
 }
@@ -63,6 +65,8 @@ pub fn build(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Result<Anchors, Raise>
         double: name("double")?,
         big_number: name("big_number")?,
         verbatim_string: name("verbatim_string")?,
+        format: name("format")?,
+        string: name("string")?,
         map: name("map")?,
         set: name("set")?,
     };

@@ -43,7 +43,6 @@ pub struct Scripts {
     by_source: HashMap<Rc<[u8]>, Rc<Script>>,
     evictable: Vec<Rc<Script>>,
     uses: u64,
-    pub evicted: u64,
 }
 
 impl Scripts {
@@ -56,13 +55,26 @@ impl Scripts {
         self.interpreter.as_ref().map_or(0, |interpreter| interpreter.machine.memory_used())
     }
 
+    /// The bytes that the cache takes outside that machine.
+    pub fn cache_memory(&self) -> usize {
+        self.count() * size_of::<(Digest, Script)>()
+            + self.by_source.keys().map(|source| source.len()).sum::<usize>()
+    }
+
+    pub(super) fn flags_of(&self, digest: &[u8]) -> Option<ScriptFlags> {
+        self.find(digest).map(|script| script.program.flags)
+    }
+
     pub fn contains(&self, digest: &[u8]) -> bool {
         self.find(digest).is_some()
     }
 
     #[inline]
     fn find(&self, digest: &[u8]) -> Option<&Rc<Script>> {
-        self.by_digest.get(&Digest::try_from(digest).ok()?.map(|digit| digit.to_ascii_lowercase()))
+        let digest = <&Digest>::try_from(digest).ok()?;
+        self.by_digest
+            .get(digest)
+            .or_else(|| self.by_digest.get(&digest.map(|digit| digit.to_ascii_lowercase())))
     }
 
     /// Finds a script by its digest, in either case, and counts that as use of it.
@@ -84,7 +96,7 @@ impl Scripts {
     }
 
     pub fn flush(&mut self) {
-        *self = Self { evicted: self.evicted, ..Self::default() };
+        *self = Self::default();
     }
 
     /// Compiling a script costs more than this search does.
@@ -98,7 +110,6 @@ impl Scripts {
         if let Some(interpreter) = &mut self.interpreter {
             interpreter.release([script.program.code]);
         }
-        self.evicted += 1;
     }
 }
 
@@ -136,6 +147,7 @@ impl Engine {
         if retention == Retention::WhileRecent {
             if scripts.evictable.len() == MAX_EVICTABLE {
                 scripts.evict_least_recent();
+                self.stats.evicted_scripts += 1;
             }
             scripts.evictable.push(script.clone());
         }

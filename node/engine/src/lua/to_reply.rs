@@ -1,4 +1,6 @@
 //! Turning what a script returns into its reply.
+//!
+//! Nothing here makes a Lua value, so the collector cannot empty a weak table whose length is already written.
 
 use levee_common::resp::{Protocol, Reply};
 
@@ -124,8 +126,10 @@ impl<'c, 'r> Converter<'c, 'r> {
         if tag(stack, table, top, names.verbatim_string)? != Value::Table {
             return Ok(false);
         }
-        stack.field(top + 1, "format")?;
-        stack.field(top + 1, "string")?;
+        for name in [names.format, names.string] {
+            stack.push_anchored(name)?;
+            stack.look_up(top + 1);
+        }
         let (Value::String(format), Value::String(text)) = (stack.get(top + 2), stack.get(top + 3)) else {
             return Ok(false);
         };

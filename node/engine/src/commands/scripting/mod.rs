@@ -72,7 +72,7 @@ impl<'a> Inputs<'a> {
         let is_read_only = call.spec.is(Flags::READONLY);
         match (Invocation { program, name, request, keys, arguments, is_read_only }).run(cx, reply) {
             Ok(()) => {}
-            Err(Failure::Own(error)) => return Err(error.into()),
+            Err(Failure::Own(error)) => return Err(error),
             Err(Failure::Relayed(error)) => {
                 cx.engine.stats.commands[call.spec.command.index()].failed += 1;
                 reply.error(error);

@@ -113,11 +113,26 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     report.add("allocator_active", heap.used + heap.holes);
     report.add("allocator_resident", heap.reserved);
     report.add("allocator_frag_bytes", heap.holes);
+    script_memory(cx, report);
     report.add_bytes("maxmemory", 0);
     report.add("maxmemory_policy", "noeviction");
     report.add("mem_clients_normal", client_buffers(cx));
     report.add("mem_allocator", "levee");
     report.add("lazyfree_pending_objects", reclaim::waiting());
+}
+
+fn script_memory(cx: &Context<'_>, report: &mut Report) {
+    let (scripts, libraries) = (&cx.engine.lua.scripts, &cx.engine.lua.libraries);
+    report.add_bytes("used_memory_lua", scripts.machine_memory());
+    report.add("used_memory_vm_eval", scripts.machine_memory());
+    report.add("used_memory_scripts_eval", scripts.cache_memory());
+    report.add("number_of_cached_scripts", scripts.count());
+    report.add("number_of_functions", libraries.function_count());
+    report.add("number_of_libraries", libraries.iter().len());
+    report.add("used_memory_vm_functions", libraries.machine_memory());
+    report.add_bytes("used_memory_vm_total", scripts.machine_memory() + libraries.machine_memory());
+    report.add("used_memory_functions", libraries.cache_memory());
+    report.add_bytes("used_memory_scripts", scripts.cache_memory() + libraries.cache_memory());
 }
 
 fn persistence(cx: &Context<'_>, report: &mut Report) {
@@ -180,6 +195,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("rejected_connections", stats.connections_rejected);
     report.add("expired_keys", keyspace.expired);
     report.add("evicted_keys", 0);
+    report.add("evicted_scripts", stats.evicted_scripts);
     report.add("keyspace_hits", keyspace.hits);
     report.add("keyspace_misses", keyspace.misses);
     listeners(cx, report);

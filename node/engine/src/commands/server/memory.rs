@@ -34,6 +34,8 @@ pub fn stats(cx: &mut Context<'_>, reply: &mut Reply) {
         ("peak.allocated", cx.engine.stats.peak_memory),
         ("total.allocated", heap.used),
         ("clients.normal", client_buffers(cx)),
+        ("lua.caches", cx.engine.lua.scripts.cache_memory()),
+        ("functions.caches", cx.engine.lua.libraries.cache_memory()),
         ("keys.count", keys),
         ("keys.bytes-per-key", heap.used.checked_div(keys).unwrap_or(0)),
         ("dataset.bytes", heap.used),

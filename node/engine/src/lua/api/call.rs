@@ -109,10 +109,9 @@ fn execute(cx: &mut Context<'_>, session: &mut Session<'_>, request: &[&[u8]], r
                 Err(refusal) => (Some(spec), refusal),
             }
         }
-        Err(CommandError::Arity(name)) => (command::find(name.as_bytes()), ScriptingError::CallArity),
-        Err(_) => (None, ScriptingError::CallUnknown),
+        Err(CommandError::Arity(name)) => (command::find(name.as_bytes()), ScriptingError::CallArity.into()),
+        Err(_) => (None, ScriptingError::CallUnknown.into()),
     };
-    let refusal = refusal.into();
     cx.engine.stats.count_rejection(spec, &refusal);
     reply.error(refusal);
 }
@@ -133,15 +132,12 @@ fn execute_admitted(
 }
 
 #[inline]
-fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Result<Slot, ScriptingError> {
-    let (invocation, flags) = (session.invocation, session.invocation.program.flags);
+fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Result<Slot, CommandError> {
+    let flags = session.invocation.program.flags;
     if call.spec.is(Flags::NOSCRIPT) {
-        return Err(ScriptingError::CallForbidden);
+        return Err(ScriptingError::CallForbidden.into());
     }
-    let only_reads = invocation.is_read_only || flags.contains(ScriptFlags::NO_WRITES);
-    if only_reads && call.spec.is(Flags::WRITE | Flags::MAY_REPLICATE) {
-        return Err(ScriptingError::CallWrites);
-    }
+    session.check_write(cx.engine, call.spec)?;
     let slot = cx.admit(call.placement).map_err(|error| match error {
         CommandError::CrossSlot => ScriptingError::CallAcrossSlots(call.spec.name),
         CommandError::ClusterDown => ScriptingError::CallClusterDown,
@@ -150,7 +146,7 @@ fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Res
     let keeps_to_one_slot = !flags.intersects(ScriptFlags::UNDECLARED | ScriptFlags::ALLOW_CROSS_SLOT);
     if keeps_to_one_slot && call.placement != Placement::Keyless && *session.slot.get_or_insert(slot) != slot
     {
-        return Err(ScriptingError::CallOtherSlot);
+        return Err(ScriptingError::CallOtherSlot.into());
     }
     Ok(slot)
 }

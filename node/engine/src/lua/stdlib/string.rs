@@ -23,7 +23,8 @@ pub fn open(stack: &mut Stack<'_>, string: Position) -> Result<(), Raise> {
 
 fn repeat(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     let (text, times) = (stack.string(1)?, usize::try_from(stack.integer(2)?).unwrap_or(0));
-    run.spend_on_output(&[], text.len().saturating_mul(times))?;
+    let len = text.len().saturating_mul(times);
+    run.spend_on_output(&[], len).and_then(|()| stack.afford(len))?;
     stack.return_string(text.repeat(if text.is_empty() { 0 } else { times }))
 }
 

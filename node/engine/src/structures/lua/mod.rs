@@ -46,7 +46,7 @@ pub trait Embedder: Sized + 'static {
 /// What Lua's callbacks reach through the allocator's user pointer.
 struct Shared {
     used: Cell<usize>,
-    limit: usize,
+    limit: Cell<usize>,
     /// Whether no Rust frame lies between here and the nearest protected call.
     may_raise: Cell<bool>,
     /// The run that was lent to the innermost [`Stack::call`].
@@ -62,11 +62,10 @@ pub struct Machine<E> {
 impl<E: Embedder> Machine<E> {
     /// A machine with the base, table, string and math libraries, less the functions that could break it:
     /// those that load bytecode or files or make finalisers, and `unpack`, whose range check overflows.
-    pub fn new(memory_limit: usize) -> Self {
-        assert!(memory_limit <= MAX_MEMORY);
+    pub fn new() -> Self {
         let shared = Rc::new(Shared {
             used: 0.into(),
-            limit: memory_limit,
+            limit: MAX_MEMORY.into(),
             may_raise: false.into(),
             run: Cell::default(),
         });
@@ -102,6 +101,16 @@ impl<E: Embedder> Machine<E> {
         self.shared.used.get()
     }
 
+    #[inline]
+    pub fn memory_limit(&self) -> usize {
+        self.shared.limit.get()
+    }
+
+    #[inline]
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.shared.limit.set(bytes.min(MAX_MEMORY));
+    }
+
     /// Frees all garbage, and undoes what `collectgarbage` may have done to the collector's pace.
     pub fn collect_garbage(&mut self) {
         const USUAL_PACE: i32 = 200;
@@ -111,6 +120,12 @@ impl<E: Embedder> Machine<E> {
             lua_gc(self.state, LUA_GCSETSTEPMUL, USUAL_PACE);
             lua_gc(self.state, LUA_GCCOLLECT, 0);
         }
+    }
+}
+
+impl<E: Embedder> Default for Machine<E> {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -132,7 +147,7 @@ unsafe extern "C" fn reallocate(
     unsafe {
         let shared = &*shared.cast::<Shared>();
         let used = (shared.used.get() - old).saturating_add(new);
-        if used > shared.limit && new > old && shared.may_raise.get() {
+        if used > shared.limit.get() && new > old && shared.may_raise.get() {
             return ptr::null_mut();
         }
         shared.used.set(used);

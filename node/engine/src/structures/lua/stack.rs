@@ -205,9 +205,10 @@ impl<'a, E: Embedder> Stack<'a, E> {
         Ok(())
     }
 
+    /// Fails unless so many more bytes fit within the memory limit.
     #[inline]
-    pub(super) fn afford(&self, bytes: usize) -> Result<(), Raise> {
-        if self.shared.used.get().saturating_add(bytes) <= self.shared.limit {
+    pub fn afford(&self, bytes: usize) -> Result<(), Raise> {
+        if self.shared.used.get().saturating_add(bytes) <= self.shared.limit.get() {
             Ok(())
         } else {
             Err(Raise::out_of_memory())
@@ -293,7 +294,7 @@ impl<'a, E: Embedder> Stack<'a, E> {
     #[inline]
     pub fn push_table(&mut self, elements: usize, fields: u8) -> Result<Position, Raise> {
         const ELEMENT_SIZE: usize = 16;
-        self.afford(elements.min(self.shared.limit) * ELEMENT_SIZE)?;
+        self.afford(elements.min(super::MAX_MEMORY) * ELEMENT_SIZE)?;
         // SAFETY: `put` makes room, and a size within the memory limit is within Lua's.
         self.put(|state| unsafe { lua_createtable(state, elements as c_int, fields.into()) })
     }
