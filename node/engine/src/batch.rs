@@ -6,7 +6,7 @@
 use std::mem;
 use std::ops::Range;
 
-use levee_common::command::{self, CommandError, Placement, Spec};
+use levee_common::command::{self, Command, CommandError, Placement, Spec, TransactionCommand};
 use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, recycle, transcode_inline};
 
 use crate::client::Mode;
@@ -47,6 +47,9 @@ pub enum Pause {
     OutputFull,
     /// It cannot run anything at present.
     Suspended,
+    /// Its next request runs a script, and must be a run's only input. Should the script run long, the others
+    /// could not be answered, nor kill it.
+    NeedsOwnRun,
 }
 
 struct Request {
@@ -175,10 +178,11 @@ impl Engine {
         if !self.gate.stops_time() {
             self.store.set_time(host.clock().into());
         }
+        let is_shared = inputs.len() > 1;
         for requests in batch.requests.chunk_by(|a, b| a.input == b.input) {
             let input = &mut inputs[requests[0].input];
             let mut cx = Context { engine: self, host, client: input.client, nesting: Nesting::Outer };
-            cx.run_requests(requests, &batch.words, input);
+            cx.run_requests(requests, &batch.words, input, is_shared);
         }
         batch.words.clear();
         batch.requests.clear();
@@ -188,7 +192,13 @@ impl Engine {
 
 impl Context<'_> {
     #[inline]
-    fn run_requests(&mut self, requests: &[Request], words: &[&[u8]], input: &mut Input<'_>) {
+    fn run_requests(
+        &mut self,
+        requests: &[Request],
+        words: &[&[u8]],
+        input: &mut Input<'_>,
+        is_shared: bool,
+    ) {
         let protocol = self.client().reply.protocol;
         let mut reply = mem::replace(&mut self.client().reply, Reply::new(protocol));
         for request in requests {
@@ -196,6 +206,7 @@ impl Context<'_> {
             let is_plain = self.client().mode.is_empty() && self.engine.gate.is_open();
             input.pause = match request.kind {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
+                Kind::Command(spec, _) if is_shared && self.runs_script(spec) => Some(Pause::NeedsOwnRun),
                 Kind::Command(spec, placement) if is_plain => {
                     self.client().last_command = Some(spec);
                     self.serve_untracked(Call { spec, request: words, placement }, &mut reply);
@@ -217,6 +228,17 @@ impl Context<'_> {
             }
         }
         self.client().reply = reply;
+    }
+
+    #[inline]
+    fn runs_script(&mut self, spec: &Spec) -> bool {
+        let is_script = |spec: &Spec| matches!(spec.command, Command::Scripting(_)) && !spec.keys.is_empty();
+        match spec.command {
+            Command::Transaction(TransactionCommand::Exec) => {
+                self.client().transaction.queue.heads().any(|(spec, _)| is_script(spec))
+            }
+            _ => is_script(spec),
+        }
     }
 
     /// Wakes those who waited for what a command did, and puts what it pushed to its own client after its reply.

@@ -83,14 +83,17 @@ impl Connection {
 
     #[inline]
     pub fn should_read(&self) -> bool {
-        self.readable && !self.at_end_of_input && self.pause != Some(Pause::Yielded) && !self.is_backed_up()
+        self.readable
+            && !self.at_end_of_input
+            && !matches!(self.pause, Some(Pause::Yielded | Pause::NeedsOwnRun))
+            && !self.is_backed_up()
     }
 
     /// Whether a turn could make progress without waiting for the socket.
     #[inline]
     pub fn has_work(&self) -> bool {
         let can_run = match self.pause {
-            Some(Pause::Yielded) => true,
+            Some(Pause::Yielded | Pause::NeedsOwnRun) => true,
             Some(Pause::OutputFull) => self.output_room() > 0,
             Some(Pause::Suspended) | None => false,
         };

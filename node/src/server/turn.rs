@@ -32,10 +32,15 @@ impl Sockets {
         let most_held = self.holding.len() + TURN_NEWLY_HELD;
         for _ in 0..self.ready.len() {
             let Some(client) = self.ready.pop_front() else { break };
+            let is_apart =
+                self.connection(client).is_some_and(|(it, _)| it.pause == Some(Pause::NeedsOwnRun));
+            if is_apart && !group.is_empty() {
+                self.serve_group(&mut group, engine);
+            }
             let Some(member) = self.read(client, engine) else { continue };
             bytes += member.inbound.pending().len();
             group.push(member);
-            if group.len() == GROUP_CONNECTIONS || bytes >= GROUP_BYTES {
+            if is_apart || group.len() == GROUP_CONNECTIONS || bytes >= GROUP_BYTES {
                 self.serve_group(&mut group, engine);
                 bytes = 0;
                 if self.holding.len() >= most_held

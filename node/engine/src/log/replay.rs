@@ -85,7 +85,7 @@ impl Replayer {
             match input[0].pause {
                 None => return Ok(consumed),
                 Some(Pause::Suspended) => return Err(ReplayError::Refused("it waits for something".into())),
-                Some(Pause::Yielded | Pause::OutputFull) => {}
+                Some(Pause::Yielded | Pause::OutputFull | Pause::NeedsOwnRun) => {}
             }
         }
     }
