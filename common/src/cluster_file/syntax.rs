@@ -56,11 +56,15 @@ pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
     toml::from_str(text).map_err(|error| {
         let problem =
             error.message().trim_end().replace("expected i64", "expected a whole number, without quotes");
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.lines().nth(text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
         let remedy = if problem.ends_with("expected a sequence") {
             "write each table with double brackets: [[member]], [[shard]] or [[router]]"
+        } else if line.is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’'])) {
+            "the line has a no-break space or a curly quote, as pasted text often does; type plain ones"
         } else {
             "the cluster.toml that comes with Levee shows every setting and how to write it"
         };
-        Mistake { offset: error.span().map_or(0, |span| span.start), problem, remedy: remedy.into() }
+        Mistake { offset, problem, remedy: remedy.into() }
     })
 }

@@ -66,6 +66,14 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn characters_that_only_look_right_are_named() {
+    for pasted in ["name\u{a0}= 'b'", "name = “b”"] {
+        let message = parse(&SMALL.replacen("name = 'b'", pasted, 1)).unwrap_err().to_string();
+        assert!(message.contains(":5: ") && message.contains("no-break space or a curly quote"), "{message}");
+    }
+}
+
+#[test]
 fn each_mistake_is_reported_with_its_line_and_remedy() {
     #[rustfmt::skip]
     let cases = [
