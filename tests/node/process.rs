@@ -30,10 +30,10 @@ fn the_pid_file_lasts_as_long_as_the_node() {
 }
 
 #[test]
-fn shutdown_stops_the_node_unless_it_should_save() {
+fn shutdown_stops_the_node_unless_it_is_malformed() {
     let mut node = Node::start();
     let mut client = node.connect();
-    assert!(client.call("SHUTDOWN SAVE").starts_with("-ERR"));
+    assert!(client.call("SHUTDOWN SAVE NOSAVE").starts_with("-ERR"));
     client.send(&["SHUTDOWN", "NOSAVE"]);
     client.expect_close();
     assert!(node.process.wait().success());

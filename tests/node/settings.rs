@@ -36,11 +36,14 @@ fn the_command_line_wins_over_the_file() {
 
 #[test]
 fn every_mistake_in_a_file_is_given_with_its_line() {
-    let file = file_with("port 7000\nmaxclient 5\n\nappendonly yes\n");
+    let file = file_with("port 7000\nmaxclient 5\n\ndaemonize yes\n");
     let output = Process::failure(levee(["node"]).arg(file.path()));
     let path = file.path().display();
     assert!(output.contains(&format!("{path}:2: Levee has no directive 'maxclient'")), "{output}");
-    assert!(output.contains(&format!("{path}:4: appendonly 'yes': Levee writes no append-only")), "{output}");
+    assert!(
+        output.contains(&format!("{path}:4: daemonize 'yes': Levee stays in the foreground")),
+        "{output}"
+    );
 }
 
 #[test]
