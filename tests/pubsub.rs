@@ -84,7 +84,7 @@ fn a_pattern_that_would_slow_every_publisher_is_refused() {
     let node = Node::start();
     let mut connection = node.connect();
     let refusal = connection.call(&format!("PSUBSCRIBE fine* *{}b", "a".repeat(100_000)));
-    assert_eq!(refusal, "-ERR a pattern may have at most 512 bytes from its first '*' on\r\n");
+    assert_eq!(refusal, "-ERR a pattern may have at most 512 bytes from its first '*' or '[' on\r\n");
     assert_eq!(connection.call("PUBSUB NUMPAT"), ":0\r\n");
 
     let _subscriber = subscribe(node.connect(), &format!("PSUBSCRIBE {}b", "a*".repeat(250)));

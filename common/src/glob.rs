@@ -1,5 +1,42 @@
 //! Redis's glob patterns: `*`, `?`, `[a-z]`, `[^a]` and `\` to escape.
 
+use crate::command::{Args, CommandError, FromArg};
+
+/// What follows a star is tried again at each byte of a name, and a class is read whole for every name.
+const MAX_TAIL_LEN: usize = 512;
+
+/// A client's pattern, which can be matched against any names in time proportional to their length.
+#[derive(Clone, Copy, Debug)]
+pub struct Pattern<'a>(&'a [u8]);
+
+impl<'a> Pattern<'a> {
+    pub fn checked(pattern: &'a [u8]) -> Result<Self, CommandError> {
+        match pattern.iter().position(|byte| matches!(byte, b'*' | b'[')) {
+            Some(at) if pattern.len() - at > MAX_TAIL_LEN => Err(CommandError::CostlyPattern(MAX_TAIL_LEN)),
+            _ => Ok(Self(pattern)),
+        }
+    }
+
+    pub fn check_all(patterns: &[&[u8]]) -> Result<(), CommandError> {
+        patterns.iter().try_for_each(|pattern| Pattern::checked(pattern).map(drop))
+    }
+
+    /// Redis lists an empty name for a lone star, but not for a run of stars.
+    pub fn lists(self, name: &[u8]) -> bool {
+        if name.is_empty() { matches!(self.0, b"" | b"*") } else { self.matches(name) }
+    }
+
+    pub fn matches(self, text: &[u8]) -> bool {
+        matches(self.0, text)
+    }
+}
+
+impl<'a> FromArg<'a> for Pattern<'a> {
+    fn take(args: &mut Args<'a>) -> Result<Self, CommandError> {
+        Self::checked(args.bytes()?)
+    }
+}
+
 /// Whether all of `text` matches. Takes at most `pattern.len() * text.len()` steps, and no stack.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     let (mut pattern, mut text) = (pattern, text);

@@ -6,6 +6,7 @@ use levee_common::command::{
     self, Args, ClientCommand, Command, CommandError, ConnectionCommand, ServerCommand, Spec,
     TransactionCommand, TransactionError, describe,
 };
+use levee_common::glob::Pattern;
 use levee_common::handshake::{self, Greeting};
 use levee_common::resp::Reply;
 
@@ -35,7 +36,10 @@ pub fn answer(
         Command::Client(ClientCommand::Info) => reply.text(session.describe()),
         Command::Client(ClientCommand::SetInfo) => session.identity.set_info(args, reply)?,
         Command::Client(ClientCommand::SetName) => session.identity.set_name(args, reply)?,
-        Command::Server(ServerCommand::ConfigGet) => process.config_get(args.rest(), reply),
+        Command::Server(ServerCommand::ConfigGet) => {
+            Pattern::check_all(args.rest())?;
+            process.config_get(args.rest(), reply);
+        }
         Command::Server(ServerCommand::Info) => process.info(args.rest(), reply),
         Command::Server(ServerCommand::Time) => time(reply),
         Command::Table(command) => describe::answer(command, args, reply)?,

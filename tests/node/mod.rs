@@ -1,6 +1,7 @@
 //! One node, over real sockets.
 
 mod clients;
+mod excess;
 mod process;
 mod settings;
 mod traffic;

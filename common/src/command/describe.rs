@@ -64,7 +64,10 @@ fn list(mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
         match kind.as_deref() {
             Some(b"MODULE") => specs.clear(),
             Some(b"ACLCAT") => specs.retain(|spec| categories(spec).any(|name| name.as_bytes() == wanted)),
-            Some(b"PATTERN") => specs.retain(|spec| glob::matches(&wanted, spec.name.as_bytes())),
+            Some(b"PATTERN") => {
+                let pattern = glob::Pattern::checked(&wanted)?;
+                specs.retain(|spec| pattern.matches(spec.name.as_bytes()));
+            }
             _ => return Err(CommandError::Syntax),
         }
     }

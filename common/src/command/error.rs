@@ -40,6 +40,10 @@ pub enum CommandError {
     TimeoutRange,
     #[error("ERR invalid cursor")]
     Cursor,
+    #[error("ERR a pattern may have at most {0} bytes from its first '*' or '[' on")]
+    CostlyPattern(usize),
+    #[error("ERR the reply would exceed 1 GB; read less at a time")]
+    ReplyTooLarge,
     #[error("ERR no such key")]
     NoSuchKey,
     #[error("ERR DB index is out of range")]
@@ -52,6 +56,8 @@ pub enum CommandError {
     Moved(Slot, Box<str>),
     #[error("CLUSTERDOWN The cluster is down")]
     ClusterDown,
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
     #[error("LOADING Redis is loading the dataset in memory")]
     Loading,
 

@@ -7,6 +7,8 @@ use super::inline::prepend_header;
 use super::{put_bulk, put_header, put_line};
 use crate::number::DoubleDigits;
 
+const MAX_READ_LEN: usize = 1 << 30;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Protocol {
     #[default]
@@ -34,6 +36,13 @@ impl Reply {
     #[inline]
     pub fn is_resp3(&self) -> bool {
         self.protocol == Protocol::Resp3
+    }
+
+    /// Whether it has outgrown what a read may return. A short request that names one big value many times
+    /// would otherwise take any amount of memory.
+    #[inline]
+    pub fn is_overfull(&self) -> bool {
+        self.bytes.len() > MAX_READ_LEN
     }
 
     #[inline]

@@ -109,7 +109,8 @@ impl Context<'_> {
             self.advance_caching(call.spec);
         }
         let start = reply.bytes.len();
-        match self.engine.gate.refusal(&self.engine.clients[self.client], call.spec) {
+        let refusal = self.engine.gate.refusal(&self.engine.clients[self.client], call.spec);
+        match refusal.or_else(|| self.engine.memory_refusal(self.client, call.spec)) {
             Some(refusal) => self.reject(Some(call.spec), refusal, reply),
             _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
                 let refusal = PubSubError::SubscriberMode(call.spec.name).into();
@@ -179,7 +180,11 @@ impl Context<'_> {
         self.engine.store.begin_command(database, slot);
         let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
         let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
-        let outcome = commands::dispatch(self, call, reply);
+        let mut outcome = commands::dispatch(self, call, reply);
+        // A write's reply is always sent, as it may hold the only copy of what was removed.
+        if reply.is_overfull() && call.spec.is(Flags::READONLY) {
+            outcome = Err(CommandError::ReplyTooLarge);
+        }
         if let Some(from) = timed_from {
             self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
         }

@@ -71,6 +71,8 @@ impl Engine {
         self.store.limits = self.config.limits;
         self.clients.pushes.limit = self.config.output_limits.pubsub;
         self.choose_notifications();
+        let limits_memory = self.config.max_memory > 0;
+        self.adjust_gate(|gate| gate.limits_memory = limits_memory);
     }
 
     pub fn config(&self) -> &Config {

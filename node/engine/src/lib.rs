@@ -12,6 +12,7 @@ mod engine;
 mod host;
 pub mod log;
 mod lua;
+mod memory_limit;
 mod observers;
 pub mod persistence;
 mod pubsub;

@@ -46,8 +46,6 @@ pub enum PubSubError {
     ShardSubscribeInside,
     #[error("ERR unknown subcommand or wrong number of arguments for '{0}'. Try PUBSUB HELP.")]
     SubcommandArity(Excerpt),
-    #[error("ERR a pattern may have at most {0} bytes from its first '*' on")]
-    CostlyPattern(usize),
 
     #[error("ERR A client can only redirect to a single other client")]
     SecondRedirect,

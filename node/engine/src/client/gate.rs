@@ -31,6 +31,7 @@ pub struct Gate {
     pub is_walking: bool,
     /// Writes wait, because what they leave behind is not being taken away fast enough.
     pub is_congested: bool,
+    pub limits_memory: bool,
     is_replaying: bool,
     /// Whether any of the above applies, worked out once for the sake of the usual request.
     is_closed: bool,
@@ -99,6 +100,7 @@ impl Engine {
         let gate = &mut self.gate;
         adjust(gate);
         gate.is_closed = gate.forbids_writes() || gate.busy.is_some() || gate.is_walking || gate.is_congested;
+        gate.is_closed |= gate.limits_memory;
         self.store.removes_expired = !gate.forbids_writes();
     }
 

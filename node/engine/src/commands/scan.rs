@@ -1,7 +1,7 @@
 //! What `SCAN` shares with the scans of collections.
 
 use levee_common::command::{Args, CommandError, FromArg, Keyword};
-use levee_common::glob;
+use levee_common::glob::Pattern;
 use levee_common::resp::Reply;
 
 pub struct ScanCursor(pub u64);
@@ -15,7 +15,7 @@ impl FromArg<'_> for ScanCursor {
 
 pub struct ScanOptions<'a> {
     pub count: usize,
-    pattern: Option<&'a [u8]>,
+    pattern: Option<Pattern<'a>>,
 }
 
 impl<'a> ScanOptions<'a> {
@@ -31,7 +31,7 @@ impl<'a> ScanOptions<'a> {
                     count @ 1.. => options.count = count as usize,
                     _ => return Err(CommandError::Syntax),
                 },
-                b"MATCH" => options.pattern = Some(args.bytes()?),
+                b"MATCH" => options.pattern = Some(args.parse()?),
                 _ => other(option, &mut args)?,
             }
         }
@@ -39,13 +39,8 @@ impl<'a> ScanOptions<'a> {
     }
 
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.is_none_or(|pattern| is_listed(pattern, name))
+        self.pattern.is_none_or(|pattern| pattern.lists(name))
     }
-}
-
-/// Redis lists an empty name for a lone star, but not for a run of stars.
-pub fn is_listed(pattern: &[u8], name: &[u8]) -> bool {
-    if name.is_empty() { matches!(pattern, b"" | b"*") } else { glob::matches(pattern, name) }
 }
 
 /// Replies with a page. `write` adds its elements, and returns the next cursor and how many it added.

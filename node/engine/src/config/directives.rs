@@ -104,6 +104,8 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "protected-mode" => protected_mode as YesOrNo;
     /// The most clients at one time.
     Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
+    /// The bytes of keys and values past which commands that may add more are refused; 0 for no limit.
+    Live "maxmemory" => max_memory as SIZE;
     /// The seconds after which an idle client is closed; 0 for never.
     Live "timeout" => idle_timeout as Seconds(i32::MAX.into());
     /// The seconds of silence after which TCP checks that a client is still there; 0 for never.
@@ -213,7 +215,6 @@ const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'sta
 }
 
 static FIXED: &[Directive] = &[
-    fixed(&["maxmemory"], "0", "Levee has no memory limit"),
     fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
     fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),
@@ -270,7 +271,6 @@ impl Directive {
                 config.meaningless.insert(self.name(), value);
             }
             Meaning::Fixed { only, .. } if text.eq_ignore_ascii_case(only) => {}
-            Meaning::Fixed { only: "0", .. } if SIZE.parse(text) == Ok(0) => {}
             Meaning::Fixed { only, reason } => return Err(ValueError::Unsupported { only, reason }),
         }
         Ok(())

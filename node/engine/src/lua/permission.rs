@@ -15,7 +15,8 @@ impl Invocation<'_> {
             _ if self.program.flags.intersects(ScriptFlags::NO_WRITES | ScriptFlags::UNDECLARED) => Ok(()),
             _ if self.is_read_only => Err(ScriptingError::MayWrite.into()),
             Some(refusal) => Err(refusal.clone()),
-            None => Ok(()),
+            None if self.program.flags.contains(ScriptFlags::ALLOW_OOM) => Ok(()),
+            None => engine.check_memory(),
         }
     }
 }
@@ -31,6 +32,10 @@ impl Session<'_> {
                 Err(ScriptingError::CallWrites.into())
             }
             Some(refusal) if spec.is(Flags::WRITE) && !self.has_written => Err(refusal.clone()),
+            // One with a shebang was judged before it started.
+            _ if spec.is(Flags::DENYOOM) && !self.has_written && program.flags == ScriptFlags::UNDECLARED => {
+                engine.check_memory()
+            }
             _ => Ok(()),
         }
     }

@@ -28,7 +28,12 @@ pub fn several(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outc
     reply.array(args.len());
     for (names, ahead) in handfuls(args.rest()) {
         ahead.inspect(|ahead| hash.prefetch(ahead.iter().copied()));
-        names.iter().for_each(|name| reply.bulk_or_null(hash.get(name)));
+        for name in names {
+            if reply.is_overfull() {
+                return Err(CommandError::ReplyTooLarge);
+            }
+            reply.bulk_or_null(hash.get(name));
+        }
     }
     Ok(())
 }

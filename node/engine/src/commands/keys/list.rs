@@ -1,18 +1,18 @@
 //! Listing keys.
 
 use levee_common::command::{Args, CommandError, KeysError};
+use levee_common::glob::Pattern;
 use levee_common::resp::Reply;
 
 use crate::commands::Outcome;
-use crate::commands::scan::{ScanCursor, ScanOptions, is_listed, reply_page};
+use crate::commands::scan::{ScanCursor, ScanOptions, reply_page};
 use crate::store::{Position, Store};
 
 pub fn keys(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let pattern = args.bytes()?;
+    let pattern: Pattern<'_> = args.parse()?;
     let live = store.database().iter().filter(|entry| !entry.is_expired(store.now()));
     let start = reply.defer();
-    let len =
-        live.filter(|entry| is_listed(pattern, entry.key())).map(|entry| reply.bulk(entry.key())).count();
+    let len = live.filter(|entry| pattern.lists(entry.key())).map(|entry| reply.bulk(entry.key())).count();
     reply.finish_array(start, len);
     Ok(())
 }

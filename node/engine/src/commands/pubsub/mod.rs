@@ -1,7 +1,7 @@
 //! Publishing, subscribing, and `PUBSUB`.
 
 use levee_common::command::{Args, Command, Excerpt, PubSubCommand, PubSubError};
-use levee_common::glob;
+use levee_common::glob::Pattern;
 use levee_common::resp::Reply;
 
 use super::{Outcome, help};
@@ -9,9 +9,6 @@ use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
 use crate::pubsub::Topic;
 use crate::structures::Rosters;
-
-/// Matching retries what follows a star at each byte of a channel, and every publisher pays for that.
-const MAX_STARRED_LEN: usize = 512;
 
 #[inline]
 pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
@@ -28,10 +25,10 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
             reply.count(pubsub.deliver_in_shard(&mut cx.engine.clients, channel, message));
         }
         Subscribe => subscribe(Topic::Channel, cx, args, reply),
-        PSubscribe if args.rest().iter().any(|pattern| is_costly(pattern)) => {
-            return Err(PubSubError::CostlyPattern(MAX_STARRED_LEN).into());
+        PSubscribe => {
+            Pattern::check_all(args.rest())?;
+            subscribe(Topic::Pattern, cx, args, reply);
         }
-        PSubscribe => subscribe(Topic::Pattern, cx, args, reply),
         SSubscribe if cx.nesting == Nesting::Inner => return Err(PubSubError::ShardSubscribeInside.into()),
         SSubscribe => subscribe(Topic::ShardChannel, cx, args, reply),
         Unsubscribe => unsubscribe(Topic::Channel, cx, args, reply),
@@ -48,10 +45,6 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         PubSub | Help => return help(Command::PubSub(PubSub), reply),
     }
     Ok(())
-}
-
-fn is_costly(pattern: &[u8]) -> bool {
-    memchr::memchr(b'*', pattern).is_some_and(|star| pattern.len() - star > MAX_STARRED_LEN)
 }
 
 fn subscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
@@ -84,8 +77,8 @@ fn confirm(topic: Topic, word: &str, name: Option<&[u8]>, cx: &mut Context<'_>, 
     cx.engine.pubsub.confirm(cx.client, topic, word, name, out);
 }
 
-fn list(channels: &Rosters, pattern: Option<&[u8]>, reply: &mut Reply) {
-    let matching = channels.names().filter(|name| pattern.is_none_or(|pattern| glob::matches(pattern, name)));
+fn list(channels: &Rosters, pattern: Option<Pattern<'_>>, reply: &mut Reply) {
+    let matching = channels.names().filter(|name| pattern.is_none_or(|pattern| pattern.matches(name)));
     reply.bulks(matching.collect::<Vec<_>>());
 }
 

@@ -66,9 +66,8 @@ pub fn list(engine: &Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
             _ => return Err(ScriptingError::ListArgument(Excerpt::whole(word.raw)).into()),
         }
     }
-    let is_wanted = |name: &[u8]| {
-        pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, &name.to_ascii_lowercase()))
-    };
+    let pattern = pattern.as_deref().map(glob::Pattern::checked).transpose()?;
+    let is_wanted = |name: &[u8]| pattern.is_none_or(|pattern| pattern.matches(&name.to_ascii_lowercase()));
     let libraries: Vec<_> = engine.lua.libraries.iter().filter(|(name, _)| is_wanted(name)).collect();
     reply.array(libraries.len());
     for (name, library) in libraries {

@@ -1,7 +1,7 @@
 //! `CONFIG`.
 
 use levee_common::command::{Args, CommandError, Excerpt, RefusedSetting, ServerError};
-use levee_common::glob;
+use levee_common::glob::{self, Pattern};
 use levee_common::resp::Reply;
 
 use crate::Engine;
@@ -11,7 +11,8 @@ use crate::context::Context;
 use crate::stats::Stats;
 use crate::store::KeyspaceStats;
 
-pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) {
+pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    Pattern::check_all(args.rest())?;
     let patterns: Vec<_> = args.rest().iter().map(|raw| (*raw, raw.to_ascii_lowercase())).collect();
     let (start, mut count) = (reply.defer(), 0);
     for directive in Directive::all() {
@@ -25,6 +26,7 @@ pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) {
         }
     }
     reply.finish_with(start, |reply| reply.map(count));
+    Ok(())
 }
 
 pub fn set(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {

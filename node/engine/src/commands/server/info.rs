@@ -114,7 +114,7 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     report.add("allocator_resident", heap.reserved);
     report.add("allocator_frag_bytes", heap.holes);
     script_memory(cx, report);
-    report.add_bytes("maxmemory", 0);
+    report.add_bytes("maxmemory", cx.engine.config.max_memory);
     report.add("maxmemory_policy", "noeviction");
     report.add("mem_clients_normal", client_buffers(cx));
     report.add("mem_allocator", "levee");

@@ -101,6 +101,9 @@ pub fn read(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome 
             sections.begin(key, reply);
             write_all(reply, stream.entries.up_from(start).take(request.count), write_record);
         }
+        if reply.is_overfull() {
+            return Err(CommandError::ReplyTooLarge);
+        }
     }
     if !sections.finish(reply) {
         match request.deadline {

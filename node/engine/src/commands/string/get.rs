@@ -20,7 +20,9 @@ pub fn get_many(store: &mut Store, args: Args<'_>, reply: &mut Reply) -> Outcome
         args.rest(),
         |key| key,
         |store, key| {
-            reply.bulk_or_null(store.get(key).and_then(|entry| entry.string().ok()));
+            if !reply.is_overfull() {
+                reply.bulk_or_null(store.get(key).and_then(|entry| entry.string().ok()));
+            }
         },
     );
     Ok(())
