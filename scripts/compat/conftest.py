@@ -7,6 +7,7 @@ import pytest
 
 from families import FAMILIES
 from harness import servers
+from harness.deployment import Deployment
 from harness.episodes import EVERY_FAMILY
 from harness.grammar import Via
 
@@ -78,3 +79,9 @@ def compared(pytestconfig: pytest.Config) -> Iterator[Servers]:
 def cluster() -> Iterator[servers.Cluster]:
     with servers.levee_cluster(shards=3) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def deployed(pytestconfig: pytest.Config) -> Iterator[Deployment]:
+    with ExitStack() as running:
+        yield Deployment(PEERS.get(pytestconfig.getoption("subject")), running)

@@ -10,7 +10,7 @@ FAMILY = Family(
         Rule("SELECT", database, weight=0.7, via=Via.NODE),
         Rule("MOVE", key, database, via=Via.NODE),
         Rule("SWAPDB", database, database, weight=0.4, via=Via.NODE),
-        Rule("FLUSHDB", flush_mode, weight=0.1, via=Via.DIRECT),
-        Rule("FLUSHALL", flush_mode, weight=0.05, via=Via.DIRECT),
+        Rule("FLUSHDB", flush_mode, weight=0.1),
+        Rule("FLUSHALL", flush_mode, weight=0.05),
     ],
 )

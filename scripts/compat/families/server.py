@@ -2,7 +2,7 @@
 
 from harness.checks import after, help_text, same_shape, unordered_pairs
 from harness.expiry import once_reaped
-from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, several, step
+from harness.grammar import Family, Rule, Step, Via, maybe, mostly, one_of, options, several, step
 from harness.terms import integer, key, not_an_integer
 from harness.wire import Reply
 
@@ -24,6 +24,22 @@ def key_counts(reply: Reply) -> object:
     return [line.partition(b",avg_ttl=")[0] for line in (reply.text or b"").splitlines()]
 
 
+WHEN_FULL: list[list[tuple[str | int, ...]]] = [
+    [("SET", "b", 1), ("GET", "a"), ("APPEND", "a", 1), ("PERSIST", "a"), ("DEL", "b")],
+    [("MULTI",), ("GET", "a"), ("EXEC",)],
+    [("MULTI",), ("GET", "a"), ("INCR", "a"), ("EXEC",)],
+    [("EVAL", "return redis.pcall('incr', 'a')", 0)],
+    [("EVAL", "redis.call('del', 'b') return redis.call('incr', 'a')", 0)],
+    [("EVAL", "#!lua\nreturn 1", 0), ("EVAL", "#!lua flags=no-writes\nreturn 1", 0)],
+    [("EVAL", "#!lua flags=allow-oom\nreturn redis.call('incr', 'a')", 0)],
+]
+
+
+def when_full(requests: list[tuple[str | int, ...]]) -> list[Step]:
+    steps = [step(str(name), *words) for name, *words in requests]
+    return [step("CONFIG SET", "maxmemory", 1), *steps, step("CONFIG SET", "maxmemory", 0)]
+
+
 FAMILY = Family(
     rules=[
         Rule("TIME", check=same_shape, via=Via.DIRECT),
@@ -41,19 +57,26 @@ FAMILY = Family(
         Rule("WAIT", mostly(0, -1, not_an_integer), no_wait, weight=0.3, via=Via.DIRECT),
         Rule(
             "WAITAOF",
-            mostly(0, 1, 2, not_an_integer),
+            mostly(0, 2, not_an_integer),
             mostly(0, -1, not_an_integer),
             no_wait,
+            check=same_shape,
             weight=0.3,
             via=Via.DIRECT,
         ),
     ],
     scripts=[
-        [step("WAIT", 1, 10), step("WAITAOF", 0, 1, 10)],
         [
-            step("SHUTDOWN", *words)
-            for words in (["ABORT"], ["ABORT", "NOW"], ["SAVE", "NOSAVE"], ["SOON"])
+            step("SET", "a", 1),
+            *(item for line in WHEN_FULL for item in when_full(line)),
+            step("MULTI"),
+            step("SET", "b", 1),
+            step("CONFIG SET", "maxmemory", 1),
+            step("SET", "c", 1),
+            step("EXEC"),
+            step("CONFIG SET", "maxmemory", 0),
         ],
+        [step("WAIT", 1, 10), step("WAITAOF", 0, 1, 10, check=same_shape)],
         [
             step("CONFIG SET", "zset-max-ziplist-value", "1KB", "activerehashing", "NO"),
             step("CONFIG GET", "zset-max-*-value", "activerehashing", check=unordered_pairs),

@@ -78,7 +78,8 @@ def all_pages(pair: Pair, request: Command) -> Mismatch | None:
     """A whole iteration yields the same scores, which Redis spells in two ways here."""
 
     def iterate(connection: Connection) -> Reply:
-        found, words = {}, list(request)
+        found: dict[bytes | None, float] = {}
+        words = list(request)
         while (reply := connection.call(*words)).items:
             cursor, page = reply.items
             found |= scores(page)

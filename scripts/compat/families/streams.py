@@ -85,6 +85,8 @@ def rules_with(stream: Term, usual_id: Term, new_id: Term) -> list[Rule]:
     bound = mostly(usual_id, odd_id, exclusive, b"(1", b"(0-0", b"(" + highest, highest)
     start, end = one_of(b"-", bound), one_of(b"+", bound)
     group = mostly(b"g", b"h", b"h", b"", b"streams")
+    # Behind other options, a Redis cluster takes a group of that name for the keyword.
+    late_member = ("GROUP", mostly(b"g", b"h", b""), b"bob")
     consumer = one_of(b"alice", b"bob", b"bob", b"")
     count = mostly(between(1, 6), integer)
     entry = mostly((b"f", word), several(word, value), several(word, word), b"f")
@@ -139,7 +141,9 @@ def rules_with(stream: Term, usual_id: Term, new_id: Term) -> list[Rule]:
         Rule("XREADGROUP", member, "COUNT", count, "STREAMS", stream, unread, weight=2),
         Rule("XREADGROUP", mostly(member, "NOACK"), "STREAMS", stream, stream, unread, unread),
         Rule("XREAD", block, "STREAMS", stream, position, via=Via.DIRECT, weight=0.3),
-        Rule("XREADGROUP", block, member, "STREAMS", stream, unread, via=Via.DIRECT, weight=0.3),
+        Rule(
+            "XREADGROUP", block, late_member, "STREAMS", stream, unread, via=Via.DIRECT, weight=0.3
+        ),
         Rule("XACK", stream, group, several(an_id)),
         Rule("XPENDING", stream, group, weight=0.5),
         Rule(

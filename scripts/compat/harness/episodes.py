@@ -21,8 +21,7 @@ class Episodes:
 
     @property
     def reset(self) -> Step:
-        # The router has no FLUSHALL.
-        return step("DEL", *KEYS) if self.via == Via.ROUTER else step("FLUSHALL")
+        return step("FLUSHALL")
 
     def rules(self, focus: str) -> list[Rule]:
         """A family's rules with every family's setup, or nothing if none of its own applies."""
@@ -54,8 +53,7 @@ class Episodes:
     def _contents(self) -> Iterator[Step]:
         for database in DATABASES if self.via == Via.NODE else (0,):
             yield step("SELECT", database)
-            if self.via in Via.DIRECT:
-                yield step("KEYS", "*", check=unordered)
+            yield step("KEYS", "*", check=unordered)
             for family in self.families.values():
                 for key in KEYS:
                     yield from family.inspect(key)

@@ -64,9 +64,9 @@ def levee_cluster(shards: int) -> Iterator[Cluster]:
 
 @contextmanager
 def _peer(binary: Path, clustered: bool) -> Iterator[int]:
-    """A clustered peer is a cluster of one, which owns every slot."""
+    """It keeps a log, as Levee does. A clustered peer is alone, and owns every slot."""
     (port,) = _free_ports(1)
-    options = ("--bind", HOST, "--port", port, "--save", "")
+    options = ("--bind", HOST, "--port", port, "--save", "", "--appendonly", "yes")
     with _running(
         binary, *options, "--cluster-enabled", "yes" if clustered else "no"
     ) as wait_until:

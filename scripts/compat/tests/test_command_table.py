@@ -12,7 +12,7 @@ from harness.grammar import Via
 from harness.wire import Command, Connection, Reply, command
 
 # Commands that no family sends, and why.
-NOT_IN_A_FAMILY: dict[str, str] = {}
+NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encoding"}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

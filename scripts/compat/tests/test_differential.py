@@ -9,6 +9,7 @@ from families import FAMILIES
 from harness.differential import Comparison
 from harness.episodes import EVERY_FAMILY, Episodes
 from harness.grammar import Via
+from harness.routable import routable
 
 RUNS = [
     pytest.param(via, family, id=f"{via.name.lower()}-{family}")
@@ -16,6 +17,7 @@ RUNS = [
     for family in (*FAMILIES, EVERY_FAMILY)
     if Episodes(FAMILIES, via).rules(family)
 ]
+SPLIT = {rule.name for family in FAMILIES.values() for rule in family.rules if rule.split}
 both_protocols = pytest.mark.parametrize("protocol", [2, 3], ids=["resp2", "resp3"])
 
 
@@ -28,7 +30,10 @@ def test_random_commands(
     episodes = Episodes(FAMILIES, via, extensions=pytestconfig.getoption("subject") != "redis")
     comparison = Comparison(*compared.ports(via), protocol, episodes.reset)
 
-    found = comparison.search(episodes.generate(family, f"{seed}/{via.name}/{protocol}", steps))
+    generated = episodes.generate(family, f"{seed}/{via.name}/{protocol}", steps)
+    if via == Via.ROUTER:
+        generated = routable(generated, comparison.oracle_port, SPLIT)
+    found = comparison.search(generated)
 
     if differences := list(islice(found, None if pytestconfig.getoption("keep_going") else 1)):
         again = f"Repeat with: scripts/compat.sh --family {family} --seed {seed} --steps {steps}"

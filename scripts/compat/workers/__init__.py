@@ -1,0 +1,1 @@
+"""What the job queues' worker processes run."""
