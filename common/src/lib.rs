@@ -4,6 +4,7 @@ pub mod cluster_file;
 pub mod command;
 pub mod glob;
 pub mod handshake;
+pub mod history;
 pub mod number;
 pub mod peer;
 pub mod resp;

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use levee_engine::config::SyncPolicy;
-use levee_engine::log::LogOffset;
+use levee_engine::log::{LogOffset, LogPosition};
 
 use super::error::Context;
 use super::folder::{Folder, Generation, Part};
@@ -75,11 +75,12 @@ impl Appender {
     pub fn new(
         file: File,
         generation: Generation,
-        end: LogOffset,
+        end: LogPosition,
         is_empty: bool,
         is_anchored: bool,
     ) -> Self {
         let unwritten = if is_empty { Preamble { start: end }.encode() } else { Vec::new() };
+        let end = end.offset;
         Self { file: Arc::new(file), generation, is_anchored, end, unwritten, syncing: (end, Instant::now()) }
     }
 
@@ -122,9 +123,9 @@ impl Appender {
     }
 
     /// Goes on in the empty file of a later generation.
-    pub fn switch_to(&mut self, file: File, generation: Generation, syncer: &Syncer) {
+    pub fn switch_to(&mut self, file: File, generation: Generation, end: LogPosition, syncer: &Syncer) {
         let is_anchored = self.is_anchored && self.unwritten.is_empty();
-        let next = Self { syncing: self.syncing, ..Self::new(file, generation, self.end, true, is_anchored) };
+        let next = Self { syncing: self.syncing, ..Self::new(file, generation, end, true, is_anchored) };
         std::mem::replace(self, next).retire(is_anchored.then_some(generation), syncer);
     }
 

@@ -1,15 +1,15 @@
 //! Reading one file of the log, and telling a torn tail from damage.
 //!
 //! ```text
-//! "LEVEELOG" | version: u32 | start offset: u64 | CRC-32C of these: u32 | records
+//! "LEVEELOG" | version: u32 | start offset: u64 | its epoch: u64 | CRC-32C of these: u32 | records
 //! ```
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use levee_engine::log::LogOffset;
 use levee_engine::log::record::{self, Header};
+use levee_engine::log::{LogOffset, LogPosition};
 
 use super::StorageError;
 use super::error::Context;
@@ -20,19 +20,19 @@ const READ_SIZE: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Preamble {
-    pub start: LogOffset,
+    pub start: LogPosition,
 }
 
 impl Preamble {
-    pub const LEN: usize = 24;
+    pub const LEN: usize = 32;
 
     pub fn encode(self) -> Vec<u8> {
-        let fields = [&MAGIC[..], &VERSION.to_le_bytes(), &self.start.0.to_le_bytes()].concat();
+        let fields = [&MAGIC[..], &VERSION.to_le_bytes(), &self.start.to_bytes()].concat();
         [&fields[..], &record::checksum(&fields).to_le_bytes()].concat()
     }
 
     fn parse(bytes: &[u8; Self::LEN]) -> Option<Self> {
-        let preamble = Self { start: LogOffset(u64::from_le_bytes(*bytes[12..].first_chunk()?)) };
+        let preamble = Self { start: LogPosition::from_bytes(*bytes[12..].first_chunk()?) };
         (preamble.encode() == bytes).then_some(preamble)
     }
 }
@@ -94,7 +94,7 @@ impl LogReader {
     }
 
     fn offset_at(&self, position: u64) -> Option<LogOffset> {
-        Some(LogOffset(self.preamble?.start.0.wrapping_add(position - Preamble::LEN as u64)))
+        Some(LogOffset(self.preamble?.start.offset.0.wrapping_add(position - Preamble::LEN as u64)))
     }
 
     /// The next record's payload, or `None` after the last good one.
@@ -141,7 +141,8 @@ impl LogReader {
                 Some(_) if read <= record::HEADER_LEN as u64 || window as u64 > self.len => false,
                 Some(Preamble { start, .. }) => {
                     let position = self.good_len + read - (record::HEADER_LEN + Preamble::LEN) as u64;
-                    Header::parse(&window.to_le_bytes(), LogOffset(start.0.wrapping_add(position))).is_some()
+                    Header::parse(&window.to_le_bytes(), LogOffset(start.offset.0.wrapping_add(position)))
+                        .is_some()
                 }
             };
             if is_sign_of_life {

@@ -231,7 +231,8 @@ impl Storage {
         if self.log.is_some() {
             self.flush(engine);
             self.log.take().into_iter().for_each(|log| log.retire(None, &self.syncer));
-            (self.fault, engine.store.changes.effects.enabled) = (None, false);
+            let effects = &mut engine.store.changes.effects;
+            (self.fault, effects.enabled) = (None, effects.backlog.size > 0);
             engine.set_log_fault(None);
         }
     }

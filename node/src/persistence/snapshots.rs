@@ -138,12 +138,10 @@ impl Storage {
             let (generation, effects) = (self.next_generation, &mut engine.store.changes.effects);
             (job.generation, self.next_generation) = (Some(generation), generation.next());
             match &mut self.log {
-                Some(log) => log.switch_to(file, generation, &self.syncer),
+                Some(log) => log.switch_to(file, generation, effects.position(), &self.syncer),
                 None => {
-                    // The gap tells a restart that this log does not follow any earlier one.
-                    effects.resume_at(effects.head().plus(1));
-                    effects.enabled = true;
-                    self.log = Some(Appender::new(file, generation, effects.head(), true, false));
+                    effects.enable();
+                    self.log = Some(Appender::new(file, generation, effects.position(), true, false));
                     self.synced = effects.head();
                 }
             }

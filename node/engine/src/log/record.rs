@@ -4,10 +4,12 @@
 //! payload length: u64 | payload's CRC-32C: u32 | header's CRC-32C: u32 | payload: RESP requests
 //! ```
 //!
+//! A payload of `#` and a u64 holds no requests, and marks the start of that epoch.
+//!
 //! Numbers are little-endian. The header's checksum also covers the record's offset, so a record is valid
 //! in its own place alone, and never as part of a value that happens to hold a log.
 
-use super::LogOffset;
+use super::{Epoch, LogOffset};
 
 pub const HEADER_LEN: usize = 16;
 
@@ -48,4 +50,12 @@ pub(super) fn seal(record: &mut [u8], offset: LogOffset) {
     let (header, payload) = record.split_first_chunk_mut().expect("a record starts with its header");
     *header =
         Header { payload_len: payload.len() as u64, payload_checksum: checksum(payload) }.encode(offset);
+}
+
+pub(super) fn epoch_mark(epoch: Epoch) -> Vec<u8> {
+    [&b"#"[..], &epoch.0.to_le_bytes()].concat()
+}
+
+pub fn marked_epoch(payload: &[u8]) -> Option<Epoch> {
+    Some(Epoch(u64::from_le_bytes(payload.strip_prefix(b"#")?.try_into().ok()?)))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use levee_common::resp::MAX_BULK_LEN;
 
+use super::record;
 use crate::client::gate::Gate;
 use crate::{ClientId, Engine, Host, Input, Pause, UnixMillis};
 
@@ -51,6 +52,9 @@ impl Replayer {
         payload: &[u8],
         now: UnixMillis,
     ) -> Result<(), ReplayError> {
+        if record::marked_epoch(payload).is_some() {
+            return Ok(());
+        }
         engine.clients[self.0].database = 0;
         let consumed = self.apply(engine, payload, now)?;
         if consumed == payload.len() { Ok(()) } else { Err(ReplayError::Unfinished) }

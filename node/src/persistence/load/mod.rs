@@ -74,7 +74,7 @@ impl Storage {
         let generation = self.next_generation;
         let file = self.folder.create_log(generation)?;
         self.folder.link_base(snapshot, generation)?;
-        self.continue_log(file, generation, None, engine);
+        self.continue_log(file, generation, true, engine);
         engine.persistence.rewrites.is_wanted = true;
         Ok(())
     }

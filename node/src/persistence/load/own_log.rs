@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::path::PathBuf;
 
 use levee_engine::Engine;
-use levee_engine::log::{LogOffset, Replayer};
+use levee_engine::log::Replayer;
 
 use super::{Progress, snapshot};
 use crate::persistence::appender::Appender;
@@ -37,11 +37,19 @@ impl Storage {
         for (index, &&(generation, part)) in logs.iter().enumerate() {
             let path = self.folder.path(generation, part);
             let mut reader = LogReader::open(&path)?;
-            let follows = replayed.last().map_or(generation == base, |last| {
-                last.tail == Tail::None
-                    && reader.offset().is_some()
-                    && last.reader.offset() == reader.offset()
-            });
+            let (start, effects) =
+                (reader.preamble.map(|preamble| preamble.start), &mut engine.store.changes.effects);
+            let follows = match replayed.last() {
+                Some(last) => {
+                    last.tail == Tail::None
+                        && last.reader.preamble.is_some()
+                        && start == Some(effects.position())
+                }
+                None => {
+                    effects.resume_at(start.unwrap_or_default());
+                    generation == base
+                }
+            };
             if !follows {
                 // Until a log is confirmed, nothing in it has been reported as being on the disk.
                 let is_confirmed = logs[index..].iter().any(|(_, part)| *part == Part::Log);
@@ -76,26 +84,24 @@ impl Storage {
             self.folder.confirm_log(log.generation)?;
         }
         self.folder.remove_before(base)?;
-        match (file, engine.config().persistence.keeps_log) {
-            (Some(file), true) => self.continue_log(file, last.generation, last.reader.offset(), engine),
-            _ => engine.store.changes.effects.resume_at(last.reader.offset().unwrap_or_default()),
+        if let Some(file) = file.filter(|_| engine.config().persistence.keeps_log) {
+            self.continue_log(file, last.generation, last.reader.preamble.is_none(), engine);
         }
         Ok(())
     }
 
-    /// Appends to a log that is all on the disk. `end` is `None` if the file is empty.
+    /// Appends to a log that is all on the disk.
     pub(super) fn continue_log(
         &mut self,
         file: File,
         generation: Generation,
-        end: Option<LogOffset>,
+        is_empty: bool,
         engine: &mut Engine,
     ) {
-        let (effects, head) = (&mut engine.store.changes.effects, end.unwrap_or_default());
-        effects.resume_at(head);
+        let effects = &mut engine.store.changes.effects;
         effects.enabled = true;
-        self.log = Some(Appender::new(file, generation, head, end.is_none(), true));
-        (self.next_generation, self.synced) = (generation.next(), head);
+        self.log = Some(Appender::new(file, generation, effects.position(), is_empty, true));
+        (self.next_generation, self.synced) = (generation.next(), effects.head());
     }
 }
 
@@ -111,6 +117,8 @@ fn replay(
         let Some(payload) = reader.next_record()? else { break };
         let refused = |fault: String| StorageError::Unloadable { path: path.clone(), offset, fault };
         replayer.apply_record(engine, payload, progress.now()).map_err(|fault| refused(fault.to_string()))?;
+        engine.store.changes.effects.adopt(payload);
+        engine.store.changes.effects.cut(|_| {});
         progress.advance(reader.good_len() - offset, engine)?;
     }
     match reader.tail()? {
