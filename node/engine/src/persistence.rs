@@ -177,6 +177,7 @@ impl Engine {
         output.note("redis-ver", REDIS_VERSION);
         output.note("levee-ver", LEVEE_VERSION);
         output.note("ctime", &(self.store.now().0 / 1000).to_string());
+        self.library_sources().for_each(|source| output.function(source));
         self.store.begin_walk(output);
         self.adjust_gate(|gate| gate.is_walking = true);
     }

@@ -2,13 +2,18 @@
 
 use std::io::BufRead;
 
+use levee_common::command::ScriptingError;
+
 use crate::Engine;
+use crate::log::StoppedClock;
 use crate::rdb::{DecodeError, Decoder, Item};
 use crate::store::Entry;
 
 /// Enough for the cache misses of their insertion to overlap.
 const BATCH_KEYS: usize = 32;
 const STEP_BYTES: u64 = 256 << 10;
+/// Room is made for one key at most for each so many bytes being loaded, whatever a snapshot announces.
+const PLAUSIBLE_KEY_BYTES: u64 = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
@@ -18,18 +23,26 @@ pub enum RestoreError {
     Database(usize),
     #[error("the key '{}' is in it twice", .0.escape_ascii())]
     Duplicate(Vec<u8>),
+    #[error("one of its function libraries is refused: {0}")]
+    Library(#[from] ScriptingError),
 }
 
 pub struct Restorer<R> {
     decoder: Decoder<R>,
     batch: Vec<(usize, Entry)>,
+    plausible_keys: u64,
 }
 
 impl<R: BufRead> Restorer<R> {
+    /// Tables are sized ahead only after [`Engine::begin_loading`], which says how many bytes there are.
     pub fn new(reader: R, engine: &Engine) -> Result<Self, RestoreError> {
         Ok(Self {
-            decoder: Decoder::new(reader, engine.store.limits, engine.store.now())?,
+            decoder: Decoder::new(reader, engine.store.limits)?,
             batch: Vec::new(),
+            plausible_keys: engine
+                .persistence
+                .loading
+                .map_or(0, |loading| loading.total_bytes / PLAUSIBLE_KEY_BYTES),
         })
     }
 
@@ -47,8 +60,12 @@ impl<R: BufRead> Restorer<R> {
                     return Err(RestoreError::Database(database));
                 }
                 Some(Item::Key { database, entry }) => self.batch.push((database, entry)),
-                Some(Item::Sizes { .. }) => {}
-                Some(Item::Function(_)) => {}
+                Some(Item::Sizes { database, keys }) => {
+                    let keys = keys.min(self.plausible_keys);
+                    self.plausible_keys -= keys;
+                    engine.store.make_room(database, keys as usize);
+                }
+                Some(Item::Function(source)) => engine.restore_library(&mut StoppedClock, &source)?,
                 None => has_ended = true,
             }
             if self.batch.len() == BATCH_KEYS || has_ended {

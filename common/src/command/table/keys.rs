@@ -7,6 +7,8 @@ commands! {
     Copy = "copy", -3, [WRITE DENYOOM], [at(1) => RO ACCESS, at(2) => OW UPDATE];
     /// Deletes keys.
     Del = "del", -2, [WRITE MULTI_SHARD AGG_SUM], [all_from(1) => RM DELETE];
+    /// Serialises a key's value, for `RESTORE`.
+    Dump = "dump", 2, [READONLY NONDETERMINISTIC], [at(1) => RO ACCESS];
     /// Counts how many of the keys exist.
     Exists = "exists", -2, [READONLY FAST MULTI_SHARD AGG_SUM], [all_from(1) => RO];
     /// Makes a key expire after some seconds.
@@ -47,6 +49,8 @@ commands! {
     Rename = "rename", 3, [WRITE], [at(1) => RW ACCESS DELETE, at(2) => OW UPDATE];
     /// Renames a key if the new name is free.
     RenameNx = "renamenx", 3, [WRITE FAST], [at(1) => RW ACCESS DELETE, at(2) => OW INSERT];
+    /// Makes a key from what `DUMP` returned.
+    Restore = "restore", -4, [WRITE DENYOOM DANGEROUS], [at(1) => OW UPDATE];
     /// Lists keys, a few at a time.
     Scan = "scan", -2, [READONLY SPECIAL_REQUEST SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Sorts a list, set or sorted set, and returns or stores the result.
@@ -85,6 +89,20 @@ pub enum KeysError {
          switching between policies at runtime LRU and LFU data will take some time to adjust."
     )]
     FrequencyNotTracked,
+    #[error("BUSYKEY Target key name already exists.")]
+    Busy,
+    #[error("ERR Invalid TTL value, must be >= 0")]
+    NegativeTtl,
+    #[error("ERR Invalid IDLETIME value, must be >= 0")]
+    IdleTime,
+    #[error("ERR Invalid FREQ value, must be >= 0 and <= 255")]
+    Frequency,
+    #[error("ERR DUMP payload version or checksum are wrong")]
+    PayloadSeal,
+    #[error("ERR Bad data format")]
+    PayloadData,
+    #[error("ERR Bad data format: Levee does not support {0}")]
+    PayloadType(Excerpt),
     #[error("ERR One or more scores can't be converted into double")]
     SortWeight,
     #[error(

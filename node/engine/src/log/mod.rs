@@ -14,6 +14,7 @@ pub use levee_common::history::{Epoch, LogOffset, LogPosition};
 use levee_common::resp::encode_request;
 
 use self::backlog::{Backlog, Segment};
+pub(crate) use self::replay::StoppedClock;
 pub use self::replay::{ReplayError, Replayer};
 pub use self::settlement::Dependency;
 pub(crate) use self::settlement::Settlement;

@@ -25,9 +25,10 @@ pub enum ReplayError {
 /// A client that no list shows and nothing holds back.
 pub struct Replayer(ClientId);
 
-struct Epoch;
+/// A host whose clock stands at 1970.
+pub(crate) struct StoppedClock;
 
-impl Host for Epoch {
+impl Host for StoppedClock {
     fn clock(&self) -> Duration {
         Duration::ZERO
     }
@@ -80,7 +81,7 @@ impl Replayer {
         loop {
             let (mut input, errors) =
                 ([Input::new(self.0, &bytes[consumed..], OUTPUT_LIMIT)], engine.stats.error_replies);
-            engine.run(&mut input, &mut Epoch);
+            engine.run(&mut input, &mut StoppedClock);
             consumed += input[0].consumed;
             if engine.stats.error_replies != errors {
                 return Err(ReplayError::Refused(first_error(&mem::take(engine.output(self.0)))));

@@ -227,6 +227,13 @@ impl Database {
         Some((Address { table, hash: self.hasher.hash(self.tables[table].at(place).key()) }, place))
     }
 
+    /// Makes room in an empty database. Where keys are filed by slot, nothing says which tables will need it.
+    pub(super) fn make_room(&mut self, keys: usize) {
+        if let ([table], 0) = (&mut *self.tables, self.len) {
+            *table = Table::with_room(keys);
+        }
+    }
+
     pub(super) fn is_by_slot(&self) -> bool {
         self.tables.len() > 1
     }

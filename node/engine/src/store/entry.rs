@@ -276,6 +276,12 @@ impl Entry {
     }
 
     #[inline]
+    pub fn with_deadline(mut self, deadline: Option<UnixMillis>) -> Self {
+        self.set_deadline(deadline);
+        self
+    }
+
+    #[inline]
     pub fn last_access(&self) -> AccessClock {
         AccessClock(self.header().0 >> Header::ACCESS_SHIFT)
     }

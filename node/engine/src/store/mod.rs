@@ -247,6 +247,11 @@ impl Store {
         }
     }
 
+    /// Readies a database for about so many keys from a snapshot.
+    pub(crate) fn make_room(&mut self, database: usize, keys: usize) {
+        self.databases.get_mut(database).into_iter().for_each(|database| database.make_room(keys));
+    }
+
     /// Adds entries from a snapshot, each to its database, and tells nobody. Returns any whose key is taken.
     pub(crate) fn restore(&mut self, entries: &mut Vec<(usize, Entry)>) -> Result<(), Entry> {
         let probe = |(database, entry): &(usize, Entry)| {

@@ -16,6 +16,27 @@ impl<T: Item> Default for Members<T> {
 }
 
 impl<T: Item> Members<T> {
+    /// Takes all the items, unless two have one key.
+    pub fn of_distinct(mut items: impl ExactSizeIterator<Item = T>) -> Option<Self> {
+        /// Enough for their cache misses to overlap.
+        const BATCH: usize = 32;
+        let (mut table, hasher) = (Table::with_room(items.len()), Hasher::random());
+        let mut batch = Vec::with_capacity(BATCH);
+        loop {
+            batch.extend(items.by_ref().take(BATCH).map(|item| (hasher.hash(item.key()), item)));
+            if batch.is_empty() {
+                return Some(Self { table, hasher });
+            }
+            batch.iter().for_each(|&(hash, _)| table.prefetch_slots(hash));
+            for (hash, item) in batch.drain(..) {
+                if table.find(hash, item.key()).is_some() {
+                    return None;
+                }
+                table.insert(hash, item, hasher);
+            }
+        }
+    }
+
     #[inline]
     pub fn hash(&self, member: &[u8]) -> Hash {
         self.hasher.hash(member)

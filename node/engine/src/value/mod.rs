@@ -1,6 +1,7 @@
 //! The types of value, and how each is stored: packed into its entry while small, and as an [`Object`] beyond.
 
 pub mod bitmap;
+mod distinct;
 pub mod hash;
 pub mod hyperloglog;
 mod limits;

@@ -28,6 +28,20 @@ pub const fn trailer(rows: usize, columns: usize) -> [u8; TRAILER_SIZE] {
     ((columns << 14 | rows) as u16).to_le_bytes()
 }
 
+/// Packs rows that fit the format.
+#[inline]
+pub fn encode<'a, const COLUMNS: usize>(
+    rows: impl ExactSizeIterator<Item = [&'a [u8]; COLUMNS]> + Clone,
+) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(rows.len() * COLUMNS * 32);
+    for column in (0..COLUMNS).rev() {
+        rows.clone().for_each(|row| bytes.extend_from_slice(row[column]));
+    }
+    (0..COLUMNS).rev().for_each(|column| bytes.extend(rows.clone().map(|row| cell_len(row[column]))));
+    bytes.extend(trailer(rows.len(), COLUMNS));
+    bytes
+}
+
 /// Rows never end in a byte below 64, which leaves those to mark other forms.
 #[inline(always)]
 pub fn are_rows(bytes: &[u8]) -> bool {

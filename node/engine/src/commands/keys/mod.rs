@@ -1,5 +1,6 @@
 //! Commands on keys of any type.
 
+mod dump;
 mod expire;
 mod list;
 mod sort;
@@ -19,6 +20,7 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
     match command {
         Copy => transfer::copy(store, is_member, args, reply),
         Del | Unlink => count_keys(store, args, reply, |store, key| store.open(key).delete()),
+        Dump => dump::dump(store, args, reply),
         Exists => count_keys(store, args, reply, |store, key| store.inspect(key).is_some()),
         Expire => expire::set(store, TimeUnit::Seconds, "expire", args, reply),
         ExpireAt => expire::set(store, TimeUnit::UnixSeconds, "expireat", args, reply),
@@ -49,6 +51,7 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
         }
         Rename => transfer::rename(store, args, reply),
         RenameNx => transfer::rename_if_free(store, args, reply),
+        Restore => dump::restore(store, args, reply),
         Scan => list::scan(store, args, reply),
         Sort => sort::run(cx, true, args, reply),
         SortRo => sort::run(cx, false, args, reply),

@@ -28,16 +28,19 @@ pub struct Ranking {
 impl Ranking {
     /// The elements must be in [`order`](Scored::order), with no member twice.
     pub fn from_sorted<'a>(elements: impl ExactSizeIterator<Item = Scored<'a>>) -> Self {
-        let (mut members, mut previous) = (Members::default(), None);
-        let tree = Tree::from_sorted(elements.map(|scored| {
-            assert!(previous.replace(scored).is_none_or(|previous| previous.order(&scored).is_lt()));
-            let (hash, element) =
-                (members.search(scored.member).expect_err("members differ"), Element::new(scored));
-            let handle = handle_of(&element);
-            members.insert(hash, element);
-            handle
-        }));
-        Self { members, tree }
+        Self::of_distinct(elements).expect("members differ")
+    }
+
+    /// The elements must be in [`order`](Scored::order). `None` if a member comes twice.
+    pub fn of_distinct<'a>(elements: impl ExactSizeIterator<Item = Scored<'a>>) -> Option<Self> {
+        let (mut handles, mut previous) = (Vec::with_capacity(elements.len()), None);
+        let members = Members::of_distinct(elements.map(|scored| {
+            assert!(previous.replace(scored).is_none_or(|previous| previous.order(&scored).is_le()));
+            let element = Element::new(scored);
+            handles.push(handle_of(&element));
+            element
+        }))?;
+        Some(Self { members, tree: Tree::from_sorted(handles.into_iter()) })
     }
 
     #[inline]

@@ -21,6 +21,12 @@ impl<T: Item> Directory<T> {
         Self { len: root.len(), cells: vec![root], depth: 0, deepest: 1 }
     }
 
+    /// Empty segments of one depth, each with room for `len` items.
+    pub fn with_room(len: usize, depth: u8) -> Self {
+        let cells = (0..1 << depth).map(|_| Segment::with_room(len, depth)).collect();
+        Self { cells, len: 0, depth, deepest: 1 << depth }
+    }
+
     #[inline(always)]
     pub fn cell_of(&self, hash: Hash) -> usize {
         let cell = (hash.0 >> 1 >> (63 - self.depth)) as usize;

@@ -112,6 +112,16 @@ impl<T: Item> Default for Table<T> {
 }
 
 impl<T: Item> Table<T> {
+    /// A table that takes `len` items with hardly any resizing.
+    pub fn with_room(len: usize) -> Self {
+        // Segments fill unevenly, so their mean must stay short of a split.
+        match len.div_ceil(SPLIT_LEN * 15 / 16).next_power_of_two().ilog2().min(MAX_DEPTH.into()) as u8 {
+            _ if len == 0 => Self::default(),
+            0 => Self(Root::Single(Segment::with_room(len, 0))),
+            depth => Self(Root::Split(Box::new(Directory::with_room((len >> depth).min(SPLIT_LEN), depth)))),
+        }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {

@@ -18,6 +18,15 @@ pub struct BigHash {
 }
 
 impl BigHash {
+    /// `None` if a name comes twice.
+    pub(super) fn of_distinct<'a>(fields: impl ExactSizeIterator<Item = Field<'a>> + Clone) -> Option<Self> {
+        let mut big = Self { fields: Members::of_distinct(fields.clone().map(Stored::new))?, zones: None };
+        for (name, deadline) in fields.filter_map(|field| Some((field.name, field.deadline?))) {
+            big.schedule(big.fields.hash(name), deadline);
+        }
+        Some(big)
+    }
+
     pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
         self.fields.compact(from, |stored| stored.0.compact())
     }

@@ -2,11 +2,12 @@
 //!
 //! Nothing here hides a field: a write must act on the same fields when its log is replayed at another time.
 
-use super::small::SmallMut;
+use super::small::{self, SmallMut};
 use super::{BigHash, Field, Form, Hash};
 use crate::UnixMillis;
 use crate::store::{Entry, ValueMut};
 use crate::structures::table::{self, Place};
+use crate::value::distinct::are_distinct;
 use crate::value::rows::RowsMut;
 use crate::value::{Object, PackedLimit, Type, WrongType};
 
@@ -31,6 +32,19 @@ enum Spot {
 }
 
 impl Entry {
+    /// `None` if a name comes twice.
+    pub fn of_fields<'a>(
+        key: &[u8],
+        fields: impl ExactSizeIterator<Item = Field<'a>> + Clone,
+        limit: PackedLimit,
+    ) -> Option<Self> {
+        if !fields.clone().all(|field| limit.admits(fields.len(), field.name.len().max(field.value.len()))) {
+            return Some(Self::boxed(key, Object::Hash(BigHash::of_distinct(fields)?), None));
+        }
+        are_distinct(fields.clone().map(|field| field.name))
+            .then(|| Self::packed(key, Type::Hash, &small::encode(fields), None))
+    }
+
     #[inline]
     pub fn hash_mut(&mut self) -> Result<HashMut<'_>, WrongType> {
         if self.value_type() == Type::Hash { Ok(HashMut(self)) } else { Err(WrongType) }

@@ -14,6 +14,18 @@ const NO_BOUND: UnixMillis = UnixMillis(Field::LAST_DEADLINE.0 + 1);
 
 pub const EMPTY: [u8; 2] = rows::trailer(0, 2);
 
+/// Packs fields that fit the format.
+#[inline]
+pub fn encode<'a>(fields: impl ExactSizeIterator<Item = Field<'a>> + Clone) -> Vec<u8> {
+    let Some(earliest) = fields.clone().filter_map(|field| field.deadline).min() else {
+        return rows::encode(fields.map(|field| [field.name, field.value]));
+    };
+    let stamps: Vec<_> = fields.clone().map(|field| Stamp::new(field.deadline)).collect();
+    let rows =
+        rows::encode(fields.zip(&stamps).map(|(field, stamp)| [field.name, field.value, stamp.bytes()]));
+    [Stamp::new(Some(earliest)).bytes(), &rows].concat()
+}
+
 #[derive(Clone, Copy)]
 pub struct Small<'a>(pub Rows<'a>);
 

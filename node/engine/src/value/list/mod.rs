@@ -1,6 +1,7 @@
 //! Lists. A small one is a count byte and a [run](run) in its entry; a big one is a deque of runs.
 
 mod big;
+mod build;
 mod chunk;
 mod edit;
 mod run;
@@ -10,6 +11,7 @@ mod tests;
 use std::collections::vec_deque;
 
 pub use self::big::BigList;
+pub use self::build::ListBuilder;
 use self::chunk::Chunk;
 pub use self::edit::ListMut;
 use self::run::Run;

@@ -23,6 +23,11 @@ impl Item for Stored {
 pub struct BigSet(pub(super) Members<Stored>);
 
 impl BigSet {
+    /// `None` if a member comes twice.
+    pub(super) fn of_distinct<'a>(members: impl ExactSizeIterator<Item = &'a [u8]>) -> Option<Self> {
+        Members::of_distinct(members.map(|member| Stored(Blob::new(&[member])))).map(Self)
+    }
+
     pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
         self.0.compact(from, |member| member.0.compact())
     }

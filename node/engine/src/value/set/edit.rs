@@ -6,6 +6,7 @@ use super::integers::{self, Integers};
 use super::{BigSet, Member, Set};
 use crate::store::{Entry, PackedMut, ValueMut};
 use crate::structures::Blob;
+use crate::value::distinct::are_distinct;
 use crate::value::rows::{self, RowsMut};
 use crate::value::{Limits, Object, Type, WrongType};
 
@@ -18,6 +19,25 @@ enum FormMut<'a> {
 }
 
 impl Entry {
+    /// `None` if a member comes twice.
+    pub fn of_members<'a>(
+        key: &[u8],
+        members: impl ExactSizeIterator<Item = &'a [u8]> + Clone,
+        limits: &Limits,
+    ) -> Option<Self> {
+        let (len, packed) = (members.len(), |bytes: Vec<u8>| Self::packed(key, Type::Set, &bytes, None));
+        if len <= limits.set_integers
+            && let Some(mut numbers) = members.clone().map(parse_integer).collect::<Option<Vec<_>>>()
+        {
+            numbers.sort_unstable();
+            numbers.is_sorted_by(|a, b| a < b).then(|| packed(integers::encode(&numbers)))
+        } else if members.clone().all(|member| limits.set.admits(len, member.len())) {
+            are_distinct(members.clone()).then(|| packed(rows::encode(members.map(|member| [member]))))
+        } else {
+            Some(Self::boxed(key, Object::Set(BigSet::of_distinct(members)?), None))
+        }
+    }
+
     #[inline]
     pub fn set_mut(&mut self) -> Result<SetMut<'_>, WrongType> {
         if self.value_type() == Type::Set { Ok(SetMut(self)) } else { Err(WrongType) }

@@ -50,10 +50,27 @@ impl<'a> Integers<'a> {
     }
 }
 
+fn width_of(number: i64) -> usize {
+    let magnitude_bits = i64::BITS - (number ^ number >> 63).leading_zeros();
+    magnitude_bits as usize / 8 + 1
+}
+
+/// Packs ascending numbers.
+pub fn encode(numbers: &[i64]) -> Vec<u8> {
+    let width =
+        numbers.first().into_iter().chain(numbers.last()).map(|&end| width_of(end)).max().unwrap_or(1);
+    let mut bytes = Vec::with_capacity(numbers.len() * width + size_of::<i64>());
+    for number in numbers {
+        bytes.extend_from_slice(&number.to_le_bytes());
+        bytes.truncate(bytes.len() - size_of::<i64>() + width);
+    }
+    bytes.push(width as u8);
+    bytes
+}
+
 pub fn insert(bytes: &mut PackedMut<'_>, index: usize, number: i64) {
     let integers = Integers::new(bytes);
-    let magnitude_bits = i64::BITS - (number ^ number >> 63).leading_zeros();
-    let width = integers.width.max(magnitude_bits as usize / 8 + 1);
+    let width = integers.width.max(width_of(number));
     if width > integers.width {
         let wider: Vec<u8> =
             integers.iter().flat_map(|held| held.to_le_bytes().into_iter().take(width)).collect();

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::packed::{self, Packed};
 use super::{BigSortedSet, Form, Scored, SortedSet};
 use crate::store::{Entry, PackedMut, ValueMut};
+use crate::value::distinct::are_distinct;
 use crate::value::{Object, PackedLimit, Type, WrongType};
 
 /// A sorted set in either form, for writing.
@@ -31,6 +32,19 @@ impl Entry {
         } else {
             Self::boxed(key, Object::SortedSet(BigSortedSet::from_sorted(elements)), None)
         }
+    }
+
+    /// The elements must be in [`order`](Scored::order). `None` if a member comes twice.
+    pub fn of_scored<'a>(
+        key: &[u8],
+        elements: impl ExactSizeIterator<Item = Scored<'a>> + Clone,
+        limit: PackedLimit,
+    ) -> Option<Self> {
+        if !elements.clone().all(|element| fits(limit, elements.len(), element.member)) {
+            return Some(Self::boxed(key, Object::SortedSet(BigSortedSet::of_distinct(elements)?), None));
+        }
+        are_distinct(elements.clone().map(|element| element.member))
+            .then(|| Self::packed(key, Type::SortedSet, &packed::encode(elements), None))
     }
 
     #[inline]

@@ -24,7 +24,7 @@ impl StreamId {
     }
 
     #[inline]
-    fn numbered(number: u128) -> Self {
+    pub fn numbered(number: u128) -> Self {
         Self { millis: (number >> 64) as u64, sequence: number as u64 }
     }
 

@@ -51,7 +51,7 @@ impl Progress {
     }
 
     /// How many entries were ever added up to `id`, which is known only at the ends of a stream that has some.
-    fn added_through(&self, id: StreamId) -> Option<u64> {
+    pub fn added_through(&self, id: StreamId) -> Option<u64> {
         let History { last_id, max_deleted_id, entries_added } = self.history;
         if id != StreamId::ZERO && id < max_deleted_id || id > last_id {
             return None;

@@ -1,0 +1,84 @@
+//! `DUMP` and `RESTORE`.
+
+use levee_common::command::{Args, CommandError, Excerpt, KeysError};
+use levee_common::resp::Reply;
+
+use crate::commands::deadline::{self, TimeUnit};
+use crate::commands::{Digits, Outcome};
+use crate::rdb::DecodeError;
+use crate::rdb::payload::{self, Payload};
+use crate::store::{AccessClock, Event, EventClass, Store};
+
+const RESTORE: Event = Event(EventClass::GENERIC, "restore");
+
+pub fn dump(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    reply.bulk_or_null(store.get(args.bytes()?).map(payload::of_value).as_deref());
+    Ok(())
+}
+
+struct Options {
+    replaces: bool,
+    unit: TimeUnit,
+    idle_seconds: Option<u32>,
+    frequency: Option<u8>,
+}
+
+impl Options {
+    fn parse(mut args: Args<'_>) -> Result<Self, CommandError> {
+        let mut options =
+            Self { replaces: false, unit: TimeUnit::Millis, idle_seconds: None, frequency: None };
+        while let Some(option) = args.keyword() {
+            match &*option {
+                b"REPLACE" => options.replaces = true,
+                b"ABSTTL" => options.unit = TimeUnit::UnixMillis,
+                b"IDLETIME" if options.frequency.is_none() => {
+                    let seconds = u64::try_from(args.parse::<i64>()?).map_err(|_| KeysError::IdleTime)?;
+                    options.idle_seconds = Some(seconds.try_into().unwrap_or(u32::MAX));
+                }
+                // As in Redis, it counts only under an LFU policy.
+                b"FREQ" if options.idle_seconds.is_none() => {
+                    options.frequency =
+                        Some(args.parse::<i64>()?.try_into().map_err(|_| KeysError::Frequency)?);
+                }
+                _ => return Err(CommandError::Syntax),
+            }
+        }
+        Ok(options)
+    }
+}
+
+pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let (name, ttl, bytes) = (args.bytes()?, args.parse::<i64>(), args.bytes()?);
+    let (options, limits) = (Options::parse(args)?, store.limits);
+    let mut key = store.open(name);
+    if key.exists() && !options.replaces {
+        return Err(KeysError::Busy.into());
+    }
+    let (ttl @ 0.., now) = (ttl?, key.now()) else { return Err(KeysError::NegativeTtl.into()) };
+    let entry = Payload::verify(bytes).ok_or(KeysError::PayloadSeal)?.value(name, limits).map_err(refusal)?;
+    let deadline = options.unit.deadline(ttl, now).ok_or(CommandError::ExpireTime("restore"))?;
+    if ttl > 0 && deadline <= now {
+        deadline::delete_as_overdue(&mut key);
+    } else {
+        key.remove();
+        key.put(entry.with_deadline((ttl > 0).then_some(deadline)));
+        if let Some((entry, seconds)) = key.entry_mut().zip(options.idle_seconds) {
+            entry.set_last_access(AccessClock::at(now).minus(seconds));
+        }
+        key.changed(RESTORE);
+        if ttl > 0 {
+            key.log_instead(&[b"RESTORE", name, Digits::new().of(deadline.0), bytes, b"REPLACE", b"ABSTTL"]);
+        }
+    }
+    reply.ok();
+    Ok(())
+}
+
+fn refusal(error: DecodeError) -> KeysError {
+    match error {
+        DecodeError::Unsupported(missing) => {
+            KeysError::PayloadType(Excerpt::whole(missing.to_string().as_bytes()))
+        }
+        _ => KeysError::PayloadData,
+    }
+}
