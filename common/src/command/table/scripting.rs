@@ -20,6 +20,8 @@ commands! {
     Function = "function", -2, [];
     /// Removes a library and its functions.
     FunctionDelete = "function|delete", 3, [WRITE NOSCRIPT ALL_SHARDS ALL_SUCCEEDED];
+    /// Serialises every library, for `FUNCTION RESTORE`.
+    FunctionDump = "function|dump", 2, [NOSCRIPT];
     /// Removes every library.
     FunctionFlush = "function|flush", -2, [WRITE NOSCRIPT ALL_SHARDS ALL_SUCCEEDED];
     /// Lists the subcommands.
@@ -30,6 +32,8 @@ commands! {
     FunctionList = "function|list", -2, [NOSCRIPT UNORDERED];
     /// Adds a library, or replaces one.
     FunctionLoad = "function|load", -3, [WRITE DENYOOM NOSCRIPT ALL_SHARDS ALL_SUCCEEDED];
+    /// Loads the libraries that `FUNCTION DUMP` returned.
+    FunctionRestore = "function|restore", -3, [WRITE DENYOOM NOSCRIPT ALL_SHARDS ALL_SUCCEEDED];
     /// Describes the running function, and counts the loaded ones.
     FunctionStats = "function|stats", 2, [NOSCRIPT ALLOW_BUSY NONDETERMINISTIC ALL_SHARDS SPECIAL_RESPONSE];
 
@@ -137,6 +141,12 @@ pub enum ScriptingError {
     NoEngine(Excerpt),
     #[error("ERR Library '{0}' already exists")]
     LibraryExists(Excerpt),
+    #[error("ERR Library {0} already exists")]
+    LibraryRestored(Excerpt),
+    #[error("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.")]
+    RestorePolicy,
+    #[error("ERR given type is not a function")]
+    NotLibraries,
     #[error("ERR Function {0} already exists")]
     FunctionExists(Excerpt),
     #[error("ERR No functions registered")]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use levee_common::command::{Excerpt, ScriptingError};
 use levee_common::resp::split_words;
 
@@ -32,6 +32,14 @@ pub enum Loading {
     Replacing,
     /// It was accepted once, so it replaces its namesake however long that takes.
     Restoring,
+}
+
+/// What becomes of the loaded libraries when `FUNCTION RESTORE` brings others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Merge {
+    Append,
+    Replace,
+    Flush,
 }
 
 #[derive(Default)]
@@ -134,6 +142,46 @@ impl Engine {
         source: &[u8],
         loading: Loading,
     ) -> Result<Vec<u8>, ScriptingError> {
+        let (name, library) = self.compile_library(host, source, loading)?;
+        self.lua.libraries.install(&name, library)?;
+        Ok(name)
+    }
+
+    /// Loads all the libraries, or else none.
+    pub(crate) fn merge_libraries(
+        &mut self,
+        host: &mut dyn Host,
+        sources: &[Vec<u8>],
+        merge: Merge,
+    ) -> Result<(), ScriptingError> {
+        let mut arrivals = Vec::new();
+        let compiled = sources.iter().try_for_each(|source| {
+            self.compile_library(host, source, Loading::Replacing).map(|arrival| arrivals.push(arrival))
+        });
+        let libraries = &mut self.lua.libraries;
+        let is_replaced = |name: &[u8]| match merge {
+            Merge::Append => false,
+            Merge::Replace => arrivals.iter().any(|(new, _)| new == name),
+            Merge::Flush => true,
+        };
+        let staying = libraries.iter().filter(|(name, _)| !is_replaced(name));
+        let all = staying.chain(arrivals.iter().map(|(name, library)| (&name[..], library)));
+        if let Err(error) = compiled.and_then(|()| check_names(all)) {
+            arrivals.iter().for_each(|(_, library)| libraries.release(&library.functions));
+            return Err(error);
+        }
+        let replaced: Vec<_> = libraries.by_name.keys().filter(|name| is_replaced(name)).cloned().collect();
+        replaced.iter().for_each(|name| _ = libraries.delete(name));
+        arrivals.into_iter().try_for_each(|(name, library)| libraries.install(&name, library))
+    }
+
+    /// Its functions must be installed or released.
+    fn compile_library(
+        &mut self,
+        host: &mut dyn Host,
+        source: &[u8],
+        loading: Loading,
+    ) -> Result<(Vec<u8>, Library), ScriptingError> {
         let (name, code) = read_shebang(source)?;
         if loading == Loading::New && self.lua.libraries.by_name.contains_key(&name[..]) {
             return Err(ScriptingError::LibraryExists(Excerpt::whole(&name)));
@@ -150,9 +198,24 @@ impl Engine {
         }
         let library =
             Library { source: source.into(), functions: functions.into_iter().map(Rc::new).collect() };
-        self.lua.libraries.install(&name, library)?;
-        Ok(name)
+        Ok((name, library))
     }
+}
+
+/// Refuses two libraries, or two functions, of one name.
+fn check_names<'a>(libraries: impl Iterator<Item = (&'a [u8], &'a Library)>) -> Result<(), ScriptingError> {
+    let (mut names, mut functions) = (HashSet::default(), HashSet::default());
+    for (name, library) in libraries {
+        if !names.insert(name) {
+            return Err(ScriptingError::LibraryRestored(Excerpt::whole(name)));
+        }
+        if let Some(taken) =
+            library.functions.iter().find(|it| !functions.insert(it.name.to_ascii_lowercase()))
+        {
+            return Err(ScriptingError::FunctionExists(Excerpt::whole(&taken.name)));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn is_valid_name(name: &[u8]) -> bool {

@@ -18,7 +18,7 @@ mod to_reply;
 pub use self::flags::ScriptFlags;
 pub use self::invocation::{Failure, Invocation, Kind, Program};
 use self::libraries::Libraries;
-pub use self::libraries::Loading;
+pub use self::libraries::{Loading, Merge};
 pub use self::run::Overrun;
 use self::run::{Run, Sandbox};
 use self::scripts::Scripts;

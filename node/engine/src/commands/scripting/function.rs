@@ -1,13 +1,14 @@
 //! `FCALL` and `FUNCTION`.
 
-use levee_common::command::{Args, CommandError, Excerpt, ScriptingError};
+use levee_common::command::{Args, CommandError, Excerpt, KeysError, ScriptingError};
 use levee_common::glob;
 use levee_common::resp::Reply;
 
 use super::{Inputs, Outcome, is_flush_mode};
 use crate::Engine;
 use crate::context::{Call, Context};
-use crate::lua::{Kind, Loading};
+use crate::lua::{Kind, Loading, Merge};
+use crate::rdb::payload::{self, Payload};
 
 const LANGUAGE: &str = "LUA";
 
@@ -51,6 +52,31 @@ pub fn flush(engine: &mut Engine, call: Call<'_>, reply: &mut Reply) -> Outcome 
         _ => engine.lua.libraries.flush(),
     }
     engine.store.changed();
+    reply.ok();
+    Ok(())
+}
+
+pub fn dump(engine: &Engine, reply: &mut Reply) -> Outcome {
+    reply.bulk(payload::of_libraries(engine.library_sources()));
+    Ok(())
+}
+
+pub fn restore(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    let mut args = call.spec.args(call.request);
+    let bytes = args.bytes()?;
+    let merge = match args.keyword().as_deref() {
+        _ if !args.is_empty() => {
+            return Err(ScriptingError::FunctionArity(Excerpt::new(call.request[1])).into());
+        }
+        None | Some(b"APPEND") => Merge::Append,
+        Some(b"REPLACE") => Merge::Replace,
+        Some(b"FLUSH") => Merge::Flush,
+        Some(_) => return Err(ScriptingError::RestorePolicy.into()),
+    };
+    let payload = Payload::verify(bytes).ok_or(KeysError::PayloadSeal)?;
+    let sources = payload.libraries().map_err(|_| ScriptingError::NotLibraries)?;
+    cx.engine.merge_libraries(cx.host, &sources, merge)?;
+    cx.engine.store.changed();
     reply.ok();
     Ok(())
 }
