@@ -51,6 +51,8 @@ fn enormous_counts_and_offsets_are_refused_and_change_nothing() {
         "SETBIT new 4294967296 1",
         "BITFIELD string SET u8 0 1 SET u8 4294967296 1",
         "BITFIELD new SET i64 #9223372036854775807 1",
+        &format!("COMMAND INFO{}", " client".repeat(100_000)),
+        &format!("COMMAND DOCS{}", " client".repeat(100_000)),
     ] {
         assert!(client.call(request).starts_with("-ERR "), "{request}");
     }

@@ -7,11 +7,17 @@ use super::{
 use crate::glob;
 use crate::resp::Reply;
 
+/// A name of a few bytes can bring kilobytes, and this is many times the whole table.
+const MAX_NAMED: usize = 4096;
+
 /// Answers `COMMAND` or one of its subcommands.
 pub fn answer(command: TableCommand, args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
     let top_level = || Command::specs().filter(|spec| !spec.is_subcommand());
     let named = args.rest().iter().map(|name| find(name));
     match command {
+        TableCommand::Info | TableCommand::Docs if args.len() > MAX_NAMED => {
+            return Err(ServerError::TooManyNames(MAX_NAMED).into());
+        }
         TableCommand::Count => reply.count(top_level().count()),
         TableCommand::Command | TableCommand::Info if args.is_empty() => {
             reply.array(top_level().count());

@@ -55,6 +55,8 @@ pub enum ServerError {
     UnknownSetting(Excerpt),
     #[error("ERR CONFIG SET failed (possibly related to argument '{}') - {}", .0.name, .0.reason)]
     RefusedSetting(Box<RefusedSetting>),
+    #[error("ERR at most {0} commands can be described at once")]
+    TooManyNames(usize),
     #[error("ERR Invalid command specified")]
     GetKeysCommand,
     #[error("ERR The command has no key arguments")]

@@ -184,7 +184,6 @@ static NO_MEANING_HERE: &[Directive] = &[
     no_meaning(&["activedefrag"], "no"),
     no_meaning(&["activerehashing"], "yes"),
     no_meaning(&["always-show-logo"], "no"),
-    no_meaning(&["aof-load-truncated"], "yes"),
     no_meaning(&["aof-rewrite-incremental-fsync"], "yes"),
     no_meaning(&["aof-use-rdb-preamble"], "yes"),
     no_meaning(&["crash-log-enabled"], "yes"),
@@ -218,6 +217,7 @@ static FIXED: &[Directive] = &[
     fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
     fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),
+    fixed(&["aof-load-truncated"], "yes", "Levee cuts a torn end off its log"),
     fixed(&["daemonize"], "no", "Levee stays in the foreground").at_start(),
     fixed(&["supervised"], "no", "Levee does not signal a supervisor").at_start(),
 ];
