@@ -1,7 +1,9 @@
 """HyperLogLogs, whose very bytes must be Redis's."""
 
+from harness.checks import Mismatch, Pair, exact
 from harness.grammar import Draw, Family, Rule, Term, between, maybe, one_of, several, step
 from harness.terms import key, value
+from harness.wire import Command
 
 STALE_HEADER = b"HYLL\x01" + bytes(10) + b"\x80"
 
@@ -19,6 +21,14 @@ def crafted(draw: Draw) -> Term:
     return b"HYLL" + bytes(11) + b"\x80" + packed * 256
 
 
+def unless_corrupt(pair: Pair, request: Command) -> Mismatch | None:
+    """Redis may add to a corrupt value. Levee refuses, as both do when asked to count it."""
+    actual = pair.subject.call(*request)
+    if actual.raw.startswith(b"-INVALIDOBJ "):
+        return exact.judge(pair.oracle.call("PFCOUNT", request[1], request[1]), actual)
+    return exact.judge(pair.oracle.call(*request), actual)
+
+
 CORRUPT = [
     request
     for body in (b"", b"\x7f\xfe", b"\x7f\xff\x80", b"\x7f\xff" * 70_000)
@@ -33,8 +43,8 @@ CORRUPT = [
 
 FAMILY = Family(
     rules=[
-        Rule("PFADD", key, maybe(several(value)), weight=3),
-        Rule("PFADD", key, many, weight=3),
+        Rule("PFADD", key, maybe(several(value)), check=unless_corrupt, weight=3),
+        Rule("PFADD", key, many, check=unless_corrupt, weight=3),
         Rule("PFCOUNT", one_of(key, several(key)), weight=3),
         Rule("PFMERGE", several(key), weight=2),
         Rule("GET", key, weight=2),
