@@ -1,6 +1,6 @@
 //! How much of the log must be safe before a reply may leave: all that the reply could have seen.
 
-use levee_common::command::{Flags, Group, Spec};
+use levee_common::command::{Command, Flags, Group, ScriptingCommand, Spec};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
 use super::LogOffset;
@@ -52,6 +52,9 @@ impl Settlement {
             (false, false) => self.last_write_by_slot[slot.index()].max(self.last_keyless_write),
             (true, false) if spec.is(Flags::READONLY | Flags::WRITE) || spec.group == Group::Transactions => {
                 head
+            }
+            (true, false) if spec.command == Command::Scripting(ScriptingCommand::FunctionList) => {
+                self.last_keyless_write
             }
             (true, false) => return,
         };

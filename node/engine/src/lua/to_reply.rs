@@ -107,7 +107,11 @@ impl<'c, 'r> Converter<'c, 'r> {
         for (name, marker) in [(names.err, b'-'), (names.ok, b'+')] {
             if let Value::String(text) = tag(stack, table, top, name)? {
                 self.spend(text.len())?;
-                self.line(marker, until_nul(text));
+                let mut text = until_nul(text);
+                while let (b'-', [rest @ .., b'\r' | b'\n']) = (marker, text) {
+                    text = rest;
+                }
+                self.line(marker, text);
                 return Ok(true);
             }
         }

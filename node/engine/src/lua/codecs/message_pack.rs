@@ -9,6 +9,8 @@ const MAX_PACKED_DEPTH: usize = 16;
 const NIL: u8 = 0xc0;
 
 pub fn open(stack: &mut Stack<'_>, table: Position) -> Result<(), Raise> {
+    stack.set_field(table, "_NAME", |stack| stack.push_string("cmsgpack"))?;
+    stack.set_field(table, "_VERSION", |stack| stack.push_string("lua-cmsgpack 0.4.0"))?;
     stack.define(
         table,
         &[

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use levee_common::number::DoubleDigits;
+
 pub const LUA_PRECISION: usize = 14;
 
 /// Appends what `tostring` gives.
@@ -17,8 +19,18 @@ pub fn put_number(out: &mut Vec<u8>, number: f64, precision: usize) {
     if (integer as f64).to_bits() == number.to_bits() && integer.unsigned_abs() < 10u64.pow(precision as u32)
     {
         out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
-    } else {
-        put_rounded(out, number, precision);
+        return;
+    }
+    // A fraction whose shortest digits are few enough needs no rounding, which is slow.
+    match DoubleDigits::new().of(number) {
+        text if number.abs() >= 1e-4
+            && text.len() <= precision
+            && text.contains(&b'.')
+            && !text.contains(&b'e') =>
+        {
+            out.extend_from_slice(text);
+        }
+        _ => put_rounded(out, number, precision),
     }
 }
 
@@ -47,4 +59,22 @@ fn put_rounded(out: &mut Vec<u8>, number: f64, precision: usize) {
         _ => write!(out, "{first}{}{fraction}e{exponent:+03}", point(fraction)),
     }
     .expect("writing to memory cannot fail");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cuts_agree_with_rounding() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let digits = random.i64(..) >> random.u8(..64);
+            let (number, precision) = (digits as f64 / 10f64.powi(random.i32(0..12)), random.usize(1..=14));
+            let (mut quick, mut rounded) = (Vec::new(), Vec::new());
+            put_number(&mut quick, number, precision);
+            put_rounded(&mut rounded, number, precision);
+            assert_eq!(quick, rounded, "{number} to {precision} digits");
+        }
+    }
 }

@@ -120,6 +120,12 @@ fn pack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
         at += usize::from(kind != Kind::Padding);
         match kind {
             Kind::Padding => out.push(0),
+            // Redis's `pack` finds a nil of its own after the arguments.
+            _ if at > stack.arguments() => {
+                let expected =
+                    if matches!(kind, Kind::Characters | Kind::Terminated) { "string" } else { "number" };
+                return Err(Raise::argument(at, format!("{expected} expected, got nil")));
+            }
             Kind::Signed | Kind::Unsigned => {
                 let number = stack.number(at)?;
                 format.put(&mut out, if number < 0.0 { number as i64 as u64 } else { number as u64 }, size);
@@ -154,6 +160,9 @@ fn unpack(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
         let bytes = data.get(offset..).and_then(|rest| rest.get(..size));
         bytes.ok_or_else(|| Raise::argument(2, "data string too short"))
     };
+    if !format.rest.is_empty() {
+        take(offset, 0)?;
+    }
     while let Some(Field { kind, size, gap }) = format.next(offset)? {
         offset += gap;
         let mut bytes = take(offset, size)?;

@@ -360,12 +360,13 @@ impl<'a, E: Embedder> Stack<'a, E> {
     pub fn set(&mut self, table: Position) -> Result<(), Raise> {
         self.afford_growth()?;
         let key = self.index(self.top.saturating_sub(1));
+        let refuse = |stack: &mut Self, text| stack.push_string(text).and(Err(Raise::top()));
         // SAFETY: as in `set_element`, and the two keys that would raise are refused.
         unsafe {
             match lua_type(self.state, key) {
-                LUA_TNIL => return Err(Raise::message("table index is nil")),
+                LUA_TNIL => return refuse(self, "table index is nil"),
                 LUA_TNUMBER if lua_tonumber(self.state, key).is_nan() => {
-                    return Err(Raise::message("table index is NaN"));
+                    return refuse(self, "table index is NaN");
                 }
                 _ => self.take(2),
             }
