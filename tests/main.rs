@@ -6,6 +6,7 @@ mod membership;
 mod node;
 mod pubsub;
 mod router;
+mod scripts;
 #[allow(dead_code, unused_imports)]
 mod support;
 mod up;
