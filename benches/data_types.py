@@ -42,6 +42,8 @@ def race(label: str, mix: Mix, mode: Mode, plan: Plan, table: Table) -> float | 
     with ExitStack() as stack:
         servers = {name: stack.enter_context(start_server(name, mode)) for name in plan.servers}
         for server in servers.values():
+            if mix.setup:
+                server.call(*mix.setup)
             load.fill(server, data.filling())
         requests = data.load(mix.commands, PIPELINE)
         results = throughput.take_turns(label, requests, mix.may_miss, servers, plan)

@@ -50,6 +50,8 @@ class Mix:
     may_miss: bool = False
     """Whether null replies are expected."""
     target: float | None = None
+    setup: tuple[str, ...] = ()
+    """The words of a command that each server is sent first."""
 
 
 @dataclass(frozen=True)
