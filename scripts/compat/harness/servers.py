@@ -30,6 +30,10 @@ def redis_tool(name: str) -> Path:
     return Path(os.environ["REDIS_PREFIX"], "bin", name)
 
 
+def _valkey_server() -> Path:
+    return Path(os.environ["VALKEY_PREFIX"], "bin", "valkey-server")
+
+
 @contextmanager
 def redis(*, clustered: bool = False) -> Iterator[int]:
     with _peer(redis_tool("redis-server"), clustered) as port:
@@ -38,7 +42,7 @@ def redis(*, clustered: bool = False) -> Iterator[int]:
 
 @contextmanager
 def valkey(*, clustered: bool = False) -> Iterator[int]:
-    with _peer(Path(os.environ["VALKEY_PREFIX"], "bin", "valkey-server"), clustered) as port:
+    with _peer(_valkey_server(), clustered) as port:
         yield port
 
 
@@ -47,6 +51,21 @@ def levee_node() -> Iterator[int]:
     (port,) = _free_ports(1)
     with _running(os.environ["LEVEE_BIN"], "node", "--port", port) as wait_until:
         wait_until(port, ("PING",), b"PONG")
+        yield port
+
+
+@contextmanager
+def from_snapshot(server: str, snapshot: bytes | None) -> Iterator[int]:
+    """Levee, Redis or Valkey, once it has loaded this dump.rdb from an otherwise empty folder."""
+    (port,) = _free_ports(1)
+    program = {
+        "levee": (os.environ["LEVEE_BIN"], "node"),
+        "redis": (redis_tool("redis-server"),),
+        "valkey": (_valkey_server(),),
+    }[server]
+    options = ("--bind", HOST, "--port", port, "--save", "")
+    with _running(*program, *options, snapshot=snapshot) as wait_until:
+        wait_until(port, ("TYPE", "no such key"), b"+none")
         yield port
 
 
@@ -78,10 +97,14 @@ def _peer(binary: Path, clustered: bool) -> Iterator[int]:
 
 
 @contextmanager
-def _running(*words: object) -> Iterator[Callable[[int, tuple[str, ...], bytes], None]]:
+def _running(
+    *words: object, snapshot: bytes | None = None
+) -> Iterator[Callable[[int, tuple[str, ...], bytes], None]]:
     """Runs a server, and yields a function that waits for a reply to contain some text."""
     with tempfile.TemporaryDirectory(prefix="levee-compat-") as folder:
         arguments = [*map(str, words), "--dir", folder]
+        if snapshot is not None:
+            Path(folder, "dump.rdb").write_bytes(snapshot)
         log_path = Path(folder, "output.log")
         with log_path.open("wb") as log:
             process = subprocess.Popen(

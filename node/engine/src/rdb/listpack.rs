@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
             _ => return Err(Flaw::Packing),
         };
         let (size, mut repeated) = (before - unread.0.len(), usize::from(unread.byte()?));
-        // Seven bits a byte, highest first, perhaps after a byte of zero.
+        // Seven bits a byte, highest first, and in older versions of Redis at times after a byte of zero.
         while repeated < size {
             repeated = repeated << 7 | usize::from(unread.byte()?.checked_sub(0x80).ok_or(Flaw::Packing)?);
         }
@@ -176,8 +176,7 @@ impl<'a> Writer<'a> {
         self.bytes.extend_from_slice(tag);
         self.bytes.extend_from_slice(data);
         let size = tag.len() + data.len();
-        // Redis takes another byte one size too soon, and finds the next element by that same rule.
-        let further = if size < 0x80 { 0 } else { (size + 1).ilog2() / 7 };
+        let further = size.ilog2() / 7;
         self.bytes.push((size >> (7 * further)) as u8);
         (0..further).rev().for_each(|group| self.bytes.push((size >> (7 * group)) as u8 | 0x80));
         self.count += 1;
@@ -191,5 +190,24 @@ impl<'a> Writer<'a> {
         listpack[..4].copy_from_slice(&size.to_le_bytes());
         listpack[4..HEADER_SIZE].copy_from_slice(&self.count.try_into().unwrap_or(u16::MAX).to_le_bytes());
         size
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_just_fills_two_bytes_is_written_in_two_and_read_in_three_as_well() {
+        let (string, mut bytes) = ([b'x'; 16_378], Vec::new());
+        let mut writer = Writer::new(&mut bytes);
+        writer.string(&string);
+        let size = writer.finish();
+        assert!(bytes.ends_with(b"x\x7f\xff\xff"));
+        let older = [&(size + 1).to_le_bytes(), &bytes[4..bytes.len() - 3], b"\x00\xff\xff\xff"].concat();
+        for listpack in [bytes, older] {
+            let mut reader = Reader::new(&listpack).unwrap();
+            assert_eq!((reader.element(), reader.has_more()), (Ok(Element::Bytes(&string)), Ok(false)));
+        }
     }
 }

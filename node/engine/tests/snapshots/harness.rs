@@ -1,0 +1,118 @@
+//! An engine with a clock and a few clients.
+
+use std::io::BufRead;
+use std::time::Duration;
+
+use levee_common::resp::encode_request;
+use levee_engine::config::Config;
+use levee_engine::rdb::payload::Payload;
+use levee_engine::rdb::{Checksum, DecodeError, Encoder};
+use levee_engine::restore::{RestoreError, Restorer};
+use levee_engine::store::Entry;
+use levee_engine::value::Limits;
+use levee_engine::{ClientId, Endpoints, Engine, Host, Input};
+
+pub const START: Duration = Duration::from_secs(1_800_000_000);
+pub const CLIENTS: usize = 4;
+
+pub struct Clock(pub Duration);
+
+impl Host for Clock {
+    fn clock(&self) -> Duration {
+        self.0
+    }
+
+    fn serve_others(&mut self, _: &mut Engine) {}
+}
+
+pub struct Harness {
+    pub engine: Engine,
+    pub clock: Clock,
+    /// Each with what it has sent that has not run yet.
+    clients: [(ClientId, Vec<u8>); CLIENTS],
+}
+
+impl Harness {
+    pub fn new() -> Self {
+        let mut engine = Engine::new(Config::default());
+        let endpoints =
+            || Endpoints { peer: ([127, 0, 0, 1], 50_000).into(), local: ([127, 0, 0, 1], 6379).into() };
+        let clients =
+            std::array::from_fn(|_| (engine.connect(endpoints(), START.into()).unwrap(), Vec::new()));
+        Self { engine, clock: Clock(START), clients }
+    }
+
+    pub fn loaded(snapshot: impl BufRead, limits: Limits) -> Result<Self, RestoreError> {
+        let mut harness = Self::new();
+        let engine = &mut harness.engine;
+        engine.store.limits = limits;
+        engine.begin_loading(1 << 16);
+        let mut restorer = Restorer::new(snapshot, engine)?;
+        while !restorer.step(engine)? {}
+        engine.end_loading();
+        Ok(harness)
+    }
+
+    pub fn send(&mut self, client: usize, words: &[impl AsRef<[u8]>]) {
+        encode_request(&mut self.clients[client].1, words);
+    }
+
+    pub fn is_waiting(&self, client: usize) -> bool {
+        !self.clients[client].1.is_empty()
+    }
+
+    /// Runs all that can run, and returns the replies.
+    pub fn run(&mut self) -> Vec<u8> {
+        let (mut replies, mut progressed) = (Vec::new(), true);
+        while std::mem::take(&mut progressed) {
+            for (client, waiting) in &mut self.clients {
+                let mut input = [Input::new(*client, waiting, usize::MAX)];
+                self.engine.run(&mut input, &mut self.clock);
+                let consumed = input[0].consumed;
+                waiting.drain(..consumed);
+                replies.append(self.engine.output(*client));
+                progressed |= consumed > 0;
+            }
+        }
+        replies
+    }
+
+    pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> String {
+        self.send(0, words);
+        String::from_utf8_lossy(&self.run()).trim_end().into()
+    }
+
+    pub fn ask(&mut self, line: &str) -> String {
+        self.call(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.engine.store.databases().iter().flat_map(|database| database.iter())
+    }
+
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        self.engine.begin_snapshot();
+        while !self.engine.step_snapshot() {}
+        file(Vec::new(), self.engine.end_snapshot().unwrap())
+    }
+}
+
+/// A snapshot, from the bytes that were taken from its encoder and the encoder with the rest.
+pub fn file(mut body: Vec<u8>, mut rest: Encoder) -> Vec<u8> {
+    rest.end();
+    body.extend(rest.take_bytes());
+    let mut checksum = Checksum::default();
+    checksum.update(&body);
+    [&rest.version().header()[..], &body, &checksum.finish(rest.version())].concat()
+}
+
+/// Reads a payload's contents as if they had come with a good checksum.
+pub fn decode_value(contents: &[u8], version: u8) -> Result<Entry, DecodeError> {
+    Payload::verify(&sealed(contents, version)).unwrap().value(b"key", Limits::default())
+}
+
+pub fn sealed(contents: &[u8], version: u8) -> Vec<u8> {
+    let mut bytes = [contents, &[version, 0]].concat();
+    bytes.extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &bytes).to_le_bytes());
+    bytes
+}

@@ -1,0 +1,9 @@
+//! Snapshots and payloads: that they hold what they should, and that damaged ones do no harm.
+
+mod contents;
+mod damage;
+mod encodings;
+mod harness;
+mod round_trip;
+mod walk;
+mod workload;
