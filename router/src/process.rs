@@ -10,6 +10,8 @@ use levee_common::resp::{MAX_BULK_LEN, Reply};
 use crate::links::DATABASES;
 use crate::reactor::MAX_CLIENTS;
 
+type Field<'a> = (&'a str, &'a dyn std::fmt::Display);
+
 pub struct Process {
     address: SocketAddr,
     started: Instant,
@@ -27,7 +29,7 @@ impl Process {
         let is_named = |name: &str| wanted.iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
         let wants_all = wanted.is_empty() || ["default", "all", "everything"].into_iter().any(is_named);
         let uptime = self.started.elapsed().as_secs();
-        let sections: [(&str, &[(&str, &dyn std::fmt::Display)]); _] = [
+        let sections: [(&str, &[Field<'_>]); _] = [
             (
                 "Server",
                 &[

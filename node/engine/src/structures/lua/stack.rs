@@ -196,8 +196,8 @@ impl<'a, E: Embedder> Stack<'a, E> {
 
     #[cold]
     fn grow(&mut self, count: usize) -> Result<(), Raise> {
-        // SAFETY: this reports failure, and does not raise.
         let fits = |count| {
+            // SAFETY: this reports failure, and does not raise.
             c_int::try_from(count).is_ok_and(|count| unsafe { lua_checkstack(self.state, count) } != 0)
         };
         let granted = [count.max(64), count].into_iter().find(|&count| fits(count));

@@ -138,7 +138,8 @@ impl BigList {
 
     /// Removes up to `most` occurrences of an element, those nearest to one end. Returns how many there were.
     pub(super) fn remove(&mut self, element: &[u8], from: End, most: usize, limit: ChunkLimit) -> usize {
-        let (chunks, mut removed, mut edited) = (self.chunks.len(), 0, usize::MAX..0);
+        let chunks = self.chunks.len();
+        let (mut removed, mut edited) = (0, chunks..0);
         for step in 0..chunks {
             let at = if from == End::Front { step } else { chunks - 1 - step };
             if let found @ 1.. = self.chunks[at].remove(element, from, most - removed) {
