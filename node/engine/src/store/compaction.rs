@@ -5,18 +5,12 @@ use levee_common::slot::Slot;
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
 use super::{AccessClock, Backlog, Database, Entry, Position, Value, ValueMut};
 use crate::UnixMillis;
-use crate::structures::table::Cursor;
+use crate::structures::table::{Cursor, Target};
 use crate::structures::{Blob, heap};
 
 const DAY_MILLIS: i64 = 86_400_000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Target {
-    /// Tables outgrow their slots at about the same time and leave many holes, which a cheap pass closes.
-    Slots,
-    /// This pass also runs daily, to keep idle times from wrapping around.
-    Entries,
-}
+/// With this much memory for each key, reading them all to find the tables in their values is cheap too.
+const BYTES_PER_VISIT: usize = 1024;
 
 struct Pass {
     target: Target,
@@ -31,6 +25,7 @@ pub(super) struct Compaction {
     pass: Option<Pass>,
     /// For each target, the holes that its last pass could not close.
     lasting_holes: [usize; 2],
+    /// A pass over entries also runs daily, to keep idle times from wrapping around.
     next_daily_pass: UnixMillis,
 }
 
@@ -77,7 +72,7 @@ impl Pass {
         while cost < STEP_ENTRIES {
             let Some(database) = databases.get_mut(self.database) else { return false };
             if let Some((key, from)) = self.objects.pop() {
-                let (next, visited) = compact_object(database, &key, from);
+                let (next, visited) = compact_object(database, &key, from, self.target);
                 self.objects.extend((next < Cursor::END).then_some((key, next)));
                 cost += SEGMENT_COST + visited;
                 continue;
@@ -87,30 +82,42 @@ impl Pass {
                 continue;
             }
             cost += SEGMENT_COST;
+            let (from, has_few_keys) = (self.position, database.len() * BYTES_PER_VISIT < heap::usage().used);
             let tidy = |entry: &mut Entry| {
                 cost += 1;
                 entry.set_last_access(clock.minus(clock.seconds_since(entry.last_access())));
                 entry.compact();
-                if matches!(entry.value(), Value::Object(object) if object.can_compact()) {
-                    self.objects.push((Blob::new(&[entry.key()]), Cursor::START));
-                }
+                note_object(&mut self.objects, entry);
                 false
             };
             self.position = match self.target {
-                Target::Slots => database.compact_slots(self.position),
-                Target::Entries => database.sweep(self.position..database.end(), tidy, drop),
+                Target::Slots if !has_few_keys => database.compact_slots(from),
+                Target::Slots => {
+                    database.compact_slots(from);
+                    database.scan(from, usize::MAX, |entry| {
+                        cost += 1;
+                        note_object(&mut self.objects, entry);
+                    })
+                }
+                Target::Entries => database.sweep(from..database.end(), tidy, drop),
             };
         }
         true
     }
 }
 
+fn note_object(objects: &mut Vec<(Blob, Cursor)>, entry: &Entry) {
+    if matches!(entry.value(), Value::Object(object) if object.can_compact()) {
+        objects.push((Blob::new(&[entry.key()]), Cursor::START));
+    }
+}
+
 /// The key may have gone since it was passed, or hold something else.
-fn compact_object(database: &mut Database, key: &[u8], from: Cursor) -> (Cursor, usize) {
+fn compact_object(database: &mut Database, key: &[u8], from: Cursor, target: Target) -> (Cursor, usize) {
     let address = database.address(Slot::of_key(key), key);
     let place = database.find(address, key).map(|(place, _)| place);
     match place.map(|place| database.at_mut(address, place).value_mut()) {
-        Some(ValueMut::Object(object)) => object.compact(from),
+        Some(ValueMut::Object(object)) => object.compact(from, target),
         _ => (Cursor::END, 0),
     }
 }

@@ -2,7 +2,10 @@
 
 use std::ops::{Deref, Range};
 
-use super::table::{Cursor, Hash, Hasher, Item, Place, Table};
+use super::table::{Cursor, Hash, Hasher, Item, Place, Table, Target};
+
+/// What moving a segment's slots costs, counted in items.
+const SLOTS_COST: usize = 16;
 
 pub struct Members<T: Item> {
     table: Table<T>,
@@ -86,10 +89,17 @@ impl<T: Item> Members<T> {
         self.table.sweep(range, is_doomed, take)
     }
 
-    /// Compacts one segment's slots and items. Returns where to go on, and how many items that were.
-    pub fn compact(&mut self, from: Cursor, compact_item: impl Fn(&mut T)) -> (Cursor, usize) {
-        let mut visited = 0;
-        self.table.compact_slots(from);
+    /// Compacts one segment. Returns where to go on, and about what that cost, counted in items.
+    pub fn compact(
+        &mut self,
+        from: Cursor,
+        target: Target,
+        compact_item: impl Fn(&mut T),
+    ) -> (Cursor, usize) {
+        let (next, mut visited) = (self.table.compact_slots(from), SLOTS_COST);
+        if target == Target::Slots {
+            return (next, visited);
+        }
         let keep = |item: &mut T| {
             compact_item(item);
             visited += 1;

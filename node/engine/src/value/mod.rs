@@ -19,7 +19,7 @@ pub use self::limits::{Limits, PackedLimit};
 pub use self::picking::Population;
 use crate::store::{Entry, Value};
 use crate::structures::Blob;
-use crate::structures::table::Cursor;
+use crate::structures::table::{Cursor, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -101,11 +101,11 @@ impl Object {
         matches!(self, Self::Set(_) | Self::Hash(_))
     }
 
-    /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and how many it looked at.
-    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
+    /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and the cost in items.
+    pub fn compact(&mut self, from: Cursor, target: Target) -> (Cursor, usize) {
         match self {
-            Self::Set(set) => set.compact(from),
-            Self::Hash(hash) => hash.compact(from),
+            Self::Set(set) => set.compact(from, target),
+            Self::Hash(hash) => hash.compact(from, target),
             _ => (Cursor::END, 0),
         }
     }

@@ -84,6 +84,15 @@ impl Cursor {
     }
 }
 
+/// What a pass of compaction moves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// Tables outgrow their slots at about the same time and leave many holes, which a cheap pass closes.
+    Slots,
+    /// What the slots point to, at a cache miss for each.
+    Entries,
+}
+
 /// Where an item is, until the table next changes.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {

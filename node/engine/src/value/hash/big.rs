@@ -4,7 +4,7 @@ use super::field::{Field, Stored};
 use super::zones::{ZONE_FIELDS, Zones};
 use crate::UnixMillis;
 use crate::structures::Members;
-use crate::structures::table::{Cursor, Hash, Item, Place};
+use crate::structures::table::{Cursor, Hash, Item, Place, Target};
 use crate::value::Collection;
 
 /// A count looks for expired fields in at most this many zones, so that it takes bounded time.
@@ -27,8 +27,8 @@ impl BigHash {
         Some(big)
     }
 
-    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
-        self.fields.compact(from, |stored| stored.0.compact())
+    pub fn compact(&mut self, from: Cursor, target: Target) -> (Cursor, usize) {
+        self.fields.compact(from, target, |stored| stored.0.compact())
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! A set that has outgrown its entry: a table slot and one byte beyond each member.
 
-use crate::structures::table::{Cursor, Item};
+use crate::structures::table::{Cursor, Item, Target};
 use crate::structures::{Blob, Members};
 use crate::value::Collection;
 
@@ -28,8 +28,8 @@ impl BigSet {
         Members::of_distinct(members.map(|member| Stored(Blob::new(&[member])))).map(Self)
     }
 
-    pub fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
-        self.0.compact(from, |member| member.0.compact())
+    pub fn compact(&mut self, from: Cursor, target: Target) -> (Cursor, usize) {
+        self.0.compact(from, target, |member| member.0.compact())
     }
 
     #[inline]
