@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Built without huge pages, on which every part-used buffer would be resident whole.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -33,6 +34,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    // The allocator has turned them off for the whole process, but the keys' own heap asks for them.
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(false).ok();
     // A node's settings say where its log goes.
     if !matches!(command, Command::Node(_)) {
         logging::start_on_stderr();
