@@ -112,10 +112,11 @@ fn note_object(objects: &mut Vec<(Blob, Cursor)>, entry: &Entry) {
     }
 }
 
-/// The key may have gone since it was passed, or hold something else.
+/// The key may have gone since it was passed, or hold something else. What a snapshot shares stays where it is,
+/// as moving it would copy it whole.
 fn compact_object(database: &mut Database, key: &[u8], from: Cursor, target: Target) -> (Cursor, usize) {
     let address = database.address(Slot::of_key(key), key);
-    let place = database.find(address, key).map(|(place, _)| place);
+    let place = database.find(address, key).filter(|(_, entry)| !entry.is_shared()).map(|(place, _)| place);
     match place.map(|place| database.at_mut(address, place).value_mut()) {
         Some(ValueMut::Object(object)) => object.compact(from, target),
         _ => (Cursor::END, 0),

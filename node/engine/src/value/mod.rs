@@ -98,13 +98,14 @@ impl Object {
 
     /// Whether [`compact`](Self::compact) has anything to do.
     pub fn can_compact(&self) -> bool {
-        matches!(self, Self::Set(_) | Self::Hash(_))
+        matches!(self, Self::Set(_) | Self::SortedSet(_) | Self::Hash(_))
     }
 
     /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and the cost in items.
     pub fn compact(&mut self, from: Cursor, target: Target) -> (Cursor, usize) {
         match self {
             Self::Set(set) => set.compact(from, target),
+            Self::SortedSet(sorted_set) => sorted_set.compact_slots(from),
             Self::Hash(hash) => hash.compact(from, target),
             _ => (Cursor::END, 0),
         }

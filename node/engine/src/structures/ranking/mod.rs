@@ -19,6 +19,7 @@ use self::leaf::Slot;
 use self::node::MAX_WIDTH;
 use self::tree::Tree;
 use super::Members;
+use super::table::{Cursor, Target};
 
 pub struct Ranking {
     members: Members<Element>,
@@ -120,6 +121,11 @@ impl Ranking {
             }
             ranks.end -= len;
         }
+    }
+
+    /// See [`Members::compact`]. Elements stay where they are, as the tree points to them.
+    pub fn compact_slots(&mut self, from: Cursor) -> (Cursor, usize) {
+        self.members.compact(from, Target::Slots, |_| {})
     }
 
     /// See [`Members::page`].
