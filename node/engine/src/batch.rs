@@ -1,7 +1,7 @@
-//! Running requests in batches: parse them, prefetch their keys' slots, then their entries, then execute.
+//! Running requests in batches: parse them, have a [`Lookahead`] load their keys, then execute them.
 //!
-//! A lookup misses the cache twice. Done one request at a time, those misses are most of its cost; started
-//! together for a whole batch, they overlap. A batch may span connections, so it helps without pipelining too.
+//! Done one request at a time, cache misses are most of a lookup's cost. A batch may span connections, so it
+//! helps without pipelining too.
 
 use std::mem;
 use std::ops::Range;
@@ -11,12 +11,12 @@ use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, recycle, tr
 
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
-use crate::store::{PREFETCH_KEYS, Probe};
+use crate::store::{HANDFUL, Lookahead, MemberWords};
 use crate::structures::reclaim;
 use crate::{ClientId, Engine, Host, commands};
 
 /// What a batch loads must stay in the first-level cache until it is used.
-const BATCH_REQUESTS: usize = 64;
+const BATCH_REQUESTS: usize = 32;
 /// The most requests that one client runs before the others get a turn.
 const TURN_REQUESTS: usize = 512;
 
@@ -57,6 +57,8 @@ struct Request {
     input: usize,
     len: usize,
     words: Range<usize>,
+    /// How many of the batch's keys come before its own.
+    first_key: usize,
     kind: Kind,
 }
 
@@ -73,8 +75,7 @@ enum Kind {
 pub(crate) struct Scratch {
     words: Vec<&'static [u8]>,
     requests: Vec<Request>,
-    probes: Vec<Probe>,
-    members: Vec<(usize, &'static [u8])>,
+    keys: Lookahead,
     inline: Vec<u8>,
     inline_words: Vec<&'static [u8]>,
 }
@@ -82,9 +83,7 @@ pub(crate) struct Scratch {
 struct Batch<'a> {
     words: Vec<&'a [u8]>,
     requests: Vec<Request>,
-    probes: Vec<Probe>,
-    /// Members of collections that are about to be looked up, each with the index of its key's probe.
-    members: Vec<(usize, &'a [u8])>,
+    keys: Lookahead,
 }
 
 impl Engine {
@@ -93,8 +92,7 @@ impl Engine {
         let mut batch = Batch {
             words: mem::take(&mut self.scratch.words),
             requests: mem::take(&mut self.scratch.requests),
-            probes: mem::take(&mut self.scratch.probes),
-            members: mem::take(&mut self.scratch.members),
+            keys: mem::take(&mut self.scratch.keys),
         };
         for index in 0..inputs.len() {
             let mut parsed = 0;
@@ -116,9 +114,8 @@ impl Engine {
         reclaim::keep_pace();
         // One request with a million arguments should not leave its list behind.
         batch.words.shrink_to(4096);
-        (self.scratch.words, self.scratch.requests, self.scratch.probes) =
-            (recycle(batch.words), batch.requests, batch.probes);
-        self.scratch.members = batch.members.into_iter().map(|(probe, _)| (probe, &[][..])).collect();
+        (self.scratch.words, self.scratch.requests, self.scratch.keys) =
+            (recycle(batch.words), batch.requests, batch.keys);
     }
 
     /// Adds an input's next requests to the batch. Returns whether it stopped because the batch is full.
@@ -127,7 +124,7 @@ impl Engine {
         let (database, max_bulk_len) = (self.clients[input.client].database, self.store.limits.string_bytes);
         let mut rest = &input.bytes[input.consumed..];
         while batch.requests.len() < BATCH_REQUESTS {
-            let start = batch.words.len();
+            let (start, first_key) = (batch.words.len(), batch.keys.len());
             let (len, kind) =
                 match self.clients[input.client].parser.parse_within(max_bulk_len, rest, &mut batch.words) {
                     Ok(Frame::Incomplete) => return false,
@@ -135,7 +132,8 @@ impl Engine {
                     Ok(Frame::Inline { len }) => (len, Kind::Inline),
                     Err(error) => (rest.len(), Kind::Malformed(error)),
                 };
-            batch.requests.push(Request { input: index, len, words: start..batch.words.len(), kind });
+            let words = start..batch.words.len();
+            batch.requests.push(Request { input: index, len, words, first_key, kind });
             rest = &rest[len..];
         }
         true
@@ -144,19 +142,17 @@ impl Engine {
     /// Resolves a request and notes its keys. An earlier `SELECT` in the batch may make that a wasted guess.
     #[inline(always)]
     fn prepare(&self, batch: &mut Batch<'_>, first_word: usize, database: usize) -> Kind {
-        let (request, probes) = (&batch.words[first_word..], &mut batch.probes);
+        let (request, keys) = (&batch.words[first_word..], &mut batch.keys);
         let Ok(spec) = command::resolve(request) else { return Kind::Irregular };
         let Call { placement, .. } = self.call_of(spec, request);
         let slot = placement.slot().unwrap_or_default();
-        let probe = |key| self.store.probe(database, slot, key);
         match spec.sole_key(request) {
             Some(key) => {
-                if let Some(member) = commands::member_position(spec.command).and_then(|at| request.get(at)) {
-                    batch.members.push((probes.len(), member));
-                }
-                probes.push(probe(key));
+                let members = commands::member_words(spec.command).within(first_word..batch.words.len());
+                keys.push(&self.store, database, slot, key, members);
             }
-            None => probes.extend(spec.keys_of(request).take(PREFETCH_KEYS).map(probe)),
+            None => (spec.keys_of(request).take(HANDFUL))
+                .for_each(|key| keys.push(&self.store, database, slot, key, MemberWords::default())),
         }
         Kind::Command(spec, placement)
     }
@@ -165,11 +161,7 @@ impl Engine {
         if batch.requests.is_empty() {
             return;
         }
-        self.store.prefetch_probes(&batch.probes);
-        if !batch.members.is_empty() {
-            self.store.prefetch_members(&batch.probes, &batch.members);
-            batch.members.clear();
-        }
+        batch.keys.load(&self.store, &batch.words);
         if !self.tracking.keys.is_empty() {
             // Reads and writes alike look their key up there. It is nearly always the second word.
             let keys = batch.requests.iter().filter_map(|request| batch.words[request.words.clone()].get(1));
@@ -182,11 +174,11 @@ impl Engine {
         for requests in batch.requests.chunk_by(|a, b| a.input == b.input) {
             let input = &mut inputs[requests[0].input];
             let mut cx = Context { engine: self, host, client: input.client, nesting: Nesting::Outer };
-            cx.run_requests(requests, &batch.words, input, is_shared);
+            cx.run_requests(requests, &batch.words, &batch.keys, input, is_shared);
         }
         batch.words.clear();
         batch.requests.clear();
-        batch.probes.clear();
+        batch.keys.clear();
     }
 }
 
@@ -196,12 +188,14 @@ impl Context<'_> {
         &mut self,
         requests: &[Request],
         words: &[&[u8]],
+        keys: &Lookahead,
         input: &mut Input<'_>,
         is_shared: bool,
     ) {
         let protocol = self.client().reply.protocol;
         let mut reply = mem::replace(&mut self.client().reply, Reply::new(protocol));
         for request in requests {
+            keys.hint(request.first_key, &mut self.engine.store);
             let words = &words[request.words.clone()];
             let is_plain = self.client().mode.is_empty() && self.engine.gate.is_open();
             input.pause = match request.kind {

@@ -3,16 +3,14 @@
 use levee_common::command::{Args, CommandError, FromArg, SetError};
 use levee_common::resp::{MAX_BULK_LEN, Reply};
 
+use crate::store::HANDFUL;
 use crate::value::Population;
 
-/// How many members' cache misses overlap.
-pub const HANDFUL: usize = 16;
-
-/// The items in handfuls, each with the part of it that is worth prefetching: a lone member has nothing to
-/// overlap with, and its request's batch has seen to it.
+/// The items in handfuls, each with the part of it that is worth prefetching: the request's batch has seen to
+/// the first.
 #[inline(always)]
 pub fn handfuls<T>(items: &[T]) -> impl Iterator<Item = (&[T], Option<&[T]>)> {
-    items.chunks(HANDFUL).map(|handful| (handful, (handful.len() > 1).then_some(handful)))
+    items.chunks(HANDFUL).enumerate().map(|(index, handful)| (handful, (index > 0).then_some(handful)))
 }
 
 /// How many random picks are wanted. A negative number allows the same one to come up again.

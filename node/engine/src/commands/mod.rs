@@ -30,6 +30,7 @@ use levee_common::command::{Command, CommandError, describe};
 use levee_common::resp::Reply;
 
 use crate::context::{Call, Context};
+use crate::store::MemberWords;
 use crate::{ClientId, Engine};
 
 /// On failure the caller discards whatever the handler wrote, and sends the error.
@@ -61,15 +62,16 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
     }
 }
 
-/// Which word of a request names the member of a collection that it looks up first, for prefetching.
+/// Which words of a request name the members of a collection that it looks up first, for prefetching.
 #[inline(always)]
-pub(crate) fn member_position(command: Command) -> Option<usize> {
+pub(crate) fn member_words(command: Command) -> MemberWords {
     match command {
-        Command::Hash(command) => hash::member_position(command),
-        Command::Set(command) => set::member_position(command),
-        Command::SortedSet(command) => sorted_set::member_position(command),
-        Command::Stream(command) => stream::member_position(command),
-        _ => None,
+        Command::Hash(command) => hash::member_words(command),
+        Command::Set(command) => set::member_words(command),
+        Command::SortedSet(command) => sorted_set::member_words(command),
+        // A stream's ends are prefetched whatever the request names, so any word will do.
+        Command::Stream(_) => MemberWords::at(1),
+        _ => MemberWords::default(),
     }
 }
 

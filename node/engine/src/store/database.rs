@@ -93,11 +93,28 @@ impl Database {
     }
 
     #[inline(always)]
-    pub(super) fn candidate(&self, address: Address) -> Option<&Entry> {
+    pub(super) fn candidate(&self, address: Address) -> Option<(Place, &Entry)> {
         self.tables[address.table].candidate(address.hash)
     }
 
+    /// Like [`find`](Self::find), but first tries a place that may be out of date, or another key's.
     #[inline(always)]
+    pub(super) fn find_guessing(
+        &self,
+        guess: Option<Place>,
+        address: Address,
+        key: &[u8],
+    ) -> Option<(Place, &Entry)> {
+        if let Some(place) = guess
+            && let Some(entry) = self.tables[address.table].occupant(place)
+            && entry.key() == key
+        {
+            return Some((place, entry));
+        }
+        self.find(address, key)
+    }
+
+    #[inline(never)]
     pub(super) fn find(&self, address: Address, key: &[u8]) -> Option<(Place, &Entry)> {
         self.tables[address.table].find(address.hash, key)
     }

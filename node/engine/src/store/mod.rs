@@ -10,6 +10,7 @@ mod database;
 mod deadlines;
 mod entry;
 mod field_expiry;
+mod lookahead;
 mod maintenance;
 mod open_key;
 mod snapshot;
@@ -22,24 +23,14 @@ pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
 pub use self::database::{Database, Position};
 pub use self::entry::{AccessClock, Entry, PackedMut, Value, ValueMut};
+pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
 pub use self::open_key::OpenKey;
 pub use self::snapshot::WalkStep;
 use crate::UnixMillis;
-use crate::structures::prefetch;
-use crate::structures::table::{Item, Place};
+use crate::structures::table::Place;
 use crate::value::Limits;
-
-/// How many of one request's keys are prefetched together.
-pub(crate) const PREFETCH_KEYS: usize = 16;
-
-/// A key that is about to be looked up.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Probe {
-    database: usize,
-    address: Address,
-}
 
 /// What the running command has left for the effect log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +45,8 @@ pub struct Store {
     selected: usize,
     /// The slot of all the running command's keys, where keys are filed by slot.
     slot: Slot,
+    /// Where the running command's first key was a moment ago, which nearly always saves a search.
+    likely_place: Option<Place>,
     now: UnixMillis,
     clock: AccessClock,
     effect: Effect,
@@ -73,6 +66,7 @@ impl Store {
             databases: (0..databases).map(|index| Database::new(by_slot && index == 0)).collect(),
             selected: 0,
             slot: Slot::default(),
+            likely_place: None,
             now: UnixMillis::default(),
             clock: AccessClock::default(),
             effect: Effect::None,
@@ -205,9 +199,9 @@ impl Store {
     /// Finds a key, and removes it if it has expired.
     #[inline(always)]
     fn find_live(&mut self, key: &[u8]) -> (Address, Option<Place>) {
-        let database = self.database();
+        let database = &self.databases[self.selected];
         let address = database.address(self.slot, key);
-        match database.find(address, key) {
+        match database.find_guessing(self.likely_place.take(), address, key) {
             Some((place, entry)) if entry.is_expired(self.now) => {
                 if self.removes_expired {
                     self.expire(address, place);
@@ -254,17 +248,15 @@ impl Store {
 
     /// Adds entries from a snapshot, each to its database, and tells nobody. Returns any whose key is taken.
     pub(crate) fn restore(&mut self, entries: &mut Vec<(usize, Entry)>) -> Result<(), Entry> {
-        let probe = |(database, entry): &(usize, Entry)| {
-            let slot = if self.databases[*database].is_by_slot() {
-                Slot::of_key(entry.key())
-            } else {
-                Slot::default()
-            };
-            self.probe(*database, slot, entry.key())
+        let locate = |(database, entry): &(usize, Entry)| {
+            let database = &self.databases[*database];
+            let slot = if database.is_by_slot() { Slot::of_key(entry.key()) } else { Slot::default() };
+            let address = database.address(slot, entry.key());
+            database.prefetch_slots(address);
+            address
         };
-        let probes: Vec<_> = entries.iter().map(probe).collect();
-        probes.iter().for_each(|probe| self.databases[probe.database].prefetch_slots(probe.address));
-        for (Probe { database, address }, (_, mut entry)) in probes.into_iter().zip(entries.drain(..)) {
+        let addresses: Vec<_> = entries.iter().map(locate).collect();
+        for (address, (database, mut entry)) in addresses.into_iter().zip(entries.drain(..)) {
             if self.databases[database].find(address, entry.key()).is_some() {
                 return Err(entry);
             }
@@ -288,59 +280,5 @@ impl Store {
         self.databases.swap(first, second);
         self.changes.snapshots.swap(first, second);
         self.changed();
-    }
-
-    #[inline(always)]
-    pub(crate) fn probe(&self, database: usize, slot: Slot, key: &[u8]) -> Probe {
-        Probe { database, address: self.databases[database].address(slot, key) }
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_probes(&self, probes: &[Probe]) {
-        for probe in probes {
-            self.databases[probe.database].prefetch_slots(probe.address);
-        }
-        for probe in probes {
-            if let Some(entry) = self.databases[probe.database].candidate(probe.address) {
-                entry.prefetch();
-            }
-        }
-    }
-
-    /// Follows prefetched keys into their values, towards the members that requests name.
-    pub(crate) fn prefetch_members(&self, probes: &[Probe], members: &[(usize, &[u8])]) {
-        let values = members.iter().filter_map(|&(probe, member)| {
-            let Probe { database, address } = probes[probe];
-            Some((self.databases[database].candidate(address)?.value(), member))
-        });
-        for (value, member) in values.clone() {
-            match value {
-                Value::Packed(_, bytes) => bytes.iter().rev().step_by(64).for_each(|byte| prefetch(byte)),
-                Value::Object(object) => object.collection().prefetch_slots(member),
-            }
-        }
-        for (value, member) in values {
-            if let Value::Object(object) = value {
-                object.collection().prefetch_member(member);
-            }
-        }
-    }
-
-    /// Calls `action` for each item, prefetching the keys that the request's batch did not.
-    #[inline]
-    pub fn for_each_key<'a, T>(
-        &mut self,
-        items: &'a [T],
-        key_of: impl Fn(&'a T) -> &'a [u8],
-        mut action: impl FnMut(&mut Self, &'a T),
-    ) {
-        for (index, chunk) in items.chunks(PREFETCH_KEYS).enumerate() {
-            if index > 0 {
-                let probe =
-                    |at: usize| self.probe(self.selected, self.slot, key_of(&chunk[at.min(chunk.len() - 1)]));
-                self.prefetch_probes(&std::array::from_fn::<_, PREFETCH_KEYS, _>(probe));
-            }
-            chunk.iter().for_each(|item| action(self, item));
-        }
     }
 }

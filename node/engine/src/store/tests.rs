@@ -178,3 +178,54 @@ fn memory_of_expired_fields_serves_other_sizes() {
     assert!(heap::usage().holes < 1 << 20, "{:?}", heap::usage());
     assert_eq!(store.get_hash(b"h").unwrap().unwrap().len(), 1000);
 }
+
+#[test]
+fn the_holes_that_a_growing_hash_leaves_are_closed() {
+    let mut store = Store::new(1, false);
+    put_fields(&mut store, "big", vec![None; 250_000]);
+    let before = heap::usage().holes;
+    settle(&mut store);
+    assert!(heap::usage().holes < before / 2, "{before} became {:?}", heap::usage());
+}
+
+#[test]
+fn compaction_does_not_copy_what_a_snapshot_shares() {
+    let mut store = Store::new(1, false);
+    put_fields(&mut store, "big", vec![None; 2000]);
+    let snapshot = store.peek(b"big").unwrap().shared();
+    // The daily pass visits every entry.
+    store.set_time(UnixMillis(1));
+    settle(&mut store);
+    assert!(snapshot.is_shared());
+}
+
+#[test]
+fn a_stale_or_misdirected_hint_changes_no_result() {
+    let (mut store, mut model, mut random) =
+        (Store::new(1, false), BTreeMap::new(), fastrand::Rng::with_seed(1));
+    for round in 0..400_u32 {
+        let keys: Vec<_> = (0..32).map(|_| random.u32(..10 << (round / 40)).to_le_bytes()).collect();
+        let mut lookahead = Lookahead::default();
+        keys.iter().for_each(|key| lookahead.push(&store, 0, Slot::default(), key, MemberWords::default()));
+        lookahead.load(&store, &[]);
+        for (index, key) in keys.into_iter().enumerate() {
+            lookahead.hint(if random.bool() { index } else { random.usize(..40) }, &mut store);
+            match random.u16(..3000) {
+                0 => {
+                    store.flush(0);
+                    model.clear();
+                }
+                1..500 => assert_eq!(store.open(&key).delete(), model.remove(&key).is_some()),
+                500..2000 => {
+                    store.open(&key).put_string(&round.to_le_bytes(), None);
+                    model.insert(key, round.to_le_bytes());
+                }
+                _ => assert_eq!(
+                    store.get(&key).map(|entry| entry.string().unwrap()),
+                    model.get(&key).map(|value| &value[..])
+                ),
+            }
+        }
+        assert_eq!(store.database().len(), model.len());
+    }
+}

@@ -127,7 +127,7 @@ impl<T: Item> Members<T> {
 
     #[inline]
     pub fn prefetch_item_of(&self, member: &[u8]) {
-        self.table.candidate(self.hash(member)).inspect(|item| item.prefetch());
+        self.table.candidate(self.hash(member)).inspect(|(_, item)| item.prefetch());
     }
 
     /// Makes the cache misses of a handful of coming searches overlap.

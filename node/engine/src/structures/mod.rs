@@ -35,3 +35,15 @@ pub fn prefetch<T>(address: *const T) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
     }
 }
+
+/// Starts loading every cache line that `items` touch.
+#[inline(always)]
+pub fn prefetch_bytes<T>(items: &[T]) {
+    const LINE: usize = 64;
+    let (mut line, end) = (items.as_ptr().cast::<u8>(), items.as_ptr_range().end.cast::<u8>());
+    while line < end {
+        prefetch(line);
+        line = line.wrapping_add(LINE);
+    }
+    prefetch(end.wrapping_sub(1));
+}

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{heap, prefetch};
+use super::{heap, prefetch_bytes};
 
 /// Room is taken and given back so many items at a time.
 const STEP: usize = 8;
@@ -64,8 +64,7 @@ impl<T: Copy> ShortVec<T> {
     /// Starts loading all the items, so that a search of them waits for memory once.
     #[inline]
     pub fn prefetch(&self) {
-        let start = self.as_ptr().cast::<u8>();
-        (0..size_of_val(&**self) + 63).step_by(64).for_each(|offset| prefetch(start.wrapping_add(offset)));
+        prefetch_bytes(self);
     }
 
     pub fn footprint(&self) -> usize {

@@ -12,7 +12,7 @@ use super::Outcome;
 use super::deadline::TimeUnit;
 use super::members::handfuls;
 use crate::context::Context;
-use crate::store::{Entry, Event, EventClass, OpenKey, Store};
+use crate::store::{Entry, Event, EventClass, MemberWords, OpenKey, Store};
 use crate::value::WrongType;
 use crate::value::hash::{FieldMut, Hash, HashMut};
 
@@ -51,18 +51,20 @@ pub fn run(command: HashCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &m
     }
 }
 
-/// Which word of a request names the member that it looks up first. Where options can move it, the usual one.
+/// Where options can move the fields, their usual place.
 #[inline]
-pub fn member_position(command: HashCommand) -> Option<usize> {
+pub fn member_words(command: HashCommand) -> MemberWords {
     use HashCommand::*;
-    Some(match command {
-        HDel | HExists | HGet | HIncrBy | HIncrByFloat | HMGet | HMSet | HSet | HSetNx | HStrLen => 2,
-        HExpireTime | HGetDel | HPersist | HPExpireTime | HPTtl | HTtl => 4,
-        HExpire | HExpireAt | HPExpire | HPExpireAt => 5,
-        HGetEx | HSetEx => 6,
-        // Any word has a packed hash loaded.
-        HGetAll | HKeys | HLen | HRandField | HScan | HVals => 1,
-    })
+    match command {
+        HExists | HGet | HIncrBy | HIncrByFloat | HSetNx | HStrLen => MemberWords::at(2),
+        HDel | HMGet => MemberWords::every(1, 2),
+        HMSet | HSet => MemberWords::every(2, 2),
+        HExpireTime | HGetDel | HPersist | HPExpireTime | HPTtl | HTtl => MemberWords::every(1, 4),
+        HExpire | HExpireAt | HPExpire | HPExpireAt => MemberWords::every(1, 5),
+        HGetEx => MemberWords::every(1, 6),
+        HSetEx => MemberWords::every(2, 6),
+        HGetAll | HKeys | HLen | HRandField | HScan | HVals => MemberWords::default(),
+    }
 }
 
 const fn event(name: &'static str) -> Event {

@@ -8,8 +8,7 @@ use levee_common::resp::Reply;
 
 use super::{reply_members, set_of};
 use crate::commands::Outcome;
-use crate::commands::members::HANDFUL;
-use crate::store::{Entry, Event, Store};
+use crate::store::{Entry, Event, HANDFUL, Store};
 use crate::value::set::{Member, Set, SetMut};
 use crate::value::{Limits, WrongType};
 

@@ -10,7 +10,7 @@ use levee_common::resp::Reply;
 use self::algebra::Operation;
 use super::Outcome;
 use crate::context::Context;
-use crate::store::{Entry, Event, EventClass};
+use crate::store::{Entry, Event, EventClass, MemberWords};
 use crate::value::WrongType;
 use crate::value::set::Set;
 
@@ -38,15 +38,12 @@ pub fn run(command: SetCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mu
     }
 }
 
-/// Which word of a request names the member that it looks up first.
 #[inline]
-pub fn member_position(command: SetCommand) -> Option<usize> {
+pub fn member_words(command: SetCommand) -> MemberWords {
     use SetCommand::*;
     match command {
-        SAdd | SIsMember | SMIsMember | SRem => Some(2),
-        // Any word has a packed set loaded.
-        SCard | SMembers | SPop | SRandMember | SScan => Some(1),
-        SDiff | SDiffStore | SInter | SInterCard | SInterStore | SMove | SUnion | SUnionStore => None,
+        SAdd | SIsMember | SMIsMember | SRem => MemberWords::every(1, 2),
+        _ => MemberWords::default(),
     }
 }
 

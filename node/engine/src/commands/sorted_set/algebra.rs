@@ -8,9 +8,8 @@ use levee_common::resp::Reply;
 use super::input::{Candidate, Input};
 use super::{End, Layout, at_least, replace};
 use crate::commands::Outcome;
-use crate::commands::members::HANDFUL;
 use crate::context::Call;
-use crate::store::{Entry, Store};
+use crate::store::{Entry, HANDFUL, Store};
 use crate::value::sorted_set::Scored;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

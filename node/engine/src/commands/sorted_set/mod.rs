@@ -17,7 +17,7 @@ use self::algebra::Operation::{Difference, Intersection, Union};
 use self::bounds::By;
 use super::Outcome;
 use crate::context::{Call, Context};
-use crate::store::{Entry, Event, EventClass, OpenKey, Store};
+use crate::store::{Entry, Event, EventClass, MemberWords, OpenKey, Store};
 use crate::value::sorted_set::{Scored, SortedSet};
 
 /// The end of a set that a command starts from.
@@ -70,14 +70,15 @@ pub fn run(command: SortedSetCommand, cx: &mut Context<'_>, call: Call<'_>, repl
     }
 }
 
-/// Which word of a request names the member that it looks up first.
+/// Where options can move the members, their usual place.
 #[inline]
-pub fn member_position(command: SortedSetCommand) -> Option<usize> {
+pub fn member_words(command: SortedSetCommand) -> MemberWords {
     use SortedSetCommand::*;
     match command {
-        ZMScore | ZRank | ZRem | ZRevRank | ZScore => Some(2),
-        ZAdd | ZIncrBy => Some(3),
-        _ => None,
+        ZRank | ZRevRank | ZScore => MemberWords::at(2),
+        ZMScore | ZRem => MemberWords::every(1, 2),
+        ZAdd | ZIncrBy => MemberWords::every(2, 3),
+        _ => MemberWords::default(),
     }
 }
 

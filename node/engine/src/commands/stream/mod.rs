@@ -58,12 +58,6 @@ pub fn run(command: StreamCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
     }
 }
 
-/// A stream's ends are prefetched whatever the request names, so any word will do.
-#[inline(always)]
-pub fn member_position(_: StreamCommand) -> Option<usize> {
-    Some(1)
-}
-
 #[inline]
 fn stream_in(entry: Option<&Entry>) -> Result<Option<&Stream>, WrongType> {
     entry.map(Entry::stream).transpose()

@@ -173,17 +173,18 @@ impl<T: Item> Table<T> {
     }
 
     /// The first of a lookup's two cache misses: starts loading the slots around the hash's home.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_slots(&self, hash: Hash) {
         let (_, segment, tag) = self.locate(hash);
         segment.prefetch(tag);
     }
 
     /// The item that most likely has this hash, found without reading any item.
-    #[inline]
-    pub fn candidate(&self, hash: Hash) -> Option<&T> {
-        let (_, segment, tag) = self.locate(hash);
-        segment.get(segment.seek(tag)).filter(|&(found, _)| found == tag).map(|(_, item)| item)
+    #[inline(always)]
+    pub fn candidate(&self, hash: Hash) -> Option<(Place, &T)> {
+        let (cell, segment, tag) = self.locate(hash);
+        let slot = segment.seek(tag);
+        segment.get(slot).filter(|&(found, _)| found == tag).map(|(_, item)| (Place::new(cell, slot), item))
     }
 
     #[inline(always)]
@@ -199,9 +200,15 @@ impl<T: Item> Table<T> {
         }
     }
 
+    /// Whatever is now at a place that may be out of date.
+    #[inline(always)]
+    pub fn occupant(&self, place: Place) -> Option<&T> {
+        self.cells().get(place.cell as usize)?.get(place.slot as usize).map(|(_, item)| item)
+    }
+
     #[inline(always)]
     pub fn at(&self, place: Place) -> &T {
-        self.cells()[place.cell as usize].get(place.slot as usize).expect("the place is current").1
+        self.occupant(place).expect("the place is current")
     }
 
     /// The item must keep its key.

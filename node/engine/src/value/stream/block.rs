@@ -11,13 +11,14 @@
 use std::ops::Range;
 
 use super::{StreamId, redis_size};
-use crate::structures::Blob;
+use crate::structures::{Blob, prefetch_bytes};
 use crate::value::Limits;
 
 /// A name and its value.
 pub type Field<'a> = [&'a [u8]; 2];
 
 const OFFSET_SIZE: usize = size_of::<u16>();
+const USUAL_BLOCK_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub struct Block {
@@ -140,7 +141,12 @@ impl Block {
     /// How many entries have a lower id.
     #[inline]
     pub fn rank(&self, id: StreamId) -> usize {
-        let (mut low, mut high) = (0, if id <= self.base { 0 } else { self.len() });
+        if id <= self.base {
+            return 0;
+        }
+        // Each step of the search would otherwise wait for memory in turn.
+        prefetch_bytes(&self.bytes[..self.bytes.len().min(USUAL_BLOCK_BYTES)]);
+        let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
             if self.get(middle).id < id { low = middle + 1 } else { high = middle }
