@@ -136,6 +136,10 @@ impl Storage {
                 outcome = log.append(record).map_err(|cause| log.failure(&self.folder, cause));
             }
         });
+        // A new file gets its preamble at once: without it, a restart could not tell what follows it.
+        if let Some(log) = self.log.as_mut().filter(|_| outcome.is_ok() && self.fault.is_none()) {
+            outcome = log.retry().map_err(|cause| log.failure(&self.folder, cause));
+        }
         if let Err(error) = outcome {
             self.fail(error, false, engine);
         }

@@ -72,7 +72,7 @@ impl Storage {
         let size = state.base_bytes + state.log_bytes;
         let has_grown = config.rewrite_growth > 0
             && size >= config.rewrite_min_bytes as u64
-            && state.log_bytes >= state.base_bytes.saturating_mul(config.rewrite_growth) / 100;
+            && state.log_bytes > state.base_bytes.saturating_mul(config.rewrite_growth) / 100;
         let lacks_base = self.log.as_ref().is_none_or(|log| !log.is_anchored);
         let (age, changes) = (
             Duration::from_secs(now.seconds_since(state.saves.last_completed_at)),

@@ -46,7 +46,7 @@ impl Header {
 }
 
 /// Fills in the header, for which `record` has left room.
-pub(super) fn seal(record: &mut [u8], offset: LogOffset) {
+pub fn seal(record: &mut [u8], offset: LogOffset) {
     let (header, payload) = record.split_first_chunk_mut().expect("a record starts with its header");
     *header =
         Header { payload_len: payload.len() as u64, payload_checksum: checksum(payload) }.encode(offset);

@@ -48,6 +48,8 @@ pub struct Store {
     /// Where the running command's first key was a moment ago, which nearly always saves a search.
     likely_place: Option<Place>,
     now: UnixMillis,
+    /// The same as `now`, except in a replay.
+    present: UnixMillis,
     clock: AccessClock,
     effect: Effect,
     maintenance: Maintenance,
@@ -68,6 +70,7 @@ impl Store {
             slot: Slot::default(),
             likely_place: None,
             now: UnixMillis::default(),
+            present: UnixMillis::default(),
             clock: AccessClock::default(),
             effect: Effect::None,
             maintenance: Maintenance::default(),
@@ -82,17 +85,23 @@ impl Store {
     /// Time stands still between calls, so no key expires in the middle of a command.
     #[inline]
     pub fn set_time(&mut self, now: UnixMillis) {
-        (self.now, self.clock) = (now, AccessClock::at(now));
+        (self.now, self.present, self.clock) = (now, now, AccessClock::at(now));
     }
 
     /// Nothing expires, and yet keys count as used at `now`.
     pub(crate) fn set_replay_time(&mut self, now: UnixMillis) {
-        (self.now, self.clock) = (UnixMillis::default(), AccessClock::at(now));
+        (self.now, self.present, self.clock) = (UnixMillis::default(), now, AccessClock::at(now));
     }
 
     #[inline]
     pub fn now(&self) -> UnixMillis {
         self.now
+    }
+
+    /// What a time to live counts from. Only the logs of old versions of Redis have any to replay.
+    #[inline]
+    pub fn present(&self) -> UnixMillis {
+        self.present
     }
 
     #[inline]

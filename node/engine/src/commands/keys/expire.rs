@@ -52,7 +52,7 @@ pub fn set(
 ) -> Outcome {
     let (key, amount) = (args.bytes()?, args.parse::<i64>());
     let conditions = Conditions::parse(args)?;
-    let deadline = unit.deadline(amount?, store.now()).ok_or(CommandError::ExpireTime(name))?;
+    let deadline = unit.deadline(amount?, store.present()).ok_or(CommandError::ExpireTime(name))?;
     let mut key = store.open(key);
     let allowed = key.exists() && conditions.allow(key.deadline(), deadline);
     if allowed {

@@ -70,7 +70,7 @@ impl<'a> Options<'a> {
 
     #[inline]
     fn deadline(&self, store: &Store, name: &'static str) -> Result<Option<UnixMillis>, CommandError> {
-        self.expiry.map(|(unit, amount)| unit.parse_positive(amount, store.now(), name)).transpose()
+        self.expiry.map(|(unit, amount)| unit.parse_positive(amount, store.present(), name)).transpose()
     }
 
     #[inline]
@@ -148,7 +148,7 @@ pub fn set_expiring(
     reply: &mut Reply,
 ) -> Outcome {
     let (key, amount, value) = args.parse()?;
-    let deadline = unit.parse_positive(amount, store.now(), name)?;
+    let deadline = unit.parse_positive(amount, store.present(), name)?;
     store_expiring(&mut store.open(key), value, deadline);
     reply.ok();
     Ok(())
