@@ -2,10 +2,12 @@
 
 mod bench;
 mod cluster;
+mod inspect;
 mod lifeline;
 mod logging;
 mod node;
 mod router;
+mod table;
 mod up;
 
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ enum Command {
     Up(up::Args),
     /// Look at a running cluster
     Cluster(cluster::Args),
+    /// Verify and summarise a snapshot, a log or a data folder, or cut a damaged log
+    Inspect(inspect::Args),
     /// Measure any RESP server or cluster under load
     Bench(bench::Options),
 }
@@ -47,6 +51,7 @@ fn main() -> ExitCode {
         Command::Router(args) => router::run(args),
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Bench(options) => bench::run(options),
     };
     match outcome {

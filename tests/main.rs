@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod membership;
 mod node;
+mod persistence;
 mod pubsub;
 mod router;
 mod scripts;

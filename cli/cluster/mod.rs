@@ -1,7 +1,6 @@
 //! `levee cluster`: looks at a running cluster through its members' peer ports.
 
 mod report;
-mod table;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

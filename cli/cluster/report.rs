@@ -8,7 +8,7 @@ use levee_common::slot::SLOT_COUNT;
 use levee_common::topology::{MemberId, RaftRole, Topology};
 use serde::Serialize;
 
-use super::table;
+use crate::table;
 
 type Answer = Result<MemberStatus, PeerError>;
 

@@ -34,6 +34,10 @@ pub enum StorageError {
 }
 
 impl StorageError {
+    pub(super) fn unloadable(path: &Path, offset: u64, fault: impl ToString) -> Self {
+        Self::Unloadable { path: path.into(), offset, fault: fault.to_string() }
+    }
+
     /// The reason without the path, which is no business of clients.
     pub fn cause(&self) -> String {
         match self {

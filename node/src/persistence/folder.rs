@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! levee.lock          held by the one process that uses the folder
+//! levee.imported      which of Redis's append-only files have been imported
 //! dump.rdb            the last snapshot that was asked for
 //! log/7.rdb           a base: the data at the start of generation 7
 //! log/7.log           what has happened since
@@ -14,6 +15,7 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::StorageError;
 use super::error::Context;
@@ -54,6 +56,11 @@ pub struct Folder(PathBuf);
 impl Folder {
     pub fn new(root: &Path) -> Self {
         Self(root.into())
+    }
+
+    /// The data folder whose logs are in `logs`, if that is such a place.
+    pub fn holding(logs: &Path) -> Option<Self> {
+        logs.parent().filter(|_| logs.ends_with(LOG_FOLDER)).map(Self::new)
     }
 
     /// Claims the folder for as long as the returned file is open.
@@ -142,6 +149,10 @@ fn parse_name(name: &str) -> Option<(Generation, Part)> {
 /// Creates or empties a file that only its owner can read.
 pub fn create_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+pub fn modified_at(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
 pub fn remove_if_present(path: &Path) -> Result<(), StorageError> {

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use levee_common::history::Epoch;
 use levee_engine::log::record::{self, Header};
 use levee_engine::log::{LogOffset, LogPosition};
 
@@ -37,16 +38,6 @@ impl Preamble {
     }
 }
 
-/// What follows the last good record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tail {
-    None,
-    /// A write that a crash cut short, and so was never acknowledged.
-    Torn,
-    /// Bytes that are not what was written, with good records after them.
-    Damaged,
-}
-
 pub struct LogReader {
     path: PathBuf,
     file: BufReader<File>,
@@ -54,6 +45,7 @@ pub struct LogReader {
     /// `None` if the file ends, or is damaged, before the first record.
     pub preamble: Option<Preamble>,
     good_len: u64,
+    epoch: Epoch,
     payload: Vec<u8>,
 }
 
@@ -66,21 +58,20 @@ impl LogReader {
             file.read_exact(&mut bytes).doing("read", path)?;
         }
         let version = u32::from_le_bytes([bytes[8], bytes[9], bytes[10], bytes[11]]);
-        if bytes.starts_with(MAGIC) && version > VERSION {
+        // Every version starts alike, so that a damaged number is not taken for a later one.
+        let is_intact =
+            bytes.starts_with(MAGIC) && record::checksum(&bytes[..28]).to_le_bytes() == bytes[28..];
+        if is_intact && version > VERSION {
             return Err(StorageError::NewerFormat { path: path.into(), version });
         }
         let preamble = Preamble::parse(&bytes);
         let good_len = preamble.map_or(0, |_| Preamble::LEN as u64);
-        Ok(Self { path: path.into(), file, len, preamble, good_len, payload: Vec::new() })
+        let epoch = preamble.map_or(Epoch::NONE, |preamble| preamble.start.epoch);
+        Ok(Self { path: path.into(), file, len, preamble, good_len, epoch, payload: Vec::new() })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    /// Whether it was made but never written to.
-    pub fn is_blank(&self) -> bool {
-        self.len == 0
     }
 
     /// The length of the file up to the end of the last record returned.
@@ -88,8 +79,12 @@ impl LogReader {
         self.good_len
     }
 
-    /// The offset in the log of the next record.
-    pub fn offset(&self) -> Option<LogOffset> {
+    /// The place in the log of the next record.
+    pub fn position(&self) -> Option<LogPosition> {
+        Some(LogPosition { epoch: self.epoch, offset: self.offset()? })
+    }
+
+    fn offset(&self) -> Option<LogOffset> {
         self.offset_at(self.good_len)
     }
 
@@ -116,17 +111,22 @@ impl LogReader {
         let is_good = header.vouches_for(&self.payload);
         if is_good {
             self.good_len += bytes.len() as u64 + header.payload_len;
+            self.epoch = record::marked_epoch(&self.payload).unwrap_or(self.epoch);
         }
         Ok(is_good)
     }
 
-    /// Call this once [`next_record`](Self::next_record) has returned `None`.
-    pub fn tail(&mut self) -> Result<Tail, StorageError> {
-        Ok(match self.len - self.good_len {
-            0 => Tail::None,
-            _ if self.has_later_record().doing("read", &self.path)? => Tail::Damaged,
-            _ => Tail::Torn,
-        })
+    /// Whether the last good record is followed by a write that a crash cut short. Anything else there is
+    /// damage. Call this once [`next_record`](Self::next_record) has returned `None`.
+    pub fn is_torn(&mut self) -> Result<bool, StorageError> {
+        let has_tail = self.len > self.good_len;
+        if !has_tail || !self.has_later_record().doing("read", &self.path)? {
+            return Ok(has_tail);
+        }
+        match self.preamble {
+            Some(_) => Err(self.damage("a record fails its checksum, and good ones follow it")),
+            None => Err(self.damage("its preamble fails its checksum")),
+        }
     }
 
     fn has_later_record(&mut self) -> io::Result<bool> {
@@ -154,5 +154,95 @@ impl LogReader {
 
     pub fn damage(&self, fault: impl ToString) -> StorageError {
         StorageError::DamagedLog { path: self.path.clone(), offset: self.good_len, fault: fault.to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    /// A file, and where its preamble and each of its records end.
+    fn log_of(start: u64, payloads: &[Vec<u8>]) -> (Vec<u8>, Vec<usize>) {
+        let (mut bytes, mut ends) = (
+            Preamble { start: LogPosition { epoch: Epoch(3), offset: LogOffset(start) } }.encode(),
+            vec![Preamble::LEN],
+        );
+        for payload in payloads {
+            let mut record = [&[0; record::HEADER_LEN][..], payload].concat();
+            record::seal(&mut record, LogOffset(start).plus(bytes.len() - Preamble::LEN));
+            bytes.extend(record);
+            ends.push(bytes.len());
+        }
+        (bytes, ends)
+    }
+
+    /// The good payloads, their end, and whether the rest is torn, or `None` if it is damaged.
+    fn read(bytes: &[u8]) -> (Vec<Vec<u8>>, usize, Option<bool>) {
+        let file = NamedTempFile::new().unwrap();
+        file.as_file().write_all(bytes).unwrap();
+        let mut reader = LogReader::open(file.path()).unwrap();
+        let payloads = std::iter::from_fn(|| reader.next_record().unwrap().map(Vec::from)).collect();
+        (payloads, reader.good_len() as usize, reader.is_torn().ok())
+    }
+
+    /// The same, for a log that is intact up to `len`.
+    fn before(
+        len: usize,
+        payloads: &[Vec<u8>],
+        ends: &[usize],
+        tail: Option<bool>,
+    ) -> (Vec<Vec<u8>>, usize, Option<bool>) {
+        let whole = ends.iter().rposition(|&end| end <= len);
+        (payloads[..whole.unwrap_or(0)].into(), whole.map_or(0, |whole| ends[whole]), tail)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(3))]
+
+        #[test]
+        fn every_truncation_is_a_torn_tail(start in 0..1u64 << 50, payloads in vec(vec(1..=255u8, 1..30), 1..5)) {
+            let (bytes, ends) = log_of(start, &payloads);
+            for len in 0..=bytes.len() {
+                let is_torn = len > 0 && !ends.contains(&len);
+                prop_assert_eq!(read(&bytes[..len]), before(len, &payloads, &ends, Some(is_torn)));
+            }
+            // A power cut may leave a file longer than what was written to it.
+            for len in (Preamble::LEN..=bytes.len()).chain([0]) {
+                let padded = [&bytes[..len], &[0; 100]].concat();
+                prop_assert_eq!(read(&padded), before(len, &payloads, &ends, Some(true)));
+            }
+        }
+
+        #[test]
+        fn every_bit_flip_is_noticed(start in 0..1u64 << 50, payloads in vec(vec(any::<u8>(), 1..20), 1..4)) {
+            let (bytes, ends) = log_of(start, &payloads);
+            for bit in 0..bytes.len() * 8 {
+                let mut flipped = bytes.clone();
+                flipped[bit / 8] ^= 1 << (bit % 8);
+                let is_in_last_record = bit / 8 >= ends[ends.len() - 2];
+                prop_assert_eq!(read(&flipped), before(bit / 8, &payloads, &ends, is_in_last_record.then_some(true)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_torn_value_that_holds_a_log_is_no_damage() {
+        let (inner, _) = log_of(0, &[b"one".into(), b"two".into()]);
+        let (bytes, _) = log_of(0, &[inner]);
+        assert_eq!(read(&bytes[..bytes.len() - 1]), (Vec::new(), Preamble::LEN, Some(true)));
+    }
+
+    #[test]
+    fn a_later_format_is_refused() {
+        let fields = [&MAGIC[..], &2u32.to_le_bytes(), &[0; 16]].concat();
+        let file = NamedTempFile::new().unwrap();
+        file.as_file().write_all(&[&fields[..], &record::checksum(&fields).to_le_bytes()].concat()).unwrap();
+        assert!(matches!(LogReader::open(file.path()), Err(StorageError::NewerFormat { version: 2, .. })));
     }
 }

@@ -6,8 +6,10 @@ mod appender;
 mod download;
 mod error;
 mod folder;
+pub mod inspect;
 mod load;
 mod log_file;
+mod redis_log;
 mod snapshot_file;
 mod snapshots;
 

@@ -112,3 +112,79 @@ impl Outbound {
         slices.collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[derive(Clone, Debug)]
+    enum Step {
+        /// Replies that rest on so much more of the log than is safe.
+        Push {
+            replies: Vec<&'static str>,
+            spare_room: usize,
+            ahead: usize,
+            acknowledges: bool,
+        },
+        Release(usize),
+        Retract,
+        Write(usize),
+    }
+
+    fn step() -> impl Strategy<Value = Step> {
+        let reply =
+            prop::sample::select(&["+OK\r\n", "$2\r\n\r\n\r\n", "*2\r\n:1\r\n_\r\n", ">1\r\n+news\r\n"][..]);
+        prop_oneof![
+            5 => (vec(reply, 0..4), 0..40usize, 0..3usize, any::<bool>()).prop_map(
+                |(replies, spare_room, ahead, acknowledges)| Step::Push { replies, spare_room, ahead, acknowledges }
+            ),
+            2 => (0..3usize).prop_map(Step::Release),
+            1 => Just(Step::Retract),
+            3 => (0..60usize).prop_map(Step::Write),
+        ]
+    }
+
+    proptest! {
+        #[test]
+        fn replies_leave_in_order_and_only_once_they_are_safe(steps in vec(step(), 0..60)) {
+            let (mut outbound, mut pool, mut safe) = (Outbound::default(), Pool::default(), LogOffset(0));
+            let (mut released, mut held) = (Vec::new(), VecDeque::<(&str, Dependency)>::new());
+            for step in steps {
+                match step {
+                    Step::Push { replies, spare_room, ahead, acknowledges } => {
+                        let dependency = Dependency { offset: safe.plus(ahead), acknowledges };
+                        let mut chunk = replies.concat().into_bytes();
+                        chunk.reserve_exact(spare_room);
+                        outbound.push(chunk, dependency, safe, &mut pool);
+                        held.extend(replies.into_iter().map(|reply| (reply, dependency)));
+                    }
+                    Step::Release(bytes) => {
+                        safe = safe.plus(bytes);
+                        outbound.release(safe);
+                    }
+                    Step::Retract => {
+                        outbound.retract("IOERR no");
+                        for (reply, Dependency { acknowledges, .. }) in held.drain(..) {
+                            let is_kept = !acknowledges || reply.starts_with('>');
+                            released.extend(if is_kept { reply } else { "-IOERR no\r\n" }.bytes());
+                        }
+                    }
+                    Step::Write(room) => {
+                        let mut socket = vec![0; room];
+                        let written = outbound.write_to(&mut &mut socket[..], &mut pool).unwrap();
+                        prop_assert_eq!(written, room.min(released.len()));
+                        prop_assert_eq!(&socket[..written], Vec::from_iter(released.drain(..written)));
+                    }
+                }
+                while let Some((reply, _)) = held.pop_front_if(|(_, dependency)| dependency.offset <= safe) {
+                    released.extend(reply.bytes());
+                }
+                prop_assert_eq!((outbound.has_released(), outbound.has_held()), (!released.is_empty(), !held.is_empty()));
+                prop_assert_eq!(outbound.len(), released.len() + held.iter().map(|(reply, _)| reply.len()).sum::<usize>());
+            }
+        }
+    }
+}

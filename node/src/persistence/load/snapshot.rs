@@ -27,13 +27,13 @@ pub fn load_from(
     engine: &mut Engine,
     progress: &mut Progress<'_>,
 ) -> Result<u64, StorageError> {
-    let unloadable = |offset, fault: String| StorageError::Unloadable { path: path.into(), offset, fault };
-    let mut restorer = Restorer::new(reader, engine).map_err(|fault| unloadable(0, fault.to_string()))?;
+    let mut restorer =
+        Restorer::new(reader, engine).map_err(|fault| StorageError::unloadable(path, 0, fault))?;
     let mut counted = 0;
     loop {
         let outcome = restorer.step(engine);
         let position = restorer.position();
-        let is_done = outcome.map_err(|fault| unloadable(position, fault.to_string()))?;
+        let is_done = outcome.map_err(|fault| StorageError::unloadable(path, position, fault))?;
         progress.advance(position - std::mem::replace(&mut counted, position), engine)?;
         if is_done {
             return Ok(position);

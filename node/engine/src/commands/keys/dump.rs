@@ -50,13 +50,14 @@ impl Options {
 pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let (name, ttl, bytes) = (args.bytes()?, args.parse::<i64>(), args.bytes()?);
     let (options, limits) = (Options::parse(args)?, store.limits);
+    let present = store.present();
     let mut key = store.open(name);
     if key.exists() && !options.replaces {
         return Err(KeysError::Busy.into());
     }
     let (ttl @ 0.., now) = (ttl?, key.now()) else { return Err(KeysError::NegativeTtl.into()) };
     let entry = Payload::verify(bytes).ok_or(KeysError::PayloadSeal)?.value(name, limits).map_err(refusal)?;
-    let deadline = options.unit.deadline(ttl, now).ok_or(CommandError::ExpireTime("restore"))?;
+    let deadline = options.unit.deadline(ttl, present).ok_or(CommandError::ExpireTime("restore"))?;
     if ttl > 0 && deadline <= now {
         deadline::delete_as_overdue(&mut key);
     } else {

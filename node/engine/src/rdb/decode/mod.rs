@@ -10,6 +10,9 @@ mod stream;
 mod value;
 
 use std::io::BufRead;
+use std::time::Duration;
+
+use levee_common::number::parse_integer;
 
 pub(super) use self::source::Source;
 pub(super) use self::value::ValueReader;
@@ -34,6 +37,7 @@ pub struct Decoder<R> {
     values: ValueReader,
     key: Vec<u8>,
     database: usize,
+    taken_at: Option<Duration>,
     has_ended: bool,
 }
 
@@ -42,11 +46,16 @@ impl<R: BufRead> Decoder<R> {
     pub fn new(reader: R, limits: Limits) -> Result<Self, DecodeError> {
         let mut source = Source::new(reader);
         let values = ValueReader::new(Version::of_header(&source.array()?)?, limits);
-        Ok(Self { source, values, key: Vec::new(), database: 0, has_ended: false })
+        Ok(Self { source, values, key: Vec::new(), database: 0, taken_at: None, has_ended: false })
     }
 
     pub fn version(&self) -> Version {
         self.values.version
+    }
+
+    /// The time since 1970 at which the snapshot says it began, which it does before its first item.
+    pub fn taken_at(&self) -> Option<Duration> {
+        self.taken_at
     }
 
     /// How many bytes have been read.
@@ -95,7 +104,12 @@ impl<R: BufRead> Decoder<R> {
                 return Ok(Some(Item::Sizes { database: self.database, keys }));
             }
             opcode::LIBRARY => return Ok(Some(Item::Function(source.string()?.into()))),
-            opcode::NOTE => (0..2).try_for_each(|_| source.string().map(drop))?,
+            opcode::NOTE => {
+                if let (true, value) = (source.string()? == b"ctime", source.string()?) {
+                    let seconds = parse_integer(value).and_then(|seconds| seconds.try_into().ok());
+                    self.taken_at = seconds.map(Duration::from_secs);
+                }
+            }
             opcode::IDLE_TIME => source.skip_numbers(1)?,
             opcode::FREQUENCY => _ = source.byte()?,
             opcode::SLOT_SIZES => source.skip_numbers(3)?,
