@@ -12,13 +12,15 @@ from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .messaging import messaging
 from .pauses import pauses
+from .persistence import persistence
 from .plan import Plan
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
 
 SUITES: dict[str, Callable[[Plan], None]] = {
-    suite.__name__: suite for suite in (strings, types, messaging, memory, pauses, router)
+    suite.__name__: suite
+    for suite in (strings, types, messaging, memory, pauses, persistence, router)
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]
 
@@ -37,10 +39,10 @@ The ratio says how many times better Levee is than the better peer."""
 
 
 def parse_arguments() -> tuple[list[str], Plan]:
-    suites = "".join(f"  {name:<11}{suite.__doc__}\n" for name, suite in SUITES.items())
+    suites = "".join(f"  {name:<13}{suite.__doc__}\n" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",
-        description="Measures Levee beside its peers, with persistence off on all.",
+        description="Measures Levee beside its peers, with persistence off outside its own suite.",
         epilog=f"suites:\n{suites}{EXAMPLES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

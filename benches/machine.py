@@ -59,6 +59,17 @@ class Process:
         pages = Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
+    def family_bytes(self) -> int:
+        """With its children, counting once each page that they share."""
+        pid = self.child.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        # A child may end at any moment.
+        with suppress(OSError, IndexError):
+            if children:
+                rollups = (Path(f"/proc/{it}/smaps_rollup").read_text() for it in (pid, *children))
+                return sum(int(text.split("\nPss:")[1].split()[0]) * 1024 for text in rollups)
+        return self.resident_bytes()
+
     def check_running(self) -> None:
         if self.child.poll() is not None:
             raise BenchError(f"{self.child.args!r} has exited:\n{self.log.read_text()}")

@@ -81,9 +81,13 @@ def pauses(plan: Plan) -> None:
         table = Table(f"pauses, {mode}", plan.servers)
         for name in filter(plan.wants, SCENARIOS):
             results = plan.interleave(plan.servers, partial(play, name, mode, plan), ROUNDS)
-            for line in dict.fromkeys(line for rs in results.values() for line in rs[0]):
-                samples = {n: [r[line] for r in rs] for n, rs in results.items() if line in rs[0]}
-                table.add(f"{name}: {line[0]}", line[1], samples)
+            add_findings(table, name, results)
+
+
+def add_findings(table: Table, scenario: str, results: dict[str, list[Findings]]) -> None:
+    for line in dict.fromkeys(line for rs in results.values() for line in rs[0]):
+        samples = {n: [r[line] for r in rs] for n, rs in results.items() if line in rs[0]}
+        table.add(f"{scenario}: {line[0]}", line[1], samples)
 
 
 def play(scenario: str, mode: Mode, plan: Plan, name: str) -> Findings:

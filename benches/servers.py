@@ -87,12 +87,18 @@ def launch(
 
 @contextmanager
 def start_server(
-    name: str, mode: Mode, core: int = SERVER_CORE, flags: Sequence[str] = NO_PERSISTENCE
+    name: str,
+    mode: Mode,
+    core: int = SERVER_CORE,
+    flags: Sequence[str] = NO_PERSISTENCE,
+    snapshot: Path | None = None,
 ) -> Iterator[Server]:
     """Levee and its peers all get the same `flags`."""
     port = free_port()
 
     def command(folder: Path) -> Sequence[object]:
+        if snapshot:
+            (folder / "dump.rdb").hardlink_to(snapshot)
         if name in PEERS:
             cluster = "yes" if mode is Mode.CLUSTER else "no"
             return [

@@ -9,7 +9,7 @@ from . import load
 from .load import GET, SET, Load, Result
 from .machine import BenchError
 from .plan import Plan
-from .servers import Server, start_server
+from .servers import NO_PERSISTENCE, Server, start_server
 from .table import Figure, Sample, Samples, Table
 
 ROUNDS = 5
@@ -43,12 +43,16 @@ def strings(plan: Plan) -> None:
     compare("strings", STRINGS, plan)
 
 
-def compare(title: str, rows: Sequence[Row], plan: Plan) -> None:
+def compare(
+    title: str, rows: Sequence[Row], plan: Plan, flags: Sequence[str] = NO_PERSISTENCE
+) -> None:
     for mode in plan.modes:
         table = Table(f"{title}, {mode}", plan.servers)
         for data, group in groupby((r for r in rows if plan.wants(r.name)), lambda r: r.data):
             with ExitStack() as stack:
-                servers = {n: stack.enter_context(start_server(n, mode)) for n in plan.servers}
+                servers = {
+                    n: stack.enter_context(start_server(n, mode, flags=flags)) for n in plan.servers
+                }
                 for server in servers.values():
                     load.fill(server, replace(data, keys=plan.scaled(data.keys)))
                 for row in group:
