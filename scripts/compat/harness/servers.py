@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,8 +55,8 @@ def levee_node() -> Iterator[int]:
 
 
 @contextmanager
-def from_snapshot(server: str, snapshot: bytes | None) -> Iterator[int]:
-    """Levee, Redis or Valkey, once it has loaded this dump.rdb from an otherwise empty folder."""
+def from_files(server: str, files: Mapping[str, bytes], *directives: str) -> Iterator[int]:
+    """Levee, Redis or Valkey, once it has loaded a folder that holds just these files."""
     (port,) = _free_ports(1)
     program = {
         "levee": (os.environ["LEVEE_BIN"], "node"),
@@ -64,7 +64,7 @@ def from_snapshot(server: str, snapshot: bytes | None) -> Iterator[int]:
         "valkey": (_valkey_server(),),
     }[server]
     options = ("--bind", HOST, "--port", port, "--save", "")
-    with _running(*program, *options, snapshot=snapshot) as wait_until:
+    with _running(*program, *options, *directives, files=files) as wait_until:
         wait_until(port, ("TYPE", "no such key"), b"+none")
         yield port
 
@@ -98,13 +98,14 @@ def _peer(binary: Path, clustered: bool) -> Iterator[int]:
 
 @contextmanager
 def _running(
-    *words: object, snapshot: bytes | None = None
+    *words: object, files: Mapping[str, bytes] | None = None
 ) -> Iterator[Callable[[int, tuple[str, ...], bytes], None]]:
     """Runs a server, and yields a function that waits for a reply to contain some text."""
     with tempfile.TemporaryDirectory(prefix="levee-compat-") as folder:
         arguments = [*map(str, words), "--dir", folder]
-        if snapshot is not None:
-            Path(folder, "dump.rdb").write_bytes(snapshot)
+        for name, content in (files or {}).items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(content)
         log_path = Path(folder, "output.log")
         with log_path.open("wb") as log:
             process = subprocess.Popen(

@@ -23,8 +23,11 @@ both_peers = pytest.mark.parametrize("peer", ["redis", "valkey"])
 
 
 @contextmanager
-def started(server: str, snapshot: bytes | None = None) -> Iterator[Redis]:
-    with servers.from_snapshot(server, snapshot) as port:
+def started(
+    server: str, snapshot: bytes | None = None, *directives: str, **files: bytes
+) -> Iterator[Redis]:
+    files |= {} if snapshot is None else {"dump.rdb": snapshot}
+    with servers.from_files(server, files, *directives) as port:
         client = Redis(HOST, port, protocol=3, single_connection_client=True)
         client.response_callbacks.clear()
         with client:
