@@ -5,12 +5,15 @@ use levee_common::command::{Command, CommandError, Flags, Spec, TransactionComma
 use crate::structures::{heap, reclaim};
 use crate::{ClientId, Engine};
 
+/// A limit that no key fits in refuses the first key too.
+const SMALLEST_KEY: usize = 8;
+
 impl Engine {
     /// What the log holds was accepted once, so a replay has no limit.
     #[inline]
     pub(crate) fn check_memory(&self) -> Result<(), CommandError> {
         let limit = self.config.max_memory;
-        while limit > 0 && heap::usage().used > limit && !self.gate.is_replaying() {
+        while limit > 0 && heap::usage().used.max(SMALLEST_KEY) > limit && !self.gate.is_replaying() {
             // A client that has just deleted a big value expects to have its room.
             if !reclaim::step() {
                 return Err(CommandError::OutOfMemory);
