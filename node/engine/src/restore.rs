@@ -7,7 +7,7 @@ use levee_common::command::ScriptingError;
 use crate::Engine;
 use crate::log::StoppedClock;
 use crate::rdb::{DecodeError, Decoder, Item};
-use crate::store::Entry;
+use crate::store::Arrival;
 
 /// Enough for the cache misses of their insertion to overlap.
 const BATCH_KEYS: usize = 32;
@@ -29,7 +29,7 @@ pub enum RestoreError {
 
 pub struct Restorer<R> {
     decoder: Decoder<R>,
-    batch: Vec<(usize, Entry)>,
+    batch: Vec<Arrival>,
     plausible_keys: u64,
 }
 
@@ -59,7 +59,7 @@ impl<R: BufRead> Restorer<R> {
                 Some(Item::Key { database, .. }) if database >= engine.store.databases().len() => {
                     return Err(RestoreError::Database(database));
                 }
-                Some(Item::Key { database, entry }) => self.batch.push((database, entry)),
+                Some(Item::Key { database, entry }) => self.batch.push(engine.store.expect(database, entry)),
                 Some(Item::Sizes { database, keys }) => {
                     let keys = keys.min(self.plausible_keys);
                     self.plausible_keys -= keys;

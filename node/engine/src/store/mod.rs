@@ -32,6 +32,13 @@ use crate::UnixMillis;
 use crate::structures::table::Place;
 use crate::value::Limits;
 
+/// An entry from a snapshot, on its way into a database.
+pub(crate) struct Arrival {
+    database: usize,
+    address: Address,
+    entry: Entry,
+}
+
 /// What the running command has left for the effect log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Effect {
@@ -255,17 +262,19 @@ impl Store {
         self.databases.get_mut(database).into_iter().for_each(|database| database.make_room(keys));
     }
 
-    /// Adds entries from a snapshot, each to its database, and tells nobody. Returns any whose key is taken.
-    pub(crate) fn restore(&mut self, entries: &mut Vec<(usize, Entry)>) -> Result<(), Entry> {
-        let locate = |(database, entry): &(usize, Entry)| {
-            let database = &self.databases[*database];
-            let slot = if database.is_by_slot() { Slot::of_key(entry.key()) } else { Slot::default() };
-            let address = database.address(slot, entry.key());
-            database.prefetch_slots(address);
-            address
-        };
-        let addresses: Vec<_> = entries.iter().map(locate).collect();
-        for (address, (database, mut entry)) in addresses.into_iter().zip(entries.drain(..)) {
+    /// Finds where an entry from a snapshot goes, and starts loading that place.
+    #[inline]
+    pub(crate) fn expect(&self, database: usize, entry: Entry) -> Arrival {
+        let target = &self.databases[database];
+        let slot = if target.is_by_slot() { Slot::of_key(entry.key()) } else { Slot::default() };
+        let address = target.address(slot, entry.key());
+        target.prefetch_slots(address);
+        Arrival { database, address, entry }
+    }
+
+    /// Adds the entries, and tells nobody. Returns any whose key is taken.
+    pub(crate) fn restore(&mut self, arrivals: &mut Vec<Arrival>) -> Result<(), Entry> {
+        for Arrival { database, address, mut entry } in arrivals.drain(..) {
             if self.databases[database].find(address, entry.key()).is_some() {
                 return Err(entry);
             }

@@ -6,14 +6,17 @@ use foldhash::fast::FixedState;
 
 /// A member is compared with those before it only if one of them had the same twelve bits of hash.
 #[inline]
-pub fn are_distinct<'a>(members: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
+pub fn are_distinct<'a, T>(elements: &'a [T], member_of: impl Fn(&'a T) -> &'a [u8]) -> bool {
     let mut seen = [0u64; 64];
-    members.clone().enumerate().all(|(index, member)| {
-        let mut hasher = FixedState::default().build_hasher();
+    for (index, element) in elements.iter().enumerate() {
+        let (member, mut hasher) = (member_of(element), FixedState::default().build_hasher());
         hasher.write(member);
         let hash = (hasher.finish() >> 32) as usize;
         let (word, bit) = (&mut seen[hash / 64 % 64], 1 << (hash % 64));
-        let is_suspect = std::mem::replace(word, *word | bit) & bit != 0;
-        !is_suspect || members.clone().take(index).all(|earlier| earlier != member)
-    })
+        if *word & bit != 0 && elements[..index].iter().any(|earlier| member_of(earlier) == member) {
+            return false;
+        }
+        *word |= bit;
+    }
+    true
 }

@@ -30,15 +30,20 @@ pub const fn trailer(rows: usize, columns: usize) -> [u8; TRAILER_SIZE] {
 
 /// Packs rows that fit the format.
 #[inline]
-pub fn encode<'a, const COLUMNS: usize>(
-    rows: impl ExactSizeIterator<Item = [&'a [u8]; COLUMNS]> + Clone,
+pub fn encode<'a, T, const COLUMNS: usize>(
+    rows: &'a [T],
+    cells_of: impl Fn(&'a T) -> [&'a [u8]; COLUMNS],
 ) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(rows.len() * COLUMNS * 32);
     for column in (0..COLUMNS).rev() {
-        rows.clone().for_each(|row| bytes.extend_from_slice(row[column]));
+        for row in rows {
+            bytes.extend_from_slice(cells_of(row)[column]);
+        }
     }
-    (0..COLUMNS).rev().for_each(|column| bytes.extend(rows.clone().map(|row| cell_len(row[column]))));
-    bytes.extend(trailer(rows.len(), COLUMNS));
+    for column in (0..COLUMNS).rev() {
+        bytes.extend(rows.iter().map(|row| cell_len(cells_of(row)[column])));
+    }
+    bytes.extend_from_slice(&trailer(rows.len(), COLUMNS));
     bytes
 }
 

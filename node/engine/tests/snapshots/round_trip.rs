@@ -2,9 +2,12 @@
 
 use std::io::BufReader;
 
+use levee_common::slot::Slot;
+use levee_engine::Engine;
+use levee_engine::config::Config;
 use levee_engine::rdb::payload::{self, Payload};
 use levee_engine::rdb::{Decoder, Encoder, Item, is_quick};
-use levee_engine::restore::RestoreError;
+use levee_engine::restore::{RestoreError, Restorer};
 use levee_engine::store::Entry;
 use levee_engine::value::Limits;
 use levee_engine::value::stream::{Stream, StreamId};
@@ -130,4 +133,18 @@ fn entries_keep_their_databases_across_an_append() {
     }
     assert!(matches!(decoder.next_item(), Ok(None)) && decoder.position() == file.len() as u64);
     assert!(matches!(Harness::loaded(&file[..], Limits::default()), Err(RestoreError::Duplicate(_))));
+}
+
+#[test]
+fn a_member_files_what_it_loads_by_slot() {
+    let mut live = Harness::new();
+    Workload::new(0).fill(&mut live);
+    let (snapshot, mut member) =
+        (live.snapshot(), Engine::new(Config { cluster_enabled: true, ..Config::default() }));
+    member.begin_loading(snapshot.len() as u64);
+    let mut restorer = Restorer::new(&snapshot[..], &member).unwrap();
+    while !restorer.step(&mut member).unwrap() {}
+    for key in live.entries().map(Entry::key) {
+        assert!(member.store.peek_in(0, Slot::of_key(key), key).is_some(), "{}", key.escape_ascii());
+    }
 }

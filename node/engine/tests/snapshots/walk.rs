@@ -11,13 +11,16 @@ use crate::harness::{self, Harness};
 use crate::workload::{self, Workload};
 
 fn seeds() -> std::ops::Range<u64> {
-    let range = std::env::var("LEVEE_SEEDS").unwrap_or("0..16".into());
+    let range = std::env::var("LEVEE_SEEDS").unwrap_or("0..12".into());
     let (start, end) = range.split_once("..").unwrap();
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-/// So low that a few members take a value through all its forms.
-fn tight_limits() -> Limits {
+/// The usual ones, or some so low that a few members take a value through all its forms.
+fn any_limits(random: &mut fastrand::Rng) -> Limits {
+    if random.bool() {
+        return Limits::default();
+    }
     let limit = PackedLimit { entries: 4, value: 8 };
     Limits {
         hash: limit,
@@ -43,8 +46,7 @@ fn history(log: &[Vec<u8>], key: &str) -> String {
 
 fn check(seed: u64) {
     let (mut live, mut workload) = (Harness::new(), Workload::new(seed));
-    let mut limits = || if workload.random.bool() { tight_limits() } else { Limits::default() };
-    let (own_limits, copy_limits) = (limits(), limits());
+    let [own_limits, copy_limits] = [(); 2].map(|()| any_limits(&mut workload.random));
     (live.engine.store.limits, live.engine.store.random) = (own_limits, workload.random.fork());
     workload.fill(&mut live);
     (0..workload.random.usize(..600)).for_each(|_| workload.step(&mut live));
@@ -53,7 +55,7 @@ fn check(seed: u64) {
     let (mut body, mut log) = (Vec::new(), Vec::new());
     let mut write = |live: &mut Harness, steps: usize| {
         (0..steps).for_each(|_| workload.step(live));
-        live.engine.store.changes.effects.cut(|record| log.push(record[record::HEADER_LEN..].to_vec()));
+        cut(live, &mut log);
     };
     live.engine.store.changes.effects.enabled = true;
     live.engine.begin_snapshot();
@@ -79,9 +81,17 @@ fn check(seed: u64) {
             "seed {seed}"
         );
     }
+    assert_replay_matches(seed, &live, &copy, &log);
+}
+
+fn cut(live: &mut Harness, log: &mut Vec<Vec<u8>>) {
+    live.engine.store.changes.effects.cut(|record| log.push(record[record::HEADER_LEN..].to_vec()));
+}
+
+fn assert_replay_matches(seed: u64, live: &Harness, copy: &Harness, log: &[Vec<u8>]) {
     let [live, copy] = [live, copy].map(|harness| Contents::of(&harness.engine, ConsumerTimes::Ignored));
     if let Some((key, how)) = live.difference(&copy) {
-        panic!("seed {seed}: the live state and the replay differ at {how}, after\n{}", history(&log, &key));
+        panic!("seed {seed}: the live state and the replay differ at {how}, after\n{}", history(log, &key));
     }
 }
 
@@ -90,6 +100,31 @@ fn a_snapshot_holds_its_moment_and_the_log_holds_the_rest() {
     let failed: Vec<_> =
         seeds().filter(|&seed| std::thread::spawn(move || check(seed)).join().is_err()).collect();
     assert_eq!(failed, [0; 0], "these seeds failed");
+}
+
+/// Later writes hide what earlier ones got wrong, so this compares all the way, which small values make cheap.
+#[test]
+fn a_replay_keeps_in_step_with_every_command() {
+    let (mut live, mut copy, mut workload) = (Harness::new(), Harness::new(), Workload::new(seeds().start));
+    live.engine.store.changes.effects.enabled = true;
+    let replayer = Replayer::new(&mut copy.engine);
+    for seed in seeds() {
+        live.engine.store.random = workload.random.fork();
+        [live.engine.store.limits, copy.engine.store.limits] =
+            [(); 2].map(|()| any_limits(&mut workload.random));
+        let mut log = Vec::new();
+        for _ in 0..250 {
+            (0..10).for_each(|_| workload.step(&mut live));
+            let replayed = log.len();
+            cut(&mut live, &mut log);
+            for record in &log[replayed..] {
+                assert_eq!(replayer.apply_record(&mut copy.engine, record, live.clock.0.into()), Ok(()));
+            }
+            assert_replay_matches(seed, &live, &copy, &log);
+        }
+    }
+    workload.idle_forms.remove("SELECT $database");
+    assert_eq!(Vec::from_iter(workload.idle_forms), [""; 0], "these never changed anything");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Random writes of every kind.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -27,11 +28,13 @@ pub fn has_form_of(command: &str) -> bool {
 pub struct Workload {
     pub random: Rng,
     forms: Vec<&'static str>,
+    /// The forms that have never been accepted and made the log grow.
+    pub idle_forms: BTreeSet<&'static str>,
 }
 
 impl Workload {
     pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), forms: forms().collect() }
+        Self { random: Rng::with_seed(seed), forms: forms().collect(), idle_forms: forms().collect() }
     }
 
     /// Gives each type one value that is written in pieces, and adds enough keys for a walk of many steps.
@@ -66,13 +69,22 @@ impl Workload {
             3..80 => vec!["MULTI", self.form(), self.form(), self.form(), "EXEC"],
             _ => vec![self.form()],
         };
-        for form in forms {
+        for form in &forms {
             let choices: Vec<_> = form.split(' ').map(|word| self.choose(word)).collect();
             let words = choices.iter().flat_map(|choice| choice.split(',')).filter(|&word| word != "_");
             let words: Vec<_> = words.map(|word| self.expand(word, harness)).collect();
             harness.send(client, &words);
         }
-        harness.run();
+        let is_alone = (0..CLIENTS).all(|other| other == client || !harness.is_waiting(other));
+        let head = harness.engine.store.changes.effects.head();
+        let is_refused = harness.run().starts_with(b"-");
+        if let [form] = forms[..]
+            && is_alone
+            && !is_refused
+            && harness.engine.store.changes.effects.head() != head
+        {
+            self.idle_forms.remove(form);
+        }
         if self.random.u8(..4) == 0 {
             harness.clock.0 += Duration::from_millis(self.random.u64(..12));
             harness.engine.keep_time(&mut harness.clock);

@@ -38,11 +38,15 @@ impl Entry {
         fields: impl ExactSizeIterator<Item = Field<'a>> + Clone,
         limit: PackedLimit,
     ) -> Option<Self> {
-        if !fields.clone().all(|field| limit.admits(fields.len(), field.name.len().max(field.value.len()))) {
-            return Some(Self::boxed(key, Object::Hash(BigHash::of_distinct(fields)?), None));
+        if limit.admits(fields.len(), 0) {
+            // Packing takes several passes, which are much quicker over a slice.
+            let fields: Vec<_> = fields.clone().collect();
+            if fields.iter().all(|field| limit.admits(0, field.name.len().max(field.value.len()))) {
+                let packed = || Self::packed(key, Type::Hash, &small::encode(&fields), None);
+                return are_distinct(&fields, |field| field.name).then(packed);
+            }
         }
-        are_distinct(fields.clone().map(|field| field.name))
-            .then(|| Self::packed(key, Type::Hash, &small::encode(fields), None))
+        Some(Self::boxed(key, Object::Hash(BigHash::of_distinct(fields)?), None))
     }
 
     #[inline]

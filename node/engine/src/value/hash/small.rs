@@ -16,13 +16,12 @@ pub const EMPTY: [u8; 2] = rows::trailer(0, 2);
 
 /// Packs fields that fit the format.
 #[inline]
-pub fn encode<'a>(fields: impl ExactSizeIterator<Item = Field<'a>> + Clone) -> Vec<u8> {
-    let Some(earliest) = fields.clone().filter_map(|field| field.deadline).min() else {
-        return rows::encode(fields.map(|field| [field.name, field.value]));
+pub fn encode(fields: &[Field<'_>]) -> Vec<u8> {
+    let Some(earliest) = fields.iter().filter_map(|field| field.deadline).min() else {
+        return rows::encode(fields, |field| [field.name, field.value]);
     };
-    let stamps: Vec<_> = fields.clone().map(|field| Stamp::new(field.deadline)).collect();
-    let rows =
-        rows::encode(fields.zip(&stamps).map(|(field, stamp)| [field.name, field.value, stamp.bytes()]));
+    let stamped: Vec<_> = fields.iter().map(|field| (field, Stamp::new(field.deadline))).collect();
+    let rows = rows::encode(&stamped, |(field, stamp)| [field.name, field.value, stamp.bytes()]);
     [Stamp::new(Some(earliest)).bytes(), &rows].concat()
 }
 

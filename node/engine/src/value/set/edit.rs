@@ -30,12 +30,16 @@ impl Entry {
             && let Some(mut numbers) = members.clone().map(parse_integer).collect::<Option<Vec<_>>>()
         {
             numbers.sort_unstable();
-            numbers.is_sorted_by(|a, b| a < b).then(|| packed(integers::encode(&numbers)))
-        } else if members.clone().all(|member| limits.set.admits(len, member.len())) {
-            are_distinct(members.clone()).then(|| packed(rows::encode(members.map(|member| [member]))))
-        } else {
-            Some(Self::boxed(key, Object::Set(BigSet::of_distinct(members)?), None))
+            return numbers.is_sorted_by(|a, b| a < b).then(|| packed(integers::encode(&numbers)));
         }
+        if limits.set.admits(len, 0) {
+            let members: Vec<_> = members.clone().collect();
+            if members.iter().all(|member| limits.set.admits(0, member.len())) {
+                return are_distinct(&members, |member| member)
+                    .then(|| packed(rows::encode(&members, |&member| [member])));
+            }
+        }
+        Some(Self::boxed(key, Object::Set(BigSet::of_distinct(members)?), None))
     }
 
     #[inline]

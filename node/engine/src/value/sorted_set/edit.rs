@@ -40,11 +40,15 @@ impl Entry {
         elements: impl ExactSizeIterator<Item = Scored<'a>> + Clone,
         limit: PackedLimit,
     ) -> Option<Self> {
-        if !elements.clone().all(|element| fits(limit, elements.len(), element.member)) {
-            return Some(Self::boxed(key, Object::SortedSet(BigSortedSet::of_distinct(elements)?), None));
+        if fits(limit, elements.len(), b"") {
+            let elements: Vec<_> = elements.clone().collect();
+            if elements.iter().all(|element| fits(limit, 0, element.member)) {
+                let packed =
+                    || Self::packed(key, Type::SortedSet, &packed::encode(elements.iter().copied()), None);
+                return are_distinct(&elements, |element| element.member).then(packed);
+            }
         }
-        are_distinct(elements.clone().map(|element| element.member))
-            .then(|| Self::packed(key, Type::SortedSet, &packed::encode(elements), None))
+        Some(Self::boxed(key, Object::SortedSet(BigSortedSet::of_distinct(elements)?), None))
     }
 
     #[inline]
