@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
+use levee_common::slot::Slot;
 use levee_engine::rdb::payload;
+use levee_engine::value::stream::StreamId;
 
 use crate::harness::{CLIENTS, Harness};
 
@@ -25,16 +27,31 @@ pub fn has_form_of(command: &str) -> bool {
     forms().chain(SWEEPING_FORMS).any(|form| format!("{form} ").starts_with(&words))
 }
 
+/// A few of a stream's ids, and of those that are pending.
+fn live_ids(harness: &Harness, key: &str) -> Vec<StreamId> {
+    let entry = harness.engine.store.peek_in(0, Slot::default(), key.as_bytes());
+    let Some(Ok(stream)) = entry.map(|entry| entry.stream()) else { return Vec::new() };
+    let pending =
+        stream.groups.iter().flat_map(|(_, group)| group.pending().iter().take(4).map(|&(id, _)| id));
+    stream.entries.up_from(StreamId::ZERO).take(3).map(|record| record.id).chain(pending).collect()
+}
+
 pub struct Workload {
     pub random: Rng,
     forms: Vec<&'static str>,
+    last_key: String,
     /// The forms that have never been accepted and made the log grow.
     pub idle_forms: BTreeSet<&'static str>,
 }
 
 impl Workload {
     pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), forms: forms().collect(), idle_forms: forms().collect() }
+        Self {
+            random: Rng::with_seed(seed),
+            forms: forms().collect(),
+            idle_forms: forms().collect(),
+            last_key: String::new(),
+        }
     }
 
     /// Gives each type one value that is written in pieces, and adds enough keys for a walk of many steps.
@@ -111,8 +128,12 @@ impl Workload {
                 return vec![random.u8(..); len];
             }
             "payload" => {
-                let entries = harness.entries().filter(|entry| !entry.key().starts_with(b"plain"));
-                return random.choice(entries.collect::<Vec<_>>()).map(payload::of_value).unwrap_or_default();
+                let key = self.expand("$key", harness);
+                return harness
+                    .entries()
+                    .find(|entry| entry.key() == key)
+                    .map(payload::of_value)
+                    .unwrap_or_default();
             }
             "libraries" => return payload::of_libraries([&self.expand("$library", harness)[..]].into_iter()),
             "library" => {
@@ -129,7 +150,10 @@ impl Workload {
             "ttl" => random.u32(1..200).to_string(),
             "soon" => (harness.clock.0.as_millis() - 20 + random.u128(..200)).to_string(),
             "database" => random.choice([0, 0, 0, 1, 15]).unwrap().to_string(),
-            "id" => format!("1-{}", random.u8(..10)),
+            "id" => match random.choice(live_ids(harness, &self.last_key)) {
+                Some(id) if random.u8(..4) > 0 => return id.text().to_vec(),
+                _ => format!("1-{}", random.u8(..10)),
+            },
             "group" => format!("g{}", random.choice([0, 0, 0, 1, 2]).unwrap()),
             "consumer" => format!("c{}", random.u8(..3)),
             _ if kind == "key" || random.u8(..50) == 0 => {
@@ -137,7 +161,8 @@ impl Workload {
             }
             _ => {
                 assert!(KINDS.contains(&kind), "no kind of word is called {kind}");
-                format!("{kind}{}", random.u8(..3))
+                self.last_key = format!("{kind}{}", random.u8(..3));
+                self.last_key.clone()
             }
         };
         text.into()
