@@ -62,7 +62,10 @@ impl<'a> Progress<'a> {
             tracing::info!("loaded {}%", self.loaded_bytes * 100 / self.total_bytes.max(1));
         }
         engine.persistence.loading.iter_mut().for_each(|loading| loading.loaded_bytes = self.loaded_bytes);
-        self.host.serve_others(engine);
+        // A new node only waits for its first fsync, and would say LOADING whenever the disk is slow.
+        if self.total_bytes > 0 {
+            self.host.serve_others(engine);
+        }
         if (self.is_called_off)(engine) { Err(StorageError::Interrupted) } else { Ok(()) }
     }
 
