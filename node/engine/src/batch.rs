@@ -16,7 +16,7 @@ use crate::structures::reclaim;
 use crate::{ClientId, Engine, Host, commands};
 
 /// What a batch loads must stay in the first-level cache until it is used.
-const BATCH_REQUESTS: usize = 32;
+const BATCH_REQUESTS: usize = 64;
 /// The most requests that one client runs before the others get a turn.
 const TURN_REQUESTS: usize = 512;
 
@@ -146,6 +146,8 @@ impl Engine {
         let Ok(spec) = command::resolve(request) else { return Kind::Irregular };
         let Call { placement, .. } = self.call_of(spec, request);
         let slot = placement.slot().unwrap_or_default();
+        // These read little beyond an entry's start, or else copy the value in one sequential run.
+        keys.wants_values |= !matches!(spec.command, Command::String(_) | Command::Keys(_));
         match spec.sole_key(request) {
             Some(key) => {
                 let members = commands::member_words(spec.command).within(first_word..batch.words.len());

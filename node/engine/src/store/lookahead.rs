@@ -63,6 +63,8 @@ struct Probe {
 #[derive(Default)]
 pub struct Lookahead {
     probes: Vec<Probe>,
+    /// Whether more is worth loading than the start of each entry.
+    pub wants_values: bool,
     has_members: bool,
 }
 
@@ -74,7 +76,7 @@ impl Lookahead {
 
     pub fn clear(&mut self) {
         self.probes.clear();
-        self.has_members = false;
+        (self.wants_values, self.has_members) = (false, false);
     }
 
     #[inline(always)]
@@ -94,10 +96,12 @@ impl Lookahead {
             probe.place = store.databases[probe.database].candidate(probe.address).map(|(place, _)| place);
         }
         self.for_each_entry(store, |_, entry| entry.prefetch());
-        self.for_each_entry(store, |_, entry| match entry.value() {
-            Value::Packed(_, bytes) => prefetch_ends(bytes),
-            Value::Object(object) => prefetch(object),
-        });
+        if self.wants_values {
+            self.for_each_entry(store, |_, entry| match entry.value() {
+                Value::Packed(_, bytes) => prefetch_ends(bytes),
+                Value::Object(object) => prefetch(object),
+            });
+        }
         if self.has_members {
             self.for_each_member(store, words, |collection, member| collection.prefetch_slots(member));
             self.for_each_member(store, words, |collection, member| collection.prefetch_member(member));
