@@ -17,8 +17,9 @@ use super::error::Context;
 use super::folder::{self, Folder, Generation, Part};
 use super::{Event, Reporter, StorageError, download};
 
-/// The disk is set to work on each stretch this long, so that the last sync has little left to do.
-const WRITEBACK_BYTES: u64 = 8 << 20;
+/// The disk is set to work on each stretch this long, so that the last sync has little left to do. Starting
+/// that takes the kernel time, for which a data thread on the same core has to wait, so the stretch is short.
+const WRITEBACK_BYTES: u64 = 1 << 20;
 
 /// What becomes of the snapshot.
 pub enum Destination {
