@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::history::Epoch;
 use crate::ring::{Ring, ShardId};
 use crate::slot::Slot;
 
@@ -56,7 +58,7 @@ pub struct Member {
     pub raft_role: RaftRole,
     /// A witness only votes: it is never given data.
     pub witness: bool,
-    /// Whether the member answers the Raft leader. For display only: it lags, and freezes without a quorum.
+    /// Whether the member answers the Raft leader. No failover rests on this: it lags, and freezes without a quorum.
     pub reachable: bool,
 }
 
@@ -65,30 +67,68 @@ pub struct Member {
 pub struct Shard {
     pub name: String,
     pub weight: u32,
-    /// Rises with each change of master.
-    pub epoch: u64,
+    /// That of the latest master to be elected. Until the first election there is none, and nothing is served.
+    pub epoch: Epoch,
     /// Rises with each change to this record.
     pub version: u64,
     pub master: MemberId,
     /// Every copy but the master's.
     pub replicas: BTreeSet<MemberId>,
-    /// Those of `replicas` that hold every acknowledged write.
+    /// Those of `replicas` that the master waits for, and that may therefore take its place.
     pub in_sync: BTreeSet<MemberId>,
+    /// How many replicas it was set up with.
+    pub wanted_replicas: usize,
+    /// The epoch in which it last came back without its data. Whatever was written before that is void.
+    pub emptied_in: Epoch,
 }
 
 impl Shard {
-    /// A shard in its first epoch, with no copy but its master's.
-    pub fn new(name: String, weight: u32, master: MemberId) -> Self {
+    /// A shard that holds nothing yet, so that all its replicas are in sync.
+    pub fn new(name: String, weight: u32, master: MemberId, replicas: BTreeSet<MemberId>) -> Self {
+        let (epoch, wanted_replicas, in_sync) = (Epoch::NONE, replicas.len(), replicas.clone());
         Self {
             name,
             weight,
-            epoch: 1,
+            epoch,
             version: 1,
             master,
-            replicas: BTreeSet::new(),
-            in_sync: BTreeSet::new(),
+            replicas,
+            in_sync,
+            wanted_replicas,
+            emptied_in: epoch,
         }
     }
+
+    pub fn copies(&self) -> impl Iterator<Item = MemberId> {
+        [self.master].into_iter().chain(self.replicas.iter().copied())
+    }
+
+    /// The copies that were given every acknowledged write.
+    pub fn candidates(&self) -> impl Iterator<Item = MemberId> {
+        [self.master].into_iter().chain(self.in_sync.iter().copied())
+    }
+
+    pub fn is_candidate(&self, member: MemberId) -> bool {
+        self.master == member || self.in_sync.contains(&member)
+    }
+}
+
+/// What a reply waits for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Durability {
+    /// Every in-sync replica.
+    #[default]
+    Sync,
+    Async,
+}
+
+/// The promises that a cluster was set up to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Policy {
+    pub durability: Durability,
+    /// How long a shard with no copy left keeps its slots. `None` is for ever.
+    pub redistribute_after: Option<Duration>,
 }
 
 /// One version of the cluster's metadata.
@@ -102,6 +142,7 @@ pub struct Topology {
     pub members: BTreeMap<MemberId, Member>,
     pub shards: BTreeMap<ShardId, Shard>,
     pub ring: Ring,
+    pub policy: Policy,
 }
 
 impl Topology {
@@ -123,6 +164,11 @@ impl Topology {
 
     pub fn voters(&self) -> impl Iterator<Item = MemberId> {
         self.members.iter().filter(|(_, member)| member.raft_role == RaftRole::Voter).map(|(id, _)| *id)
+    }
+
+    /// Whether every shard has elected its first master.
+    pub fn has_formed(&self) -> bool {
+        self.shards.values().all(|shard| shard.epoch != Epoch::NONE)
     }
 
     /// Whether every reference resolves. Check this on a topology that arrives from another process.

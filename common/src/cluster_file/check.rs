@@ -4,17 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::time::Duration;
 
 use toml::Spanned;
 
-use super::syntax::{self, Document, Number, Text};
+use super::syntax::{self, Document, Number, OnShardLoss, Text};
 use super::{ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSpec, ShardSpec, address};
 use crate::ring::{MAX_SHARDS, MAX_VIRTUAL_NODES, MIN_SHARE, Ring, RingError, ShardId};
 use crate::slot::SLOT_COUNT;
+use crate::topology::Policy;
 
 const DEFAULT_DATA_DIR: &str = "levee-data";
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_VIRTUAL_NODES: u32 = 16;
+const DEFAULT_SHARD_LOSS_SECONDS: u64 = 30;
 const MAX_NAME_LEN: usize = 64;
 const PORTS: RangeInclusive<u16> = 1..=u16::MAX;
 
@@ -30,17 +33,35 @@ pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mi
     let shards = shards(&document.shard, &members)?;
     let ring = ring(&shards, &document.shard, virtual_nodes)?;
     for (member, written) in members.iter().zip(&document.member) {
-        if !member.witness && !shards.iter().any(|shard| shard.master == member.name) {
-            let problem = format!("member {:?} belongs to no shard", member.name);
-            return Err(at(
-                &written.name,
-                problem,
-                "make it the master of a [[shard]], or set witness = true",
-            ));
-        }
+        let has_shard = shards.iter().any(|shard| shard.has(&member.name));
+        let (problem, remedy) = match (has_shard || member.witness, written.spare) {
+            (false, false) => (
+                "belongs to no shard",
+                "make it the master or a replica of a [[shard]], or set spare = true or witness = true",
+            ),
+            (true, true) => ("is a spare, yet has a job", "remove its spare = true"),
+            _ => continue,
+        };
+        return Err(at(&written.name, format!("member {:?} {problem}", member.name), remedy));
     }
+    let policy = policy(&document)?;
     let data_dir = folder.join(document.data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
-    Ok(ClusterFile { data_dir, virtual_nodes, members, shards, routers, ring })
+    Ok(ClusterFile { data_dir, virtual_nodes, policy, members, shards, routers, ring })
+}
+
+fn policy(document: &Document) -> Result<Policy, Mistake> {
+    let seconds = match (document.on_shard_loss, &document.shard_loss_seconds) {
+        (OnShardLoss::Wait, None) => None,
+        (OnShardLoss::Wait, Some(seconds)) => {
+            let problem = "shard_loss_seconds has no effect while lost shards are waited for".into();
+            return Err(at(seconds, problem, "remove it, or set on_shard_loss = \"redistribute\""));
+        }
+        (OnShardLoss::Redistribute, None) => Some(DEFAULT_SHARD_LOSS_SECONDS),
+        (OnShardLoss::Redistribute, Some(seconds)) => {
+            Some(number(seconds, "shard_loss_seconds", 1..=86_400)?)
+        }
+    };
+    Ok(Policy { durability: document.durability, redistribute_after: seconds.map(Duration::from_secs) })
 }
 
 /// The names and addresses that members and routers have claimed so far.
@@ -94,25 +115,31 @@ impl Taken {
 }
 
 fn shards(written: &[syntax::Shard], members: &[MemberSpec]) -> Result<Vec<ShardSpec>, Mistake> {
-    let mut names = HashSet::new();
+    let (mut names, mut jobs) = (HashSet::new(), HashMap::new());
     let mut shards = Vec::<ShardSpec>::new();
     for (shard, id) in written.iter().zip((1..=u16::MAX).map(ShardId)) {
         let name = unique_name(&shard.name, &mut names)?;
         let weight = shard.weight.as_ref().map_or(Ok(1), |weight| number(weight, "weight", 1..=u32::MAX))?;
-        let master = shard.master.get_ref().clone();
-        let Some(member) = members.iter().find(|member| member.name == master) else {
-            let problem = format!("no member is named {master:?}");
-            return Err(at(&shard.master, problem, "correct the name, or add a [[member]] that has it"));
+        let mut employ = |written: &Text, job: &str| {
+            let copy = written.get_ref();
+            let Some(member) = members.iter().find(|member| member.name == *copy) else {
+                let problem = format!("no member is named {copy:?}");
+                return Err(at(written, problem, "correct the name, or add a [[member]] that has it"));
+            };
+            if member.witness {
+                let problem = format!("{copy:?} is a witness, which holds no data");
+                return Err(at(written, problem, "name another member, or remove its witness = true"));
+            }
+            if let Some(earlier) = jobs.insert(copy.clone(), format!("{job} of {name:?}")) {
+                let problem = format!("{copy:?} is {earlier} already");
+                return Err(at(written, problem, "give each copy of each shard a member of its own"));
+            }
+            Ok(copy.clone())
         };
-        if member.witness {
-            let problem = format!("{master:?} is a witness, which holds no data");
-            return Err(at(&shard.master, problem, "name another member, or remove its witness = true"));
-        }
-        if let Some(earlier) = shards.iter().find(|shard| shard.master == master) {
-            let problem = format!("{master:?} is the master of {:?} already", earlier.name);
-            return Err(at(&shard.master, problem, "give each shard a member of its own"));
-        }
-        shards.push(ShardSpec { id, name, weight, master });
+        let master = employ(&shard.master, "the master")?;
+        let replicas =
+            shard.replicas.iter().map(|replica| employ(replica, "a replica")).collect::<Result<_, _>>()?;
+        shards.push(ShardSpec { id, name, weight, master, replicas });
     }
     Ok(shards)
 }

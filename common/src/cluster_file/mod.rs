@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::ring::{Ring, ShardId};
+use crate::topology::Policy;
 
 /// How far above its client port a member listens for its peers, unless told otherwise.
 pub const PEER_PORT_OFFSET: u16 = 10_000;
@@ -19,6 +20,7 @@ pub struct ClusterFile {
     /// Holds a folder for each member. Already resolved against the file's own folder.
     pub data_dir: PathBuf,
     pub virtual_nodes: u32,
+    pub policy: Policy,
     /// In the file's order, witnesses included.
     pub members: Vec<MemberSpec>,
     pub shards: Vec<ShardSpec>,
@@ -45,8 +47,15 @@ pub struct ShardSpec {
     pub id: ShardId,
     pub name: String,
     pub weight: u32,
-    /// The name of a member.
+    /// The names of members.
     pub master: String,
+    pub replicas: Vec<String>,
+}
+
+impl ShardSpec {
+    pub fn has(&self, member: &str) -> bool {
+        self.master == member || self.replicas.iter().any(|replica| replica == member)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Mistake;
+use crate::topology::Durability;
 
 /// Numbers are read wide, so that one out of range is refused in the file's terms rather than Rust's.
 pub type Number = Spanned<i64>;
@@ -17,11 +18,24 @@ pub struct Document {
     pub data_dir: Option<PathBuf>,
     pub virtual_nodes: Option<Number>,
     #[serde(default)]
+    pub durability: Durability,
+    #[serde(default)]
+    pub on_shard_loss: OnShardLoss,
+    pub shard_loss_seconds: Option<Number>,
+    #[serde(default)]
     pub member: Vec<Member>,
     #[serde(default)]
     pub shard: Vec<Shard>,
     #[serde(default)]
     pub router: Vec<Router>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnShardLoss {
+    #[default]
+    Wait,
+    Redistribute,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +48,8 @@ pub struct Member {
     pub zone: Option<String>,
     #[serde(default)]
     pub witness: bool,
+    #[serde(default)]
+    pub spare: bool,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +57,8 @@ pub struct Member {
 pub struct Shard {
     pub name: Text,
     pub master: Text,
+    #[serde(default)]
+    pub replicas: Vec<Text>,
     pub weight: Option<Number>,
 }
 
@@ -59,7 +77,7 @@ pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.lines().nth(text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
         let remedy = if problem.ends_with("expected a sequence") {
-            "write each table with double brackets: [[member]], [[shard]] or [[router]]"
+            "write a list in brackets, and each table with double brackets: [[member]], [[shard]] or [[router]]"
         } else if line.is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’'])) {
             "the line has a no-break space or a curly quote, as pasted text often does; type plain ones"
         } else {

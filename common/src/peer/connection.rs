@@ -14,7 +14,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use super::{Greeting, Hello, Rejection, Request, Response, Seed};
 
-pub const PROTOCOL_VERSION: u16 = 2;
+pub const PROTOCOL_VERSION: u16 = 3;
 
 const MAGIC: [u8; 6] = *b"LEVEE\n";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -102,6 +102,11 @@ impl Connection {
         self.0
     }
 
+    /// The bare socket. The other side must have sent nothing beyond what was received.
+    pub fn into_socket(self) -> io::Result<std::net::TcpStream> {
+        self.0.into_inner().into_std()
+    }
+
     async fn exchange_preambles(mut stream: TcpStream) -> Result<Self, PeerError> {
         stream.set_nodelay(true)?;
         stream.write_all(&[&MAGIC[..], &PROTOCOL_VERSION.to_be_bytes()].concat()).await?;
@@ -164,7 +169,8 @@ mod tests {
             cluster: ClusterId([1; 16]),
             version: 1,
             members: [(id, member)].into(),
-            shards: [(shard_id, Shard::new("shard-1".into(), 1, id))].into(),
+            shards: [(shard_id, Shard::new("shard-1".into(), 1, id, [].into()))].into(),
+            policy: Default::default(),
             ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),
         }))
     }

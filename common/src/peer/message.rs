@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::history::{Epoch, LogPosition};
 use crate::topology::{ClusterId, Member, MemberId, Topology};
 
 /// How often a followed member shows that it is alive and in touch with the Raft leader.
@@ -60,7 +61,7 @@ pub enum Request {
     Status,
     /// Turns the connection into a stream of [`Response::Topology`] and [`Response::KeepAlive`].
     Follow,
-    /// Asks to become a spare learner. Answered with a topology that lists the caller.
+    /// Asks to become a member, or to be listed at a new address. Answered with a topology that says so.
     Join {
         id: MemberId,
         member: Member,
@@ -69,6 +70,12 @@ pub enum Request {
     Raft(Vec<u8>),
     /// Once answered with [`Response::KeepAlive`], turns the connection into a pub/sub link between engines.
     Listen,
+    /// A message between the copies of a shard, opaque for the same reason as Raft's.
+    Beacon(Vec<u8>),
+    /// Once answered with [`Response::KeepAlive`], turns the connection into the log of this epoch's master.
+    Replicate(Epoch),
+    /// Asks an in-sync replica to take its master's place. [`Response::KeepAlive`] says that it is trying.
+    Failover,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +84,7 @@ pub enum Response {
     Topology(Arc<Topology>),
     KeepAlive,
     Raft(Vec<u8>),
+    Beacon(Vec<u8>),
     /// The request failed, and will fail again.
     Refused(String),
     /// The request may succeed later.
@@ -94,6 +102,9 @@ pub struct MemberStatus {
     pub confirmed: bool,
     /// The Raft leader, if it has heard from one lately.
     pub leader: Option<MemberId>,
+    /// Whether it is a master that answers for its slots at present.
+    pub is_serving: bool,
+    pub position: LogPosition,
 }
 
 impl Response {

@@ -6,7 +6,7 @@ use levee_common::cluster_file::{ClusterFile, MemberSpec};
 use levee_common::topology::{ClusterId, Member, MemberId, RaftRole, Shard, Topology};
 
 /// Five voters outlive two failures; more would only slow each commit.
-const MAX_VOTERS: usize = 5;
+pub(crate) const MAX_VOTERS: usize = 5;
 
 /// The version of a topology that nothing has changed yet.
 pub(crate) const FOUNDING_VERSION: u64 = 1;
@@ -53,9 +53,17 @@ pub fn topology(
     }
     let mut shards = BTreeMap::new();
     for spec in &file.shards {
-        shards.insert(spec.id, Shard::new(spec.name.clone(), spec.weight, *ids.get(&spec.master)?));
+        let replicas = spec.replicas.iter().map(|name| ids.get(name).copied()).collect::<Option<_>>()?;
+        shards.insert(spec.id, Shard::new(spec.name.clone(), spec.weight, *ids.get(&spec.master)?, replicas));
     }
-    Some(Topology { cluster, version: FOUNDING_VERSION, members, shards, ring: file.ring.clone() })
+    Some(Topology {
+        cluster,
+        version: FOUNDING_VERSION,
+        members,
+        shards,
+        ring: file.ring.clone(),
+        policy: file.policy,
+    })
 }
 
 /// The record of a member that has just been heard from.

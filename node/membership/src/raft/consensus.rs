@@ -8,6 +8,7 @@ use std::time::Duration;
 use levee_common::peer::Backoff;
 use levee_common::topology::{MemberId, Topology};
 use openraft::async_runtime::WatchReceiver;
+use openraft::raft::TransferLeaderRequest;
 use openraft::{Config, Instant as _, SnapshotPolicy};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -24,6 +25,8 @@ use crate::metadata::{Command, Refusal};
 /// A leader that has not been heard for this long, or has not heard a quorum, no longer counts as one.
 const CONTACT_LIMIT: Duration = Duration::from_secs(1);
 const HANDOVER_LIMIT: Duration = Duration::from_millis(300);
+/// Between one voter's campaign and the next one's, after the leader has died. About one election long.
+const CAMPAIGN_STAGGER: Duration = Duration::from_millis(25);
 
 /// Raft cannot go on, most likely because its disk failed.
 #[derive(Debug, thiserror::Error)]
@@ -152,6 +155,30 @@ impl Consensus {
             .then_some(leader)
     }
 
+    /// Elects a new leader at once, if `member` was the leader. Its port must have refused a connection.
+    ///
+    /// Voters would otherwise sit out its lease and an election timeout. No read rests on that lease, so
+    /// each may as well act as if the leader had resigned.
+    pub async fn replace_dead_leader(&self, member: MemberId) {
+        let state = self.raft.server_metrics().borrow_watched().clone();
+        let mut survivors = state.membership_config.voter_ids().filter(|voter| voter.0 != member);
+        let Some(turn) = survivors.position(|voter| voter.0 == self.id) else { return };
+        let resignation = TransferLeaderRequest::new(state.vote, NodeId(member), None);
+        if state.current_leader != Some(NodeId(member))
+            || self.raft.handle_transfer_leader(resignation).await.is_err()
+        {
+            return;
+        }
+        // The first try may come before the others have noticed.
+        for pause in [CAMPAIGN_STAGGER / 5 + CAMPAIGN_STAGGER * turn as u32, CAMPAIGN_STAGGER * 4] {
+            sleep(pause).await;
+            let is_unchanged = self.raft.server_metrics().borrow_watched().vote == state.vote;
+            if !is_unchanged || self.raft.trigger().elect(true).await.is_err() {
+                return;
+            }
+        }
+    }
+
     /// Stops Raft. A leader first hands over, which spares the others an election timeout.
     pub async fn shutdown(&self) {
         if let Some(successor) = self.successor()
@@ -182,7 +209,16 @@ impl Consensus {
     async fn ask_leader<T: DeserializeOwned>(&self, rpc: Rpc) -> io::Result<T> {
         match self.raft.current_leader().await {
             None => Err(io::Error::other("none is elected")),
-            Some(NodeId(leader)) if leader != self.id => self.network.call(leader, &rpc).await,
+            Some(leader) if leader.0 != self.id => {
+                // A leader that has frozen would not even say no.
+                let mut role = self.raft.server_metrics();
+                tokio::select! {
+                    answer = self.network.call(leader.0, &rpc) => answer,
+                    _ = role.wait_until(|role| role.current_leader != Some(leader)) => {
+                        Err(io::Error::other("it has been replaced"))
+                    }
+                }
+            }
             Some(_) => {
                 let answer = timeout(RPC_TIMEOUT, rpc.answer(&self.raft)).await??;
                 postcard::from_bytes(&answer).map_err(io::Error::other)

@@ -1,26 +1,33 @@
 //! The state that Raft replicates, and the commands that change it.
 
-use std::collections::BTreeMap;
+mod members;
+mod shards;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use levee_common::peer::Seed;
+use levee_common::ring::ShardId;
 use levee_common::topology::{Member, MemberId, RaftRole, Topology};
 use serde::{Deserialize, Serialize};
 
-/// With [`MAX_TEXT_LEN`], this keeps a topology well inside one peer frame.
-const MAX_MEMBERS: usize = 1000;
-const MAX_TEXT_LEN: usize = 255;
+use self::members::{MAX_MEMBERS, MAX_TEXT_LEN};
+pub use self::shards::Change;
 
 /// A change to the metadata. A proposer that gets no answer tries again, so each is safe to repeat.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Command {
     /// Sets the first topology. Ignored once there is one.
     Found(Arc<Topology>),
-    /// Adds a learner that holds no shard.
+    /// Adds a learner that holds no shard, notes a member's new address, or lets a node with a new disk take
+    /// the place of the member that had its name and address.
     Admit { id: MemberId, member: Member },
     /// Records which members answer the leader.
     SetReachable(BTreeMap<MemberId, bool>),
+    /// Says who should vote. The leader then brings Raft's own configuration into line.
+    SetVoters { version: u64, voters: BTreeSet<MemberId> },
+    /// Applies only to the version of the shard that its proposer saw, which settles races and late proposals.
+    Shard { id: ShardId, version: u64, change: Change },
 }
 
 /// Why a command changed nothing.
@@ -36,6 +43,12 @@ pub enum Refusal {
     BadText,
     #[error("a cluster has at most {MAX_MEMBERS} members")]
     Full,
+    #[error("the shard {0:?} still counts on the data that this member had")]
+    StillNeeded(String),
+    #[error("something else has changed first")]
+    Superseded,
+    #[error("the change does not fit the shard")]
+    Unfit,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,13 +68,22 @@ impl Metadata {
                 self.topology.get_or_insert(topology);
                 Ok(())
             }
-            Command::Admit { id, member } => self.edit(|topology| admit(topology, id, member)),
+            Command::Admit { id, member } => self.edit(|topology| members::admit(topology, id, member)),
             Command::SetReachable(changes) => self.edit(|topology| {
                 for (id, member) in &mut topology.members {
                     member.reachable = changes.get(id).copied().unwrap_or(member.reachable);
                 }
                 Ok(())
             }),
+            Command::SetVoters { version, voters } => self.edit(|topology| {
+                for (id, member) in &mut topology.members {
+                    member.raft_role = if voters.contains(id) { RaftRole::Voter } else { RaftRole::Learner };
+                }
+                (topology.version == version).then_some(()).ok_or(Refusal::Superseded)
+            }),
+            Command::Shard { id, version, change } => {
+                self.edit(|topology| change.apply(topology, id, version))
+            }
         }
     }
 
@@ -77,42 +99,14 @@ impl Metadata {
     }
 }
 
-fn admit(topology: &mut Topology, id: MemberId, member: Member) -> Result<(), Refusal> {
-    if topology.members.contains_key(&id) {
-        return Ok(());
-    }
-    if ![&member.name, &member.host].into_iter().chain(&member.zone).all(|text| is_word(text)) {
-        return Err(Refusal::BadText);
-    }
-    if topology.members.len() >= MAX_MEMBERS {
-        return Err(Refusal::Full);
-    }
-    if topology.member_named(&member.name).is_some() {
-        return Err(Refusal::NameTaken(member.name));
-    }
-    if let Some(holder) = topology.members.values().find(|other| share_a_port(other, &member)) {
-        let address = Seed::from(&member).to_string();
-        return Err(Refusal::AddressTaken { address, holder: holder.name.clone() });
-    }
-    topology.members.insert(id, Member { raft_role: RaftRole::Learner, ..member });
-    Ok(())
-}
-
-/// Clients split `CLUSTER NODES` at spaces and line ends.
-fn is_word(text: &str) -> bool {
-    (1..=MAX_TEXT_LEN).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-fn share_a_port(a: &Member, b: &Member) -> bool {
-    a.host == b.host && [a.port, a.peer_port].iter().any(|port| [b.port, b.peer_port].contains(port))
-}
-
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Found(topology) => write!(f, "found cluster {}", topology.cluster),
             Self::Admit { member, .. } => write!(f, "admit {}", member.name),
             Self::SetReachable(changes) => write!(f, "set reachable {changes:?}"),
+            Self::SetVoters { voters, .. } => write!(f, "set voters {voters:?}"),
+            Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),
         }
     }
 }
@@ -151,17 +145,69 @@ mod tests {
         assert_eq!(Metadata::default().apply(admission(7, "spare", 7007)), Err(Refusal::NotFounded));
     }
 
+    #[test]
+    fn a_new_disk_takes_the_place_of_one_that_is_no_longer_needed() {
+        let mut metadata = founded();
+        assert_eq!(metadata.apply(admission(7, "m1", 7001)), Err(Refusal::StillNeeded("s1".into())));
+        metadata.apply(admission(8, "spare", 7008)).unwrap();
+        let changes = [
+            Change::SetReplicas([id(8)].into()),
+            Change::SetInSync([id(8)].into()),
+            Change::Promote { master: id(8), in_sync: [].into() },
+        ];
+        for (version, change) in (1..).zip(changes) {
+            let command = Command::Shard { id: ShardId(2), version, change };
+            assert_eq!(metadata.apply(command.clone()), Ok(()));
+            assert_eq!(metadata.apply(command), Err(Refusal::Superseded));
+        }
+        assert_eq!(metadata.apply(admission(7, "m1", 7001)), Ok(()));
+        let topology = metadata.topology().unwrap();
+        assert_eq!(topology.shards[&ShardId(2)].replicas, [id(7)].into());
+        assert_eq!(Vec::from_iter(topology.voters()), [id(0), id(2), id(7)]);
+    }
+
+    #[test]
+    fn a_copy_that_is_out_of_sync_cannot_be_promoted() {
+        let mut metadata = founded();
+        metadata.apply(admission(8, "spare", 7008)).unwrap();
+        let mut change = |version, change| metadata.apply(Command::Shard { id: ShardId(1), version, change });
+        assert_eq!(change(1, Change::SetReplicas([id(1)].into())), Err(Refusal::Unfit));
+        assert_eq!(change(1, Change::SetReplicas([id(8)].into())), Ok(()));
+        assert_eq!(change(2, Change::Promote { master: id(8), in_sync: [].into() }), Err(Refusal::Unfit));
+        assert_eq!(
+            change(2, Change::Promote { master: id(0), in_sync: [id(8)].into() }),
+            Err(Refusal::Unfit)
+        );
+    }
+
+    fn change() -> impl Strategy<Value = Change> {
+        let (member, members) =
+            (|| (0..5u8).prop_map(id), || prop::collection::btree_set((0..5u8).prop_map(id), 0..2));
+        prop_oneof![
+            (member(), members()).prop_map(|(master, in_sync)| Change::Promote { master, in_sync }),
+            members().prop_map(Change::SetInSync),
+            members().prop_map(Change::SetReplicas),
+            Just(Change::Dissolve),
+            member().prop_map(|master| Change::Restore { master }),
+        ]
+    }
+
     fn command() -> impl Strategy<Value = Command> {
         prop_oneof![
             Just(Command::Found(Arc::new(three_shards()))),
             (0..8u8, 0..8, 7000..7008u16).prop_map(|(n, name, port)| admission(n, &format!("m{name}"), port)),
             prop::collection::btree_map((0..8u8).prop_map(id), any::<bool>(), 0..3)
                 .prop_map(Command::SetReachable),
+            (1..4u16, 1..3u64, change()).prop_map(|(shard, version, change)| Command::Shard {
+                id: ShardId(shard),
+                version,
+                change
+            }),
         ]
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(32) })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(128) })]
 
         #[test]
         fn commands_repeat_safely_and_versions_count_changes(commands in prop::collection::vec(command(), 1..16)) {
@@ -170,9 +216,12 @@ mod tests {
                 let before = metadata.topology().unwrap().clone();
                 let outcome = metadata.apply(command.clone());
                 let after = metadata.topology().unwrap().clone();
-                prop_assert_eq!(after.version, before.version + u64::from(after.members != before.members));
+                prop_assert_eq!(after.version, before.version + u64::from(after.members != before.members || after.shards != before.shards));
                 prop_assert!(after.is_consistent());
-                prop_assert_eq!(metadata.apply(command), outcome);
+                let copies = Vec::from_iter(after.shards.values().flat_map(|shard| shard.copies()));
+                prop_assert_eq!(BTreeSet::from_iter(&copies).len(), copies.len());
+                let again = metadata.apply(command);
+                prop_assert!(again == outcome || again == Err(Refusal::Superseded));
                 prop_assert_eq!(metadata.topology().unwrap(), &after);
             }
         }

@@ -1,0 +1,133 @@
+//! When a copy that is not leading proposes itself.
+
+use std::collections::BTreeMap;
+
+use levee_common::history::{Epoch, LogPosition};
+use levee_common::topology::{MemberId, Shard};
+
+use super::timing::{GATHERING, OVERDUE, ROUND, SILENCE};
+use super::{Answer, Beacon, Moment, Stance};
+use crate::metadata::Change;
+
+/// What a copy has heard during one epoch.
+#[derive(Clone, Debug)]
+pub(super) struct Watch {
+    /// When the master last said that it was healthy, or when silence began to count.
+    calm_at: Moment,
+    has_seen_master: bool,
+    /// The last answers since then, each with the time of its call.
+    answers: BTreeMap<MemberId, (Moment, Answer)>,
+    vacant_since: Option<Moment>,
+}
+
+/// This copy's own case.
+pub(super) struct Claim {
+    pub me: MemberId,
+    pub position: LogPosition,
+    pub is_whole: bool,
+    /// Whether it has had no master, nor been one, since its process started.
+    pub is_newcomer: bool,
+    /// From then on no master can release a reply on the strength of what an earlier run confirmed.
+    pub unbound_at: Moment,
+    /// An operator has told it not to wait for the master.
+    pub is_forced: bool,
+}
+
+impl Watch {
+    pub fn new(now: Moment) -> Self {
+        Self { calm_at: now, has_seen_master: false, answers: BTreeMap::new(), vacant_since: None }
+    }
+
+    pub fn calm(&mut self, now: Moment) {
+        *self = Self { has_seen_master: true, ..Self::new(now) };
+    }
+
+    pub fn hear(&mut self, from: MemberId, asked_at: Moment, answer: Answer) {
+        if asked_at >= self.calm_at {
+            self.answers.insert(from, (asked_at, answer));
+        }
+    }
+
+    /// When it starts to ask around.
+    pub fn uneasy_at(&self) -> Moment {
+        if self.has_seen_master { self.calm_at + OVERDUE } else { self.calm_at }
+    }
+
+    pub fn has_waited(&self, now: Moment) -> std::time::Duration {
+        now - self.calm_at
+    }
+
+    fn is_vacant(&self, shard: &Shard, me: MemberId, now: Moment) -> bool {
+        let has_resigned = self.answers.get(&shard.master).is_some_and(|(_, answer)| match answer {
+            Answer::Refused | Answer::Wiped => true,
+            Answer::Failed | Answer::Heard(Beacon { stance: Stance::Leading { .. }, .. }) => false,
+            // In another epoch, one of the two has yet to hear from Raft.
+            Answer::Heard(beacon) => {
+                beacon.epoch == shard.epoch || beacon.epoch == Epoch::NONE && self.has_seen_master
+            }
+        });
+        shard.master == me || has_resigned || now - self.calm_at >= SILENCE
+    }
+
+    /// The highest position wins, so that the others can follow it without a full copy.
+    pub fn review(&mut self, shard: &Shard, claim: &Claim, now: Moment) -> Option<Change> {
+        if !claim.is_forced && !self.is_vacant(shard, claim.me, now) {
+            self.vacant_since = None;
+            return None;
+        }
+        let waited = now - *self.vacant_since.get_or_insert(now);
+        let rank = |member, position: LogPosition| {
+            ((position.epoch != Epoch::NONE).then_some(position), member == shard.master, member)
+        };
+        let mut poll = Poll::default();
+        for rival in shard.candidates().filter(|&rival| rival != claim.me) {
+            let (asked_at, answer) =
+                self.answers.get(&rival).copied().unwrap_or((Moment::PAST, Answer::Failed));
+            match answer {
+                Answer::Heard(Beacon {
+                    version, stance: Stance::Ready { position, is_whole, .. }, ..
+                }) if version == shard.version => {
+                    let is_lower = rank(rival, position) < rank(claim.me, claim.position);
+                    let is_final = asked_at >= claim.unbound_at;
+                    poll.is_beaten |= !is_lower;
+                    poll.is_vouched_for |= is_lower && is_whole && is_final;
+                    poll.lacks_some |= !is_final;
+                    poll.ready.push(rival);
+                }
+                Answer::Wiped => {}
+                answer => {
+                    poll.lacks_some = true;
+                    poll.has_starters |=
+                        matches!(answer, Answer::Heard(Beacon { stance: Stance::Starting, .. }));
+                    poll.has_absentees = true;
+                    poll.awaits_replica |= rival != shard.master && answer == Answer::Failed;
+                }
+            }
+        }
+        // The first master holds whatever the cluster was formed with, and nothing has been acknowledged yet.
+        let is_founder = shard.epoch == Epoch::NONE && shard.master == claim.me;
+        let is_safe =
+            claim.is_whole || is_founder || poll.is_vouched_for || !(poll.lacks_some || poll.is_beaten);
+        let is_time = match claim.is_newcomer {
+            _ if claim.is_forced => true,
+            _ if poll.is_beaten => waited >= GATHERING,
+            true => !poll.has_starters && (!poll.has_absentees || waited >= GATHERING),
+            false => !poll.awaits_replica || waited >= ROUND,
+        };
+        (is_safe && is_time)
+            .then(|| Change::Promote { master: claim.me, in_sync: poll.ready.into_iter().collect() })
+    }
+}
+
+#[derive(Default)]
+struct Poll {
+    ready: Vec<MemberId>,
+    is_beaten: bool,
+    /// It has all that some copy has which cannot have lost anything.
+    is_vouched_for: bool,
+    /// Some rival's position is not known for good.
+    lacks_some: bool,
+    has_absentees: bool,
+    has_starters: bool,
+    awaits_replica: bool,
+}
