@@ -14,7 +14,7 @@ pub const VARIABLE: &str = "LEVEE_STOP_WHEN_STDIN_CLOSES";
 /// How long a process gets to stop in good order.
 pub const GRACE: Duration = Duration::from_secs(10);
 
-/// If the parent holds a lifeline, treats its closing as a SIGTERM.
+/// If the parent holds a lifeline, treats its closing as Ctrl-C.
 pub fn watch() {
     if env::var_os(VARIABLE).is_none() {
         return;
@@ -22,7 +22,7 @@ pub fn watch() {
     thread::spawn(|| {
         // An error ends the lifeline as surely as end-of-file does.
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        if kill_process(getpid(), Signal::TERM).is_ok() {
+        if kill_process(getpid(), Signal::INT).is_ok() {
             thread::sleep(GRACE);
         }
         process::exit(1);

@@ -1,5 +1,6 @@
-//! `levee cluster`: looks at a running cluster through its members' peer ports.
+//! `levee cluster`: looks at a running cluster, and steers it, through its members' peer ports.
 
+mod failover;
 mod report;
 
 use std::io::{self, Write};
@@ -38,6 +39,11 @@ pub struct Args {
 enum Action {
     /// Show the shards, their share of the ring, the members, and which of them answer
     Status,
+    /// Have a replica take its master's place, with no write lost or failed
+    Failover {
+        /// A shard, its master, or the replica to promote
+        name: String,
+    },
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -48,11 +54,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         (None, None) => vec![DEFAULT_SEED.parse()?],
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let report = match args.action {
-        Action::Status => runtime.block_on(survey(&seeds))?,
+    let text = match args.action {
+        Action::Status => render(&runtime.block_on(survey(&seeds))?, args.json)?,
+        Action::Failover { name } => render(&runtime.block_on(failover::run(&seeds, &name))?, args.json)?,
     };
-    let text = if args.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() };
     Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+fn render(outcome: &(impl serde::Serialize + ToString), as_json: bool) -> anyhow::Result<String> {
+    Ok(if as_json { serde_json::to_string_pretty(outcome)? + "\n" } else { outcome.to_string() })
 }
 
 /// Asks every member directly, so that the report is true also when Raft has no quorum.

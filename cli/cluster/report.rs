@@ -27,6 +27,8 @@ struct ShardRow {
     master: String,
     address: String,
     epoch: u64,
+    replicas: usize,
+    in_sync: usize,
     weight: u32,
     slots: usize,
     arcs: usize,
@@ -41,6 +43,8 @@ struct MemberRow {
     zone: Option<String>,
     role: &'static str,
     shard: Option<String>,
+    /// For a replica.
+    in_sync: Option<bool>,
     voter: bool,
     state: State,
 }
@@ -51,6 +55,8 @@ enum State {
     Up,
     /// Running, and serving nothing until Raft confirms its role.
     Starting,
+    /// A master that cannot answer for its slots at present.
+    Waiting,
     /// Nothing answers at its address, or something else does.
     Unreachable,
 }
@@ -60,6 +66,7 @@ impl From<State> for &str {
         match state {
             State::Up => "up",
             State::Starting => "starting",
+            State::Waiting => "waiting",
             State::Unreachable => "unreachable",
         }
     }
@@ -69,8 +76,13 @@ impl Report {
     pub fn new(topology: &Topology, answers: &BTreeMap<MemberId, Answer>) -> Self {
         let status = |id| answers.get(&id)?.as_ref().ok().filter(|status| status.id == id);
         let state = |id| match status(id) {
-            Some(status) if status.confirmed => State::Up,
-            Some(_) => State::Starting,
+            Some(status) if !status.confirmed => State::Starting,
+            Some(status)
+                if !status.is_serving && topology.shards.values().any(|shard| shard.master == id) =>
+            {
+                State::Waiting
+            }
+            Some(_) => State::Up,
             None => State::Unreachable,
         };
         // Only a leader's own word counts: it has it from a quorum.
@@ -80,7 +92,9 @@ impl Report {
             name: shard.name.clone(),
             master: topology.members[&shard.master].name.clone(),
             address: Seed::from(&topology.members[&shard.master]).to_string(),
-            epoch: shard.epoch,
+            epoch: shard.epoch.0,
+            replicas: shard.replicas.len(),
+            in_sync: shard.in_sync.len(),
             weight: shard.weight,
             slots: topology.ring.slot_count(id),
             arcs: topology.ring.arcs_of(id).count(),
@@ -105,6 +119,7 @@ impl Report {
                     None => "spare",
                 },
                 shard: shard.map(|shard| shard.name.clone()),
+                in_sync: shard.filter(|shard| shard.master != id).map(|shard| shard.in_sync.contains(&id)),
                 voter: member.raft_role == RaftRole::Voter,
                 state: state(id),
             }
@@ -137,6 +152,7 @@ impl fmt::Display for Report {
                 shard.name.clone(),
                 shard.master.clone(),
                 shard.address.clone(),
+                format!("{} of {}", shard.in_sync, shard.replicas),
                 shard.weight.to_string(),
                 format!("{:.1}%", 100.0 * shard.slots as f64 / SLOT_COUNT as f64),
                 shard.slots.to_string(),
@@ -144,7 +160,11 @@ impl fmt::Display for Report {
                 <&str>::from(shard.state).into(),
             ]
         });
-        table::write(f, ["SHARD", "MASTER", "ADDRESS", "WEIGHT", "SHARE", "SLOTS", "ARCS", "STATE"], shards)?;
+        table::write(
+            f,
+            ["SHARD", "MASTER", "ADDRESS", "IN SYNC", "WEIGHT", "SHARE", "SLOTS", "ARCS", "STATE"],
+            shards,
+        )?;
         writeln!(f)?;
 
         let members = self.members.iter().map(|member| {
@@ -154,7 +174,12 @@ impl fmt::Display for Report {
                 false => "learner",
             };
             let zone = member.zone.as_deref().unwrap_or("-");
-            [&member.name, &member.id[..8], &member.address, zone, member.role, raft, member.state.into()]
+            let role = match &member.shard {
+                Some(shard) if member.in_sync == Some(false) => &format!("replica of {shard}, behind"),
+                Some(shard) => &format!("{} of {shard}", member.role),
+                None => member.role,
+            };
+            [&member.name, &member.id[..8], &member.address, zone, role, raft, member.state.into()]
                 .map(String::from)
         });
         table::write(f, ["MEMBER", "ID", "ADDRESS", "ZONE", "ROLE", "RAFT", "STATE"], members)

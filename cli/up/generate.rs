@@ -13,6 +13,8 @@ use super::plan::Plan;
 
 const HEADER: &str = "# Written by `levee up` from its options.\n";
 const SHARDS: u16 = 3;
+const REPLICAS: u16 = 1;
+const MAX_REPLICAS: i64 = 15;
 const BASE_PORT: u16 = 7000;
 const ROUTER_PORT: u16 = 6379;
 const DIR: &str = "levee-data";
@@ -22,10 +24,10 @@ pub struct Shape {
     /// How many shards
     #[arg(long, value_name = "N", default_value_t = SHARDS, value_parser = value_parser!(u16).range(1..=MAX_SHARDS as i64))]
     shards: u16,
-    /// Replicas of each shard; only 0 is supported
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    /// Replicas of each shard
+    #[arg(long, value_name = "N", default_value_t = REPLICAS, value_parser = value_parser!(u16).range(..=MAX_REPLICAS))]
     replicas: u16,
-    /// The first node's port; the others follow it, and each also listens on its port + 10000
+    /// The first master's port; the other masters and then the replicas follow it, and each also listens on its port + 10000
     #[arg(long, value_name = "PORT", default_value_t = BASE_PORT, value_parser = value_parser!(u16).range(1..))]
     base_port: u16,
     /// The router's port
@@ -38,7 +40,13 @@ pub struct Shape {
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { shards: SHARDS, replicas: 0, base_port: BASE_PORT, router_port: ROUTER_PORT, dir: DIR.into() }
+        Self {
+            shards: SHARDS,
+            replicas: REPLICAS,
+            base_port: BASE_PORT,
+            router_port: ROUTER_PORT,
+            dir: DIR.into(),
+        }
     }
 }
 
@@ -52,8 +60,8 @@ impl Shape {
         })?;
         if let Ok(earlier) = fs::read_to_string(&path) {
             // Raft would keep the earlier members and ring, whatever the new file said.
-            let same_members =
-                ClusterFile::parse(&earlier, &path).is_ok_and(|old| old.members == cluster.members);
+            let same_members = ClusterFile::parse(&earlier, &path)
+                .is_ok_and(|old| (&old.members, &old.shards) == (&cluster.members, &cluster.shards));
             ensure!(
                 earlier.starts_with(HEADER) && same_members,
                 "{0} describes a different cluster; run that one with `levee up {0}`, or choose another --dir",
@@ -68,21 +76,28 @@ impl Shape {
     }
 
     fn to_toml(&self) -> Result<String> {
-        ensure!(self.replicas == 0, "this version of Levee has no replication; use --replicas 0");
+        let nodes = self.shards * (1 + self.replicas);
         // Two voters both have to agree, so the failure of either would freeze the topology.
-        let witnesses = u16::from(self.shards == 2);
-        let highest_base = u16::MAX - PEER_PORT_OFFSET - (self.shards + witnesses - 1);
+        let witnesses = u16::from(nodes == 2);
+        let highest_base = u16::MAX - PEER_PORT_OFFSET - (nodes + witnesses - 1);
         ensure!(
             self.base_port <= highest_base,
             "each node also listens on its port + {PEER_PORT_OFFSET}; use a --base-port up to {highest_base}"
         );
         let mut text = format!("{HEADER}data_dir = \".\"\n");
-        for (number, port) in (1..=self.shards).zip(self.base_port..) {
+        for (number, port) in (1..=nodes).zip(self.base_port..) {
             text += &format!("\n[[member]]\nname = \"node-{number}\"\nport = {port}\n");
-            text += &format!("\n[[shard]]\nname = \"shard-{number}\"\nmaster = \"node-{number}\"\n");
+        }
+        for number in 1..=self.shards {
+            let replicas = Vec::from_iter(
+                (1..=self.replicas).map(|round| format!("node-{}", number + round * self.shards)),
+            );
+            text += &format!(
+                "\n[[shard]]\nname = \"shard-{number}\"\nmaster = \"node-{number}\"\nreplicas = {replicas:?}\n"
+            );
         }
         if witnesses > 0 {
-            let port = self.base_port + self.shards;
+            let port = self.base_port + nodes;
             text += &format!("\n[[member]]\nname = \"witness-1\"\nport = {port}\nwitness = true\n");
         }
         Ok(text + &format!("\n[[router]]\nname = \"router-1\"\nport = {}\n", self.router_port))

@@ -28,6 +28,8 @@ pub struct Service {
 #[derive(Clone, PartialEq)]
 pub enum Role {
     Master { shard: String },
+    Replica { shard: String },
+    Spare,
     Witness,
     Router,
 }
@@ -60,8 +62,12 @@ impl Plan {
         let mut services = Vec::new();
         for member in &cluster.members {
             if can_run_here(&member.name, &[member.address(), member.peer_address()], member_remedy)? {
-                let shard = cluster.shards.iter().find(|shard| shard.master == member.name);
-                let role = shard.map_or(Role::Witness, |shard| Role::Master { shard: shard.name.clone() });
+                let role = match cluster.shards.iter().find(|shard| shard.has(&member.name)) {
+                    Some(shard) if shard.master == member.name => Role::Master { shard: shard.name.clone() },
+                    Some(shard) => Role::Replica { shard: shard.name.clone() },
+                    None if member.witness => Role::Witness,
+                    None => Role::Spare,
+                };
                 services.push(service(&member.name, role, &member.host, member.port, member.address()));
             }
         }
@@ -123,6 +129,8 @@ impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Master { shard } => write!(f, "master of {shard}"),
+            Self::Replica { shard } => write!(f, "replica of {shard}"),
+            Self::Spare => f.write_str("spare"),
             Self::Witness => f.write_str("witness"),
             Self::Router => f.write_str("router"),
         }

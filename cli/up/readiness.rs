@@ -39,10 +39,17 @@ async fn probe(service: &Service, pid: u32) -> Result<()> {
     let mut stream = TcpStream::connect(&service.address).await?;
     let (question, expected): (&[&str], _) = match service.role {
         Role::Router => (&["PING"], "PONG"),
-        Role::Master { .. } | Role::Witness => (&["CLUSTER", "INFO"], "cluster_state:ok"),
+        _ => (&["CLUSTER", "INFO"], "cluster_state:ok"),
     };
     let answer = ask(&mut stream, question).await?;
-    ensure!(answer.lines().any(|line| line == expected), "the cluster forms once all its voters are running");
+    ensure!(
+        answer.lines().any(|line| line == expected),
+        "the cluster forms once all its members are running"
+    );
+    if let Role::Master { .. } | Role::Replica { .. } = service.role {
+        let replication = ask(&mut stream, &["INFO", "replication"]).await?;
+        ensure!(!replication.contains("master_link_status:down"), "it has yet to catch up with its master");
+    }
     // Another cluster may have won the race for this port.
     let (server, own_id) = (ask(&mut stream, &["INFO", "server"]).await?, format!("process_id:{pid}"));
     ensure!(server.lines().any(|line| line == own_id), "another process answers there");

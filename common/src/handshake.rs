@@ -23,6 +23,7 @@ pub struct Identity {
 pub struct Greeting {
     pub client_id: i64,
     pub is_cluster: bool,
+    pub is_replica: bool,
 }
 
 impl Identity {
@@ -115,7 +116,7 @@ impl Greeting {
         reply.bulk("id");
         reply.integer(self.client_id);
         let mode = if self.is_cluster { "cluster" } else { "standalone" };
-        for word in ["mode", mode, "role", "master", "modules"] {
+        for word in ["mode", mode, "role", if self.is_replica { "replica" } else { "master" }, "modules"] {
             reply.bulk(word);
         }
         reply.array(0);

@@ -1,24 +1,27 @@
-//! The control thread: Raft and the peer port, apart from the data thread so that a slow command is not
+//! The control thread: Raft, leases and the peer port, apart from the data thread so that a slow command is not
 //! taken for a death.
 
 mod admission;
 mod error;
 mod links;
 mod listener;
+mod listing;
 mod member;
 mod pubsub;
 mod settings;
+mod steward;
+mod uplink;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use levee_common::topology::{MemberId, Topology};
+use levee_common::topology::MemberId;
 use tokio::sync::oneshot;
 
 pub use self::error::ControlError;
 use self::member::LocalMember;
 pub use self::settings::ControlSettings;
-use crate::pipe::LinkEvent;
+use crate::coupling::{ControlEnd, Message};
 
 /// The running control thread. Dropping it stops the thread, and frees the peer port and the data folder.
 #[derive(Debug)]
@@ -31,15 +34,15 @@ pub struct Control {
 
 /// Locks the data folder, binds the peer port, and starts the control thread.
 ///
-/// `on_topology` gets this member's id and each newer topology, on the control thread, so it must not
-/// block. Its first call comes once Raft has confirmed that the topology is current. `on_link` hears
-/// of the pub/sub links to other members, and must not block either.
+/// `tell` is how it reaches the data thread, and must not block. The first instructions come once Raft has
+/// confirmed that their topology is current.
 pub fn start(
     settings: ControlSettings,
-    on_topology: impl Fn(MemberId, Arc<Topology>) + Send + 'static,
-    on_link: impl Fn(LinkEvent) + Send + Sync + 'static,
+    coupling: ControlEnd,
+    tell: impl Fn(Message) + Send + Sync + 'static,
 ) -> Result<Control, ControlError> {
-    let member = Arc::new(LocalMember::open(settings, Box::new(on_link))?);
+    let (mailbox, inbox) = steward::Inbox::new(coupling.events);
+    let member = Arc::new(LocalMember::open(settings, coupling.gauges, mailbox, Box::new(tell))?);
     let listener = listener::bind(&member.settings)?;
     let id = member.identity.id;
 
@@ -49,7 +52,7 @@ pub fn start(
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let outcome = runtime
             .map_err(ControlError::Thread)
-            .and_then(|runtime| runtime.block_on(member.run(listener, on_topology, stopped)));
+            .and_then(|runtime| runtime.block_on(member.run(listener, inbox, stopped)));
         if let Err(error) = outcome {
             // Nobody listens once the handle is being dropped.
             let _ = fail.send(error);

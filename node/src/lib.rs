@@ -2,6 +2,7 @@
 
 pub mod config_file;
 pub mod control;
+pub mod coupling;
 pub mod persistence;
 mod pipe;
 mod process;

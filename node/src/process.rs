@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::{io, thread};
 
 use levee_engine::config::Config;
+use levee_engine::log::ReplayError;
 use levee_engine::persistence::Shutdown;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::control::{self, Control, ControlError, ControlSettings};
+use crate::coupling;
 use crate::persistence::StorageError;
-use crate::server::{ListenError, Message, Server, SetLogLevel};
+use crate::server::{ListenError, Server, SetLogLevel};
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -20,6 +22,10 @@ pub enum NodeError {
     Control(#[from] ControlError),
     #[error(transparent)]
     Storage(#[from] StorageError),
+    #[error(
+        "this replica cannot apply its master's log: {0}; give all members the same settings and version"
+    )]
+    Replay(#[from] ReplayError),
     #[error("cannot use {} as the data folder: {cause}", dir.display())]
     DataFolder { dir: PathBuf, cause: io::Error },
     #[error("the node cannot go on: {0}")]
@@ -55,22 +61,24 @@ async fn supervise(
     let (ending, mut ended) = mpsc::unbounded_channel();
     let (server, mailbox) = Server::bind(config, set_log_level, ending)?;
     let _pid_file = pid_file.and_then(PidFile::create);
-    let (to_server, to_links) = (mailbox.clone(), mailbox.clone());
-    let on_topology = move |me, topology| to_server.send(Message::Topology(me, topology));
-    let on_link = move |event| to_links.send(Message::Link(event));
-    let mut control =
-        membership.map(|settings| control::start(settings, on_topology, on_link)).transpose()?;
+    let (to_server, (data_end, control_end)) = (mailbox.clone(), coupling::couple());
+    let start_control =
+        |settings| control::start(settings, control_end, move |message| to_server.send(message));
+    let mut control = membership.map(start_control).transpose()?;
 
-    thread::Builder::new().name("data".into()).spawn(move || server.run())?;
+    let data_end = control.is_some().then_some(data_end);
+    thread::Builder::new().name("data".into()).spawn(move || server.run(data_end))?;
     let (mut failure, mut is_repeated) = (None, false);
     loop {
+        let mut is_hasty = true;
         tokio::select! {
+            // Ctrl-C usually stops all members at once, and then none has anyone to hand over to.
             _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = terminate.recv() => is_hasty = is_repeated,
             error = failure_of(control.as_mut()), if failure.is_none() => failure = Some(error),
             outcome = ended.recv() => break outcome.expect("the data thread says why it ends")?,
         }
-        mailbox.stop(Shutdown { saves: None, is_forced: is_repeated || failure.is_some() });
+        mailbox.stop(Shutdown { saves: None, is_forced: is_repeated || failure.is_some(), is_hasty });
         is_repeated = true;
     }
     drop(control);

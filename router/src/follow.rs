@@ -45,14 +45,19 @@ impl Follower {
     }
 
     async fn latest(&mut self) -> Arc<Topology> {
-        let formed = self.0.wait_for(Option::is_some).await.ok().and_then(|topology| topology.clone());
+        let formed = self
+            .0
+            .wait_for(|topology| topology.as_deref().is_some_and(Topology::has_formed))
+            .await
+            .ok()
+            .and_then(|topology| topology.clone());
         formed.expect("the topology is followed for as long as it has a receiver")
     }
 }
 
 async fn until_serving(master: &Member) {
     let (seed, mut backoff) = (Seed::from(master), Backoff::default());
-    while !peer::status(&seed).await.is_ok_and(|status| status.confirmed) {
+    while !peer::status(&seed).await.is_ok_and(|status| status.is_serving) {
         sleep(backoff.next_pause()).await;
     }
 }

@@ -61,7 +61,11 @@ fn connection(
         ConnectionCommand::Auth => handshake::auth(args, reply)?,
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
         ConnectionCommand::Hello => {
-            session.identity.hello(args, Greeting { client_id: session.id, is_cluster: false }, reply)?;
+            session.identity.hello(
+                args,
+                Greeting { client_id: session.id, is_cluster: false, is_replica: false },
+                reply,
+            )?;
             session.dialect.protocol = reply.protocol;
         }
         ConnectionCommand::Ping => match args.rest() {

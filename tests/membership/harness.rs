@@ -5,6 +5,7 @@ use levee_common::cluster_file::ClusterFile;
 use levee_common::peer::{self, MemberStatus, Seed};
 use levee_common::topology::Topology;
 use levee_node::control::{self, Control, ControlError, ControlSettings};
+use levee_node::coupling::{self, Message};
 use tempfile::TempDir;
 
 use crate::support::{DEADLINE, Ports, eventually};
@@ -77,7 +78,13 @@ impl Running {
         // Another test's child process holds a copy of a just-closed port or lock until it has exec'd.
         let control = eventually("the port and the folder", || {
             let reported = reported.clone();
-            control::start(settings.clone(), move |_, topology| reported.lock().unwrap().push(topology), drop)
+            let (data_end, control_end) = coupling::couple();
+            data_end.gauges.had_keys.send_replace(Some(false));
+            control::start(settings.clone(), control_end, move |message| {
+                if let Message::Instructions(instructions) = message {
+                    reported.lock().unwrap().push(instructions.topology);
+                }
+            })
         });
         Self { control, reported }
     }

@@ -58,6 +58,8 @@ pub enum CommandError {
     ClusterDown,
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
+    #[error("READONLY You can't write against a read only replica.")]
+    ReadOnly,
     #[error("LOADING Redis is loading the dataset in memory")]
     Loading,
 

@@ -40,6 +40,13 @@ pub enum PeerError {
     Rejected(#[from] Rejection),
 }
 
+impl PeerError {
+    /// Whether the host is up, and nothing listens on the port.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::ConnectionRefused)
+    }
+}
+
 impl From<tokio::time::error::Elapsed> for PeerError {
     fn from(_: tokio::time::error::Elapsed) -> Self {
         Self::TimedOut

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::cluster_file::{ClusterFile, PEER_PORT_OFFSET};
+use crate::cluster_file::{ClusterFile, MemberSpec, PEER_PORT_OFFSET};
 use crate::topology::Member;
 
 /// A member's address. It is parsed and shown as its client address, which is the one that users know.
@@ -31,13 +31,18 @@ impl Seed {
 
     /// Every member that a cluster file lists.
     pub fn all_in(file: &ClusterFile) -> Vec<Self> {
-        let members = file.members.iter();
-        members.map(|m| Self { host: m.host.clone(), port: m.port, peer_port: m.peer_port }).collect()
+        file.members.iter().map(Self::from).collect()
     }
 }
 
 impl From<&Member> for Seed {
     fn from(member: &Member) -> Self {
+        Self { host: member.host.clone(), port: member.port, peer_port: member.peer_port }
+    }
+}
+
+impl From<&MemberSpec> for Seed {
+    fn from(member: &MemberSpec) -> Self {
         Self { host: member.host.clone(), port: member.port, peer_port: member.peer_port }
     }
 }

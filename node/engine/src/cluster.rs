@@ -4,50 +4,88 @@ use std::sync::Arc;
 
 use levee_common::command::{CommandError, Placement};
 use levee_common::slot::{SLOT_COUNT, Slot};
-use levee_common::topology::{MemberId, Topology};
+use levee_common::topology::{MemberId, Shard, Topology};
 
 /// A member's view of its cluster. It serves nothing until Raft has given it a topology.
 #[derive(Debug)]
 pub(crate) struct Cluster {
     pub view: Option<(MemberId, Arc<Topology>)>,
-    served: [u64; SLOT_COUNT / 64],
+    served: Slots,
+    /// Those of which it is an in-sync replica.
+    mirrored: Slots,
+}
+
+#[derive(Debug)]
+struct Slots([u64; SLOT_COUNT / 64]);
+
+impl Slots {
+    fn of(slots: impl IntoIterator<Item = Slot>) -> Self {
+        let mut bits = [0; SLOT_COUNT / 64];
+        slots.into_iter().for_each(|slot| bits[slot.index() / 64] |= 1 << (slot.index() % 64));
+        Self(bits)
+    }
+
+    #[inline]
+    fn contains(&self, slot: Slot) -> bool {
+        self.0[slot.index() / 64] >> (slot.index() % 64) & 1 == 1
+    }
+}
+
+/// The slot that a request works in, unless it has no keys.
+#[inline]
+pub(crate) fn slot_of(placement: Placement, database: usize) -> Result<Option<Slot>, CommandError> {
+    match placement {
+        Placement::Keyless => Ok(None),
+        _ if database != 0 => Ok(Some(Slot::of_database(database as u32))),
+        Placement::In(slot) => Ok(Some(slot)),
+        Placement::AcrossSlots => Err(CommandError::CrossSlot),
+    }
 }
 
 impl Cluster {
     pub fn unformed() -> Self {
-        Self { view: None, served: [0; SLOT_COUNT / 64] }
+        Self { view: None, served: Slots::of([]), mirrored: Slots::of([]) }
     }
 
     pub fn new(me: MemberId, topology: Arc<Topology>) -> Self {
-        let mut served = [0; SLOT_COUNT / 64];
-        let mastered = topology.shards.iter().filter(|(_, shard)| shard.master == me);
-        for slot in mastered.flat_map(|(id, _)| topology.ring.slots_of(*id)) {
-            served[slot.index() / 64] |= 1 << (slot.index() % 64);
-        }
-        Self { view: Some((me, topology)), served }
-    }
-
-    /// The slot that a request works in, if this member serves it.
-    #[inline]
-    pub fn admit(&self, placement: Placement, database: usize) -> Result<Slot, CommandError> {
-        let slot = match placement {
-            Placement::Keyless => return Ok(Slot::default()),
-            _ if database != 0 => Slot::of_database(database as u32),
-            Placement::In(slot) => slot,
-            Placement::AcrossSlots => return Err(CommandError::CrossSlot),
+        let slots_if = |has_part: &dyn Fn(&Shard) -> bool| {
+            let own = topology.shard_of(me).filter(|(_, shard)| has_part(shard));
+            Slots::of(own.into_iter().flat_map(|(id, _)| topology.ring.slots_of(id)))
         };
-        if self.serves(slot) { Ok(slot) } else { Err(self.redirect(slot)) }
+        let (served, mirrored) =
+            (slots_if(&|shard| shard.master == me), slots_if(&|shard| shard.in_sync.contains(&me)));
+        Self { view: Some((me, topology)), served, mirrored }
     }
 
     #[inline]
     pub fn serves(&self, slot: Slot) -> bool {
-        self.served[slot.index() / 64] >> (slot.index() % 64) & 1 == 1
+        self.served.contains(slot)
     }
 
+    #[inline]
+    pub fn mirrors(&self, slot: Slot) -> bool {
+        self.mirrored.contains(slot)
+    }
+
+    pub fn has_same_slots(&self, other: &Self) -> bool {
+        self.served.0 == other.served.0
+    }
+
+    /// The master that this member is a replica of.
+    pub fn followed(&self) -> Option<MemberId> {
+        let (me, topology) = self.view.as_ref()?;
+        Some(topology.shard_of(*me)?.1.master).filter(|master| master != me)
+    }
+
+    /// The answer to a request for a slot that cannot be served here.
     #[cold]
-    fn redirect(&self, slot: Slot) -> CommandError {
-        let Some((_, topology)) = &self.view else { return CommandError::ClusterDown };
-        let (_, master) = topology.master_of(slot);
-        CommandError::Moved(slot, format!("{}:{}", master.host, master.port).into())
+    pub fn redirect(&self, slot: Slot) -> CommandError {
+        match &self.view {
+            Some((_, topology)) if !self.serves(slot) => {
+                let (_, master) = topology.master_of(slot);
+                CommandError::Moved(slot, format!("{}:{}", master.host, master.port).into())
+            }
+            _ => CommandError::ClusterDown,
+        }
     }
 }

@@ -8,7 +8,7 @@ use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
 use crate::client::{Client, Mode};
-use crate::{ClientId, Engine, Host, commands};
+use crate::{ClientId, Engine, Host, cluster, commands};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 const RESET: Command = Command::Connection(ConnectionCommand::Reset);
@@ -68,13 +68,16 @@ impl Context<'_> {
     /// The slot that a request works in, if this node serves it.
     #[inline]
     pub fn admit(&mut self, placement: Placement) -> Result<Slot, CommandError> {
-        let database = self.client().database;
-        match &self.engine.cluster {
-            Some(cluster) => match cluster.admit(placement, database) {
-                Err(_) if self.engine.gate.is_replaying() => Ok(placement.slot().unwrap_or_default()),
-                outcome => outcome,
-            },
+        let Engine { cluster: Some(cluster), clients, gate, .. } = &*self.engine else {
+            return Ok(Slot::default());
+        };
+        let client = &clients[self.client];
+        match cluster::slot_of(placement, client.database)? {
             None => Ok(Slot::default()),
+            Some(slot) if cluster.serves(slot) || gate.is_replaying() => Ok(slot),
+            // The gate has turned writes away.
+            Some(slot) if cluster.mirrors(slot) && client.profile.accepts_replica_reads => Ok(slot),
+            Some(slot) => Err(cluster.redirect(slot)),
         }
     }
 
@@ -109,7 +112,7 @@ impl Context<'_> {
             self.advance_caching(call.spec);
         }
         let start = reply.bytes.len();
-        let refusal = self.engine.gate.refusal(&self.engine.clients[self.client], call.spec);
+        let refusal = self.engine.refusal(self.client, call);
         match refusal.or_else(|| self.engine.memory_refusal(self.client, call.spec)) {
             Some(refusal) => self.reject(Some(call.spec), refusal, reply),
             _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
@@ -213,7 +216,9 @@ impl Context<'_> {
         }
         if spec.is_some_and(|spec| spec.command == EXEC) {
             self.engine.end_transaction(self.client);
-            error = TransactionError::Refused(Box::new(error)).into();
+            if !matches!(error, CommandError::Moved(..) | CommandError::ClusterDown) {
+                error = TransactionError::Refused(Box::new(error)).into();
+            }
         } else if self.client().mode.contains(Mode::QUEUING) {
             self.client().transaction.is_spoilt = true;
         }

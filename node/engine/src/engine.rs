@@ -1,10 +1,6 @@
 //! The engine's state, and the calls that the node makes on it apart from running requests.
 
-use std::sync::Arc;
-
 use levee_common::command::ConnectionError;
-use levee_common::slot::Slot;
-use levee_common::topology::{MemberId, Topology};
 
 use crate::batch::Scratch;
 use crate::client::blocking::Waiters;
@@ -17,6 +13,7 @@ use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::persistence::Persistence;
 use crate::pubsub::PubSub;
+use crate::replication::Replication;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
 use crate::tracking::Tracking;
@@ -27,6 +24,7 @@ pub struct Engine {
     pub store: Store,
     pub stats: Stats,
     pub persistence: Persistence,
+    pub replication: Replication,
     pub(crate) settlement: Settlement,
     pub(crate) config: Config,
     pub(crate) clients: Clients,
@@ -49,6 +47,7 @@ impl Engine {
             store: Store::new(config.databases, config.cluster_enabled),
             stats: Stats::default(),
             persistence: Persistence::default(),
+            replication: Replication::default(),
             settlement: Settlement::default(),
             clients: Clients::default(),
             gate: Gate::default(),
@@ -77,22 +76,6 @@ impl Engine {
 
     pub fn config(&self) -> &Config {
         &self.config
-    }
-
-    pub fn set_topology(&mut self, me: MemberId, topology: Arc<Topology>) {
-        assert!(self.config.cluster_enabled, "only a member has a topology");
-        self.meet_members(me, &topology);
-        let new = Cluster::new(me, topology);
-        if self
-            .cluster
-            .as_ref()
-            .is_some_and(|old| Slot::all().any(|slot| old.serves(slot) && !new.serves(slot)))
-        {
-            self.unsubscribe_from_slots(|slot| !new.serves(slot));
-            // Changes to the keys that have left would go unreported.
-            self.invalidate_all();
-        }
-        self.cluster = Some(new);
     }
 
     pub fn connect(&mut self, endpoints: Endpoints, now: UnixMillis) -> Result<ClientId, ConnectionError> {
@@ -196,6 +179,13 @@ impl Engine {
         self.send_broadcasts();
     }
 
+    /// Serves those who wait for, or track, the keys that a replay has changed.
+    #[inline]
+    pub fn serve_changes(&mut self, host: &mut dyn Host) {
+        self.serve_waiters(host);
+        self.send_broadcasts();
+    }
+
     /// Does some tens of microseconds of background work, and says how much is left.
     pub fn maintain(&mut self, host: &mut dyn Host) -> Backlog {
         self.store.set_time(host.clock().into());
@@ -208,10 +198,9 @@ impl Engine {
         }
         self.stats.note_memory();
         self.pubsub.peers.retire_backlogs(now);
-        let backlog = self.store.maintain().max(self.trim_tracked_keys());
+        let backlog = self.store.maintain().max(self.trim_tracked_keys()).max(self.purge_some());
         self.announce_changes(|| None);
-        self.serve_waiters(host);
-        self.send_broadcasts();
+        self.serve_changes(host);
         backlog
     }
 

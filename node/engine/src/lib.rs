@@ -17,6 +17,7 @@ mod observers;
 pub mod persistence;
 mod pubsub;
 pub mod rdb;
+pub mod replication;
 pub mod restore;
 mod stats;
 pub mod store;

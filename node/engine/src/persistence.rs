@@ -9,6 +9,7 @@ use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
 use crate::client::{Mode, Serial};
 use crate::log::{Dependency, LogOffset};
 use crate::rdb::Encoder;
+use crate::replication::Serving;
 use crate::store::{Backlog, KeyspaceStats, WalkStep};
 use crate::{ClientId, Engine, Host, UnixMillis};
 
@@ -63,6 +64,8 @@ pub struct Shutdown {
     pub saves: Option<bool>,
     /// Whether to stop even if data would be lost.
     pub is_forced: bool,
+    /// Whether a member stops without first leaving its shard to the other copies.
+    pub is_hasty: bool,
 }
 
 /// A client that waits for an errand, if it is still there.
@@ -128,12 +131,17 @@ impl Engine {
     pub fn set_log_fault(&mut self, cause: Option<String>) {
         self.persistence.log_is_failing = cause.is_some();
         let refusal = cause.map(|cause| CommandError::from(PersistenceError::LogFailing(cause.into())));
-        self.adjust_gate(|gate| gate.write_refusal = refusal);
+        self.adjust_gate(|gate| gate.log_fault = refusal);
     }
 
     /// Whether a script is serving others, and so has logged only part of what it does.
     pub fn is_mid_script(&self) -> bool {
         self.gate.busy.is_some()
+    }
+
+    #[inline]
+    pub fn is_congested(&self) -> bool {
+        self.gate.is_congested
     }
 
     /// Makes writes wait, or lets them go on.
@@ -166,7 +174,7 @@ impl Engine {
     pub fn take_dependency(&mut self, id: ClientId) -> Dependency {
         let client = &mut self.clients[id];
         // What others' commands gave it could reflect any key.
-        let was_given = mem::take(&mut client.was_attended);
+        let was_given = mem::take(&mut client.was_attended) && self.gate.serving != Serving::Standby;
         let offset = if was_given { self.store.changes.effects.head() } else { client.dependency.offset };
         Dependency { offset, acknowledges: mem::take(&mut client.dependency.acknowledges) }
     }

@@ -2,14 +2,14 @@
 //!
 //! One member of the file, the founder, waits until all the others answer and are pristine, and then draws
 //! up the first topology from their ids. The others ask the voters until one shows a topology that lists
-//! them. A wiped member has a new id, so the same question tells it that it cannot return.
+//! them. A wiped member has a new id, so the same question tells it to ask for its old self's place.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use levee_common::cluster_file::{ClusterFile, MemberSpec};
+use levee_common::cluster_file::ClusterFile;
 use levee_common::peer::{self, Backoff, Connection, Hello, PeerError, Request, Response, Seed};
 use levee_common::topology::{ClusterId, RaftRole, Topology};
 use levee_membership::founding;
@@ -27,6 +27,9 @@ pub(super) async fn seek(local: &LocalMember) -> Result<Arc<Topology>, ControlEr
     match &local.settings.entry {
         Entry::Form(file) => form(local, file).await,
         Entry::Join(seed) => {
+            if local.data_is_loaded().await {
+                return Err(ControlError::HoldsKeys(local.settings.dir.clone()));
+            }
             let joined = join(local, seed).await;
             joined.map_err(|reason| ControlError::Join { seed: seed.clone(), reason })
         }
@@ -38,16 +41,19 @@ async fn form(local: &LocalMember, file: &ClusterFile) -> Result<Arc<Topology>, 
     let is_founder = founding::founder(file) == Some(me);
     let mut asked = if is_founder { file.members.iter().collect() } else { founding::voters(file) };
     asked.retain(|&member| member != me);
-    let seeds: Vec<_> = asked.iter().copied().map(seed_of).collect();
+    let seeds: Vec<_> = asked.iter().copied().map(Seed::from).collect();
 
     let (started, mut backoff, mut logged) = (Instant::now(), Backoff::default(), Vec::new());
-    loop {
+    'asking: loop {
         let mut ids = BTreeMap::from([(me.name.clone(), local.identity.id)]);
         let mut missing = Vec::new();
         let answers = join_all(seeds.iter().map(peer::status)).await;
         for ((member, seed), answer) in asked.iter().zip(&seeds).zip(answers) {
             match answer.map(|status| (status.topology, status.name, status.id)) {
-                Ok((Some(topology), ..)) => return find_self(local, topology, seed),
+                Ok((Some(topology), ..)) => match find_self(local, topology, seed).await? {
+                    Some(topology) => return Ok(topology),
+                    None => continue 'asking,
+                },
                 Ok((None, name, id)) if name == member.name => drop(ids.insert(name, id)),
                 Ok((None, name, _)) => {
                     missing.push(format!("{} at {seed} (found {name} there)", member.name))
@@ -73,23 +79,33 @@ async fn form(local: &LocalMember, file: &ClusterFile) -> Result<Arc<Topology>, 
     }
 }
 
-fn find_self(
+/// `None` if it should ask again.
+async fn find_self(
     local: &LocalMember,
     topology: Arc<Topology>,
     seed: &Seed,
-) -> Result<Arc<Topology>, ControlError> {
+) -> Result<Option<Arc<Topology>>, ControlError> {
     let (name, seed) = (local.identity.name.clone(), seed.clone());
-    if topology.members.contains_key(&local.identity.id) {
-        Ok(topology)
-    } else if topology.member_named(&name).is_some() {
-        Err(ControlError::Wiped { name, dir: local.settings.dir.clone(), seed })
-    } else {
-        Err(ControlError::FormedWithout { name, seed })
+    let (old, namesake) = match topology.member_named(&name) {
+        _ if topology.members.contains_key(&local.identity.id) => return Ok(Some(topology)),
+        Some((old, namesake)) => (old, Seed::from(namesake)),
+        None => return Err(ControlError::FormedWithout { name, seed }),
+    };
+    let was_only_copy = topology.shard_of(old).is_some_and(|(_, shard)| shard.candidates().eq([old]));
+    if was_only_copy && topology.policy.redistribute_after.is_none() {
+        return Err(ControlError::Wiped { name, dir: local.settings.dir.clone(), seed });
     }
-}
-
-fn seed_of(member: &MemberSpec) -> Seed {
-    Seed { host: member.host.clone(), port: member.port, peer_port: member.peer_port }
+    match join(local, &seed).await {
+        Err(reason) if namesake != Seed::from(&local.settings.member) => {
+            Err(ControlError::Join { seed, reason })
+        }
+        Err(reason) => {
+            tracing::warn!("this data folder is new, and {name:?} cannot start afresh yet: {reason}");
+            sleep(NOTABLE_WAIT).await;
+            Ok(None)
+        }
+        Ok(topology) => Ok(Some(topology)),
+    }
 }
 
 async fn join(local: &LocalMember, seed: &Seed) -> Result<Arc<Topology>, String> {

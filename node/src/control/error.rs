@@ -29,14 +29,22 @@ pub enum ControlError {
     #[error("the data folder {} belongs to member {owner:?}; start that member, or use another folder", dir.display())]
     OthersFolder { dir: PathBuf, owner: String },
     #[error(
-        "the cluster knows {name:?} at {known} with peer port {}; start it there, or join under a new name with an empty data folder",
-        known.peer_port
+        "{name:?} is running at {listed}, so this data folder is a copy; stop that process first, or use an empty folder"
     )]
-    Moved { name: String, known: Seed },
+    Twin { name: String, listed: Seed },
     #[error(
-        "the cluster at {seed} knows {name:?} by another data folder than {}, and a member that has lost its \
-         folder cannot return as itself; restore the folder, or add this node under a new name and port with \
-         --join {seed}, or stop every member and delete all their folders to form a new cluster",
+        "another node has taken the place of {name:?}, so the data in {} is out of date; move it away to rejoin",
+        dir.display()
+    )]
+    Replaced { name: String, dir: PathBuf },
+    #[error(
+        "the data folder {} holds keys, which a member's shard would replace; join with an empty folder",
+        .0.display()
+    )]
+    HoldsKeys(PathBuf),
+    #[error(
+        "the cluster at {seed} knows {name:?} by another data folder than {}, and no other member has all of its \
+         shard's writes; restore the folder, or stop every member and delete all their folders to form a new cluster",
         dir.display()
     )]
     Wiped { name: String, dir: PathBuf, seed: Seed },

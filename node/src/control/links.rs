@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Mutex;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, select_ok};
 use levee_common::peer::{Backoff, Connection, Hello, PeerError, Rejection, Request, Response, Seed};
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::Transport;
@@ -15,6 +15,8 @@ const MAX_IDLE_CONNECTIONS: usize = 2;
 
 pub(super) struct Links {
     me: MemberId,
+    /// By name. They count for when members have moved and Raft has yet to hear of it.
+    other_addresses: HashMap<String, Seed>,
     links: Mutex<HashMap<MemberId, Link>>,
 }
 
@@ -28,8 +30,19 @@ struct Link {
 }
 
 impl Links {
-    pub fn new(me: MemberId) -> Self {
-        Self { me, links: Mutex::default() }
+    pub fn new(me: MemberId, other_addresses: HashMap<String, Seed>) -> Self {
+        Self { me, other_addresses, links: Mutex::default() }
+    }
+
+    /// Opens a connection of its own. The handshake makes sure of who answers, so any address may be tried.
+    pub async fn dial(&self, topology: &Topology, to: MemberId) -> Result<Connection, PeerError> {
+        let member = topology.members.get(&to).ok_or(PeerError::Closed)?;
+        let (listed, hello) =
+            (Seed::from(member), Hello::Member { cluster: topology.cluster, from: self.me, to });
+        let other = self.other_addresses.get(&member.name).filter(|&other| *other != listed);
+        let attempts = other.into_iter().chain([&listed]).map(|seed| Box::pin(Connection::open(seed, hello)));
+        let ((connection, _), _) = select_ok(attempts).await?;
+        Ok(connection)
     }
 
     /// Ends the backoff towards a member that has shown itself to be up.
@@ -55,19 +68,16 @@ impl Links {
             }
             (None, _) => {}
         }
-        let member = &topology.members[&to];
-        let (seed, hello) =
-            (Seed::from(member), Hello::Member { cluster: topology.cluster, from: self.me, to });
-        let opened = Connection::open(&seed, hello).await;
+        let (member, opened) = (&topology.members[&to], self.dial(topology, to).await);
         self.with_link(to, |link| match opened {
-            Ok((connection, _)) => {
+            Ok(connection) => {
                 (link.backoff, link.retry_at, link.stranger_reported) = (Backoff::default(), None, false);
                 Ok(connection)
             }
             Err(error) => {
                 link.retry_at = Some(Instant::now() + link.backoff.next_pause());
                 if is_stranger(&error) && !std::mem::replace(&mut link.stranger_reported, true) {
-                    tracing::warn!("cannot talk to {} at {seed}: {error}", member.name);
+                    tracing::warn!("cannot talk to {} at {}: {error}", member.name, Seed::from(member));
                 }
                 Err(io::Error::other(error))
             }

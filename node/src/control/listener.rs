@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::peer::{Connection, Hello, KEEPALIVE_INTERVAL, PeerError, Rejection, Request, Response};
+use levee_common::topology::MemberId;
 use levee_engine::Link;
 use levee_membership::metadata::{Command, Refusal};
 use socket2::{SockRef, TcpKeepalive};
@@ -14,7 +15,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::member::LocalMember;
-use super::{ControlError, ControlSettings, pubsub};
+use super::{ControlError, ControlSettings, pubsub, steward, uplink};
+use crate::coupling::Message;
 
 const MAX_CONNECTIONS: usize = 4096;
 /// How long a visitor may stay without asking, and anyone without reading.
@@ -56,15 +58,39 @@ pub(super) async fn serve(listener: TcpListener, local: Arc<LocalMember>) {
 async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, PeerError> {
     // A member's link may be idle for days, so only the kernel can tell that its host has vanished.
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(STALL_LIMIT))?;
-    let (mut connection, hello) =
-        Connection::accept(stream, &local.greeting()).await.inspect_err(|error| {
-            if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
-                local.summoned.notify_one();
-            }
-        })?;
-    if let Hello::Member { from, .. } = hello {
-        local.links.heard_from(from);
+    let (connection, hello) = Connection::accept(stream, &local.greeting()).await.inspect_err(|error| {
+        if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
+            local.summoned.notify_one();
+        }
+    })?;
+    let Hello::Member { from, .. } = hello else { return answer(connection, hello, local).await };
+    local.links.heard_from(from);
+    let ended = answer(connection, hello, local).await;
+    if let Some(consensus) = local.consensus.get().filter(|consensus| consensus.leader() == Some(from))
+        && is_dead(from, local).await
+    {
+        consensus.replace_dead_leader(from).await;
     }
+    ended
+}
+
+/// A process that is dying may still take a connection, and then reset it.
+async fn is_dead(member: MemberId, local: &LocalMember) -> bool {
+    for _ in 0..3 {
+        match local.dial(member).await {
+            Err(error) if error.is_refusal() => return true,
+            Err(PeerError::Io(_) | PeerError::Closed) => sleep(Duration::from_millis(2)).await,
+            _ => break,
+        }
+    }
+    false
+}
+
+async fn answer(
+    mut connection: Connection,
+    hello: Hello,
+    local: &LocalMember,
+) -> Result<Infallible, PeerError> {
     loop {
         let request = match hello {
             Hello::Member { .. } => connection.next_request().await?,
@@ -78,9 +104,21 @@ async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, 
                 return pubsub::carry(connection, Link::Audience(from), local).await;
             }
             (Request::Listen, ..) => Response::Unavailable("only confirmed members get messages".into()),
-            (Request::Raft(_), Hello::Visitor { .. }, _) => {
-                Response::Refused("only members speak Raft".into())
+            (Request::Raft(_) | Request::Beacon(_) | Request::Replicate(_), Hello::Visitor { .. }, _) => {
+                Response::Refused("only members may ask for that".into())
             }
+            (Request::Beacon(call), Hello::Member { from, .. }, _) => {
+                steward::answer(local, from, &call).await?
+            }
+            (Request::Replicate(epoch), Hello::Member { from, .. }, _)
+                if uplink::is_welcome(local, from, epoch) =>
+            {
+                timeout(STALL_LIMIT, connection.respond(&Response::KeepAlive)).await??;
+                (local.tell)(Message::Downlink(epoch, from, connection.into_socket()?));
+                return Err(PeerError::Closed);
+            }
+            (Request::Replicate(_), ..) => Response::Unavailable("it is not that epoch's master".into()),
+            (Request::Failover, ..) => steward::bid(local),
             (_, _, None) => Response::Unavailable(Refusal::NotFounded.to_string()),
             (Request::Raft(request), _, Some(consensus)) => match consensus.answer(&request).await {
                 Ok(answer) => Response::Raft(answer),
@@ -89,7 +127,9 @@ async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, 
             (Request::Join { id, member }, _, Some(consensus)) => {
                 match consensus.propose(Command::Admit { id, member }).await {
                     Ok(Ok(topology)) => Response::Topology(topology),
-                    Ok(Err(early @ Refusal::NotFounded)) => Response::Unavailable(early.to_string()),
+                    Ok(Err(early @ (Refusal::NotFounded | Refusal::StillNeeded(_)))) => {
+                        Response::Unavailable(early.to_string())
+                    }
                     Ok(Err(refusal)) => Response::Refused(refusal.to_string()),
                     Err(error) => Response::Unavailable(error.to_string()),
                 }

@@ -1,24 +1,28 @@
-//! The life of this member: admission, Raft, and telling the data thread.
+//! The life of this member: admission, Raft, and the tasks that follow from them.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use levee_common::peer::{Greeting, MemberStatus, Seed};
+use levee_common::peer::{Connection, Greeting, MemberStatus, PeerError, Seed};
 use levee_common::topology::{MemberId, Topology};
+use levee_membership::shard::Role;
 use levee_membership::{Consensus, Identity, Store, StoreError};
 use tokio::net::TcpListener;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::sleep;
 
 use super::links::Links;
-use super::{ControlError, ControlSettings, admission, listener, pubsub};
-use crate::pipe::LinkEvent;
+use super::steward::{self, Inbox, Input};
+use super::{ControlError, ControlSettings, admission, listener, listing, pubsub, uplink};
+use crate::coupling::{Gauges, Message};
 
 /// A wait shorter than this is part of any start, and not worth a log line.
 pub(super) const NOTABLE_WAIT: Duration = Duration::from_secs(3);
 
-type OnLink = Box<dyn Fn(LinkEvent) + Send + Sync>;
+type Tell = Box<dyn Fn(Message) + Send + Sync>;
 
 /// What the control thread's tasks share.
 pub(super) struct LocalMember {
@@ -31,12 +35,21 @@ pub(super) struct LocalMember {
     pub confirmed: watch::Sender<Option<Arc<Topology>>>,
     /// Signalled when a cluster calls this node while it is pristine.
     pub summoned: Notify,
-    pub on_link: OnLink,
+    /// The data thread has been told of it before it shows here.
+    pub role: watch::Sender<Role>,
+    pub steward: mpsc::UnboundedSender<Input>,
+    pub gauges: Arc<Gauges>,
+    pub tell: Tell,
     store: Store,
 }
 
 impl LocalMember {
-    pub fn open(settings: ControlSettings, on_link: OnLink) -> Result<Self, ControlError> {
+    pub fn open(
+        settings: ControlSettings,
+        gauges: Arc<Gauges>,
+        steward: mpsc::UnboundedSender<Input>,
+        tell: Tell,
+    ) -> Result<Self, ControlError> {
         let unusable = |reason| folder_error(&settings, reason);
         let store = Store::open(&settings.dir).map_err(unusable)?;
         let name = settings.member.name.clone();
@@ -52,17 +65,17 @@ impl LocalMember {
                 identity
             }
         };
-        if let Some(topology) = &identity.admitted_to {
-            check_address(&settings, identity.id, topology)?;
-        }
         Ok(Self {
-            links: Arc::new(Links::new(identity.id)),
+            links: Arc::new(Links::new(identity.id, settings.known_addresses())),
             consensus: OnceLock::new(),
             confirmed: watch::Sender::new(None),
             summoned: Notify::new(),
             settings,
             identity,
-            on_link,
+            role: watch::Sender::default(),
+            steward,
+            gauges,
+            tell,
             store,
         })
     }
@@ -70,19 +83,22 @@ impl LocalMember {
     pub async fn run(
         self: Arc<Self>,
         listener: std::net::TcpListener,
-        on_topology: impl Fn(MemberId, Arc<Topology>),
+        inbox: Inbox,
         stopped: oneshot::Receiver<()>,
     ) -> Result<(), ControlError> {
         let listener = TcpListener::from_std(listener).map_err(ControlError::Thread)?;
         // Before any caller is answered: a member that passed for pristine could let a second cluster form.
         if let Some(admitted_to) = &self.identity.admitted_to {
+            listing::check_for_twin(&self, admitted_to).await?;
             self.start_raft(admitted_to.clone()).await?;
         }
         tokio::spawn(listener::serve(listener, self.clone()));
         tokio::spawn(pubsub::link_to_members(self.clone()));
+        tokio::spawn(steward::run(self.clone(), inbox));
+        tokio::spawn(uplink::keep_linked(self.clone()));
         let outcome = tokio::select! {
             _ = stopped => Ok(()),
-            Err(error) = self.take_part(on_topology) => Err(error),
+            Err(error) = self.take_part() => Err(error),
         };
         if let Some(consensus) = self.consensus.get() {
             consensus.shutdown().await;
@@ -102,6 +118,8 @@ impl LocalMember {
             topology: self.consensus.get().map(Consensus::topology),
             confirmed: self.confirmed.borrow().is_some(),
             leader: self.leader(),
+            is_serving: self.gauges.is_serving.load(Ordering::Relaxed),
+            position: self.gauges.position(),
         }
     }
 
@@ -113,23 +131,36 @@ impl LocalMember {
         self.consensus.get()?.leader()
     }
 
-    async fn take_part(
-        &self,
-        on_topology: impl Fn(MemberId, Arc<Topology>),
-    ) -> Result<Infallible, ControlError> {
+    /// Connects to a member, at the address that the newest topology gives.
+    pub async fn dial(&self, member: MemberId) -> Result<Connection, PeerError> {
+        self.links.dial(&self.consensus.get().ok_or(PeerError::Closed)?.topology(), member).await
+    }
+
+    /// Returns whether the data folder held any key.
+    pub async fn data_is_loaded(&self) -> bool {
+        *self.gauges.had_keys.subscribe().wait_for(Option::is_some).await.expect("it has a sender")
+            == Some(true)
+    }
+
+    /// Stores the topology that a restart begins from.
+    pub fn remember(&self, topology: &Arc<Topology>) -> Result<(), ControlError> {
+        let identity = Identity { admitted_to: Some(topology.clone()), ..self.identity.clone() };
+        self.store.set_identity(&identity).map_err(|reason| folder_error(&self.settings, reason))
+    }
+
+    async fn take_part(&self) -> Result<Infallible, ControlError> {
         let consensus = match self.consensus.get() {
             Some(consensus) => consensus,
             None => {
                 let topology = admission::seek(self).await?;
-                check_address(&self.settings, self.identity.id, &topology)?;
-                let identity = Identity { admitted_to: Some(topology.clone()), ..self.identity.clone() };
-                self.store.set_identity(&identity).map_err(|reason| folder_error(&self.settings, reason))?;
+                self.remember(&topology)?;
                 self.start_raft(topology).await?
             }
         };
         tokio::select! {
             failure = consensus.run() => Err(failure.into()),
-            never = self.report_topologies(consensus, on_topology) => match never {},
+            failure = listing::stay_listed(self, consensus) => failure,
+            never = self.report_topologies(consensus) => match never {},
         }
     }
 
@@ -139,11 +170,7 @@ impl LocalMember {
         Ok(self.consensus.get_or_init(|| consensus))
     }
 
-    async fn report_topologies(
-        &self,
-        consensus: &Consensus,
-        on_topology: impl Fn(MemberId, Arc<Topology>),
-    ) -> Infallible {
+    async fn report_topologies(&self, consensus: &Consensus) -> Infallible {
         let explain_the_wait = async {
             sleep(NOTABLE_WAIT).await;
             let voters = consensus.topology().voters().count();
@@ -160,9 +187,7 @@ impl LocalMember {
         loop {
             let topology = applied.borrow_and_update().clone();
             if let Some(topology) = topology {
-                // The data thread hears first, so that it is ready for the routers that follow this member.
-                on_topology(self.identity.id, topology.clone());
-                log_changes(self.confirmed.send_replace(Some(topology.clone())).as_deref(), &topology);
+                self.steward.send(Input::Topology(topology)).ok();
             }
             if applied.changed().await.is_err() {
                 // Raft has stopped, and `Consensus::run` is about to say why.
@@ -172,7 +197,7 @@ impl LocalMember {
     }
 }
 
-fn log_changes(old: Option<&Topology>, new: &Topology) {
+pub(super) fn log_changes(old: Option<&Topology>, new: &Topology) {
     let Some(old) = old else {
         let (members, shards) = (new.members.len(), new.shards.len());
         return tracing::info!(members, shards, "in cluster {}", new.cluster);
@@ -185,18 +210,16 @@ fn log_changes(old: Option<&Topology>, new: &Topology) {
             _ => {}
         }
     }
-}
-
-/// Peers and clients are sent to the address that Raft holds, whatever the settings say now.
-fn check_address(settings: &ControlSettings, id: MemberId, topology: &Topology) -> Result<(), ControlError> {
-    let ours = &settings.member;
-    match topology.members.get(&id).map(Seed::from) {
-        Some(known)
-            if (&known.host, known.port, known.peer_port) != (&ours.host, ours.port, ours.peer_port) =>
-        {
-            Err(ControlError::Moved { name: ours.name.clone(), known })
-        }
-        _ => Ok(()),
+    let names =
+        |members: &BTreeSet<MemberId>| Vec::from_iter(members.iter().map(|id| &*new.members[id].name));
+    for (id, shard) in new.shards.iter().filter(|(id, shard)| old.shards.get(id) != Some(shard)) {
+        let (master, in_sync, behind) = (
+            &new.members[&shard.master].name,
+            names(&shard.in_sync),
+            names(&(&shard.replicas - &shard.in_sync)),
+        );
+        let (epoch, slots) = (shard.epoch.0, new.ring.slot_count(*id));
+        tracing::info!(epoch, slots, ?in_sync, ?behind, "the master of {} is {master}", shard.name);
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
-use levee_common::peer::{Backoff, Connection, Hello, PeerError, Request, Response, Seed};
+use levee_common::peer::{Backoff, Connection, PeerError, Request, Response};
 use levee_common::topology::MemberId;
 use levee_engine::Link;
 use tokio::sync::mpsc;
@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::member::LocalMember;
+use crate::coupling::Message;
 use crate::pipe::{LinkEvent, Pipe};
 
 /// Short, so that neither Raft nor the data thread waits long behind one.
@@ -32,10 +33,8 @@ pub(super) async fn link_to_members(local: Arc<LocalMember>) {
     loop {
         let topology = confirmed.borrow_and_update().clone();
         if let Some(topology) = topology {
-            for (&to, member) in topology.members.iter().filter(|&(&id, _)| id != local.identity.id) {
-                let hello = Hello::Member { cluster: topology.cluster, from: local.identity.id, to };
-                let keep = || tasks.spawn(keep_linked(local.clone(), to, Seed::from(member), hello));
-                linked.entry(to).or_insert_with(keep);
+            for &to in topology.members.keys().filter(|&&id| id != local.identity.id) {
+                linked.entry(to).or_insert_with(|| tasks.spawn(keep_linked(local.clone(), to)));
             }
             linked
                 .extract_if(.., |id, _| !topology.members.contains_key(id))
@@ -48,10 +47,10 @@ pub(super) async fn link_to_members(local: Arc<LocalMember>) {
     }
 }
 
-async fn keep_linked(local: Arc<LocalMember>, member: MemberId, seed: Seed, hello: Hello) {
+async fn keep_linked(local: Arc<LocalMember>, member: MemberId) {
     let (link, mut backoff) = (Link::Source(member), Backoff::default());
     loop {
-        let error = match open(&seed, hello).await {
+        let error = match open(&local, member).await {
             Ok(connection) => {
                 let opened = Instant::now();
                 let Err(error) = carry(connection, link, &local).await;
@@ -61,17 +60,17 @@ async fn keep_linked(local: Arc<LocalMember>, member: MemberId, seed: Seed, hell
                 error
             }
             Err(error) => {
-                (local.on_link)(LinkEvent::Failed(link));
+                (local.tell)(Message::PubSub(LinkEvent::Failed(link)));
                 error
             }
         };
-        tracing::debug!("no pub/sub link to {seed}: {error}");
+        tracing::debug!("no pub/sub link to member {member}: {error}");
         sleep(backoff.next_pause()).await;
     }
 }
 
-async fn open(seed: &Seed, hello: Hello) -> Result<Connection, PeerError> {
-    let (mut connection, _) = Connection::open(seed, hello).await?;
+async fn open(local: &LocalMember, member: MemberId) -> Result<Connection, PeerError> {
+    let mut connection = local.dial(member).await?;
     match timeout(SILENCE_LIMIT, connection.call(&Request::Listen)).await?? {
         Response::KeepAlive => Ok(connection),
         _ => Err(PeerError::Closed),
@@ -86,14 +85,14 @@ pub(super) async fn carry(
 ) -> Result<Infallible, PeerError> {
     let (to_data, incoming) = mpsc::channel(INCOMING_PIECES);
     let (outgoing, mut from_data) = mpsc::channel::<Vec<u8>>(OUTGOING_BATCHES);
-    (local.on_link)(LinkEvent::Opened(link, Pipe { incoming, outgoing }));
+    (local.tell)(Message::PubSub(LinkEvent::Opened(link, Pipe { incoming, outgoing })));
     let (mut sink, mut stream) = connection.into_frames().split();
     let receive = async move {
         loop {
             let piece = timeout(SILENCE_LIMIT, stream.next()).await?.ok_or(PeerError::Closed)??;
             if !piece.is_empty() {
                 to_data.send(piece).await.map_err(|_| PeerError::Closed)?;
-                (local.on_link)(LinkEvent::Stirred);
+                (local.tell)(Message::PubSub(LinkEvent::Stirred));
             }
         }
     };
@@ -106,7 +105,7 @@ pub(super) async fn carry(
             let mut batch = Bytes::from(batch.ok_or(PeerError::Closed)?);
             // Only then can the data thread have found the pipe full.
             if !from_data.is_empty() {
-                (local.on_link)(LinkEvent::Stirred);
+                (local.tell)(Message::PubSub(LinkEvent::Stirred));
             }
             while !batch.is_empty() {
                 sink.send(batch.split_to(batch.len().min(PIECE_BYTES))).await?;
@@ -117,6 +116,6 @@ pub(super) async fn carry(
         ended = receive => ended,
         ended = send => ended,
     };
-    (local.on_link)(LinkEvent::Stirred);
+    (local.tell)(Message::PubSub(LinkEvent::Stirred));
     ended
 }

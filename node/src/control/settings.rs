@@ -1,5 +1,6 @@
 //! Who a member is, and how it first gets into its cluster.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,16 @@ impl ControlSettings {
     /// This member's name, and the host and port on which it serves clients.
     pub fn member(&self) -> &MemberSpec {
         &self.member
+    }
+
+    /// Where the cluster file says that each member is, by name.
+    pub(super) fn known_addresses(&self) -> HashMap<String, Seed> {
+        match &self.entry {
+            Entry::Form(file) => {
+                file.members.iter().map(|member| (member.name.clone(), member.into())).collect()
+            }
+            Entry::Join(_) => HashMap::new(),
+        }
     }
 
     /// This member's own data folder.

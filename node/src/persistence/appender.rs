@@ -122,6 +122,11 @@ impl Appender {
         is_due
     }
 
+    /// The time since the last sync was started.
+    pub fn sync_age(&self) -> Duration {
+        self.syncing.1.elapsed()
+    }
+
     /// Goes on in the empty file of a later generation.
     pub fn switch_to(&mut self, file: File, generation: Generation, end: LogPosition, syncer: &Syncer) {
         let is_anchored = self.is_anchored && self.unwritten.is_empty();

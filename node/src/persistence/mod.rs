@@ -6,6 +6,8 @@ mod appender;
 mod download;
 mod error;
 mod folder;
+mod image;
+mod intact;
 pub mod inspect;
 mod load;
 mod log_file;
@@ -15,6 +17,7 @@ mod snapshots;
 
 use std::fs::File;
 use std::net::TcpStream;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -24,6 +27,7 @@ use levee_engine::config::SyncPolicy;
 use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Asker, Shutdown};
 use levee_engine::{Backlog, Engine, Host};
+use levee_membership::shard::timing::STALL_LIMIT;
 use mio::Waker;
 
 use self::appender::{Appender, Syncer};
@@ -32,6 +36,8 @@ use self::error::Context;
 pub use self::error::StorageError;
 pub use self::folder::Folder;
 use self::folder::Generation;
+pub use self::image::IncomingImage;
+use self::intact::Proof;
 use self::snapshots::{Job, Queue};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
@@ -86,6 +92,11 @@ pub struct Storage {
     last_snapshot_failure: Option<StorageError>,
     events: Receiver<Event>,
     reporter: Reporter,
+    proof: Proof,
+    /// Whether this copy of a shard has every write that it ever confirmed. Loading sets it, and then its owner.
+    pub is_whole: bool,
+    /// No snapshot starts while replication needs the walk or the folder.
+    pub is_reserved: bool,
 }
 
 impl Storage {
@@ -96,6 +107,9 @@ impl Storage {
         Ok(Self {
             syncer: Syncer::start(folder.clone(), reporter.clone())
                 .doing("start a thread for", folder.root())?,
+            proof: Proof::new(&folder),
+            is_whole: false,
+            is_reserved: false,
             folder,
             _lock: lock,
             log: None,
@@ -117,6 +131,20 @@ impl Storage {
     /// Why writes that are not yet [`safe`](Self::safe) may never be, if the log has failed.
     pub fn fault(&self) -> Option<&str> {
         self.fault.as_ref().map(|fault| &*fault.cause)
+    }
+
+    #[inline]
+    pub fn is_failing(&self) -> bool {
+        self.fault.is_some()
+            || (self.is_syncing && self.log.as_ref().is_some_and(|log| log.sync_age() >= STALL_LIMIT))
+    }
+
+    pub fn is_logging(&self) -> bool {
+        self.log.is_some()
+    }
+
+    pub fn root(&self) -> &Path {
+        self.folder.root()
     }
 
     /// Up to where the log is as safe as the settings promise. Call it after a [`flush`](Self::flush).
@@ -145,6 +173,9 @@ impl Storage {
         if let Err(error) = outcome {
             self.fail(error, false, engine);
         }
+        self.proof.set(
+            self.is_whole && self.fault.is_none() && self.log.as_ref().is_some_and(|log| log.is_anchored),
+        );
         if let Some(log) = self.log.as_mut().filter(|_| !self.is_syncing) {
             let (policy, is_wanted) = (engine.config().persistence.sync, engine.persistence.sync_is_wanted);
             self.is_syncing = log.sync_if_due(policy, is_wanted, &self.syncer);
@@ -168,7 +199,7 @@ impl Storage {
             engine.note_synced(synced, host);
         }
         self.pass_on_image(engine);
-        if !self.is_busy(engine) {
+        if !self.is_busy(engine) && !self.is_reserved {
             self.start_next_snapshot(engine);
         }
     }
@@ -254,7 +285,10 @@ impl Storage {
         if let Some(log) = &mut self.log {
             log.sync_now().map_err(|cause| log.failure(&self.folder, cause))?;
         }
-        if saves { self.snapshot_now(Self::start_save, engine, &mut |_| Ok(())) } else { Ok(()) }
+        if saves {
+            self.snapshot_now(Self::start_save, engine, &mut |_| Ok(()))?;
+        }
+        self.proof.close()
     }
 
     /// Takes a snapshot from start to end, in place of any that is under way.

@@ -61,7 +61,7 @@ impl Kind {
 }
 
 impl Storage {
-    pub(super) fn is_busy(&self, engine: &Engine) -> bool {
+    pub fn is_busy(&self, engine: &Engine) -> bool {
         self.job.is_some() || engine.store.is_walking()
     }
 

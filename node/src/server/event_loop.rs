@@ -1,110 +1,190 @@
 //! The order of things on the data thread.
 
-use std::ops::ControlFlow;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use levee_common::command::PersistenceError;
+use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Errand, Shutdown};
 use levee_engine::{Engine, Host, UnixMillis};
 
-use super::Message;
+use super::departure::Departure;
 use super::links::Links;
 use super::pacer::Pacer;
+use super::replication::Replication;
 use super::sockets::Sockets;
 use crate::NodeError;
+use crate::coupling::Message;
 use crate::persistence::{Storage, StorageError};
+
+/// How often to look at something that gives no notice.
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct EventLoop {
     engine: Engine,
     sockets: Sockets,
     storage: Storage,
+    /// A member's.
+    replication: Option<Replication>,
     links: Links,
     pacer: Pacer,
     messages: Receiver<Message>,
+    /// One that could not be acted on yet.
+    next_message: Option<Message>,
+    departure: Option<Departure>,
 }
 
 impl EventLoop {
-    pub fn new(engine: Engine, sockets: Sockets, storage: Storage, messages: Receiver<Message>) -> Self {
-        Self { engine, sockets, storage, links: Links::default(), pacer: Pacer::new(), messages }
+    pub fn new(
+        engine: Engine,
+        sockets: Sockets,
+        storage: Storage,
+        replication: Option<Replication>,
+        messages: Receiver<Message>,
+    ) -> Self {
+        let (links, next_message, departure) = Default::default();
+        Self {
+            engine,
+            sockets,
+            storage,
+            replication,
+            links,
+            pacer: Pacer::new(),
+            messages,
+            next_message,
+            departure,
+        }
     }
 
     pub fn run(&mut self) -> Result<(), NodeError> {
+        match self.load().and_then(|()| self.serve()) {
+            Err(NodeError::Storage(StorageError::Interrupted)) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn load(&mut self) -> Result<(), NodeError> {
         self.engine.keep_time(&mut self.sockets);
         let mailbox = self.sockets.surroundings.mailbox.clone();
-        let mut is_called_off =
-            |engine: &mut Engine| mailbox.stop_request().is_some() || engine.take_shutdown().is_some();
-        match self.storage.load(&mut self.engine, &mut self.sockets, &mut is_called_off) {
-            Err(StorageError::Interrupted) => return Ok(()),
-            outcome => outcome?,
-        }
-        let mut turn_end = Instant::now();
+        self.storage
+            .load(&mut self.engine, &mut self.sockets, &mut |engine| mailbox.is_told_to_stop(engine))?;
+        self.replication
+            .iter_mut()
+            .for_each(|replication| replication.data_is_loaded(&mut self.engine, &self.storage));
+        Ok(())
+    }
+
+    fn serve(&mut self) -> Result<(), NodeError> {
+        let mut patience = Duration::ZERO;
         loop {
-            self.sockets.wait(self.patience(turn_end), &mut self.engine)?;
+            self.sockets.wait(patience, &mut self.engine)?;
             let turn_start = Instant::now();
-            let flow = self.turn();
-            turn_end = Instant::now();
+            let flow = self.turn()?;
+            let turn_end = Instant::now();
             self.engine.stats.count_turn(turn_end - turn_start);
             if flow.is_break() {
                 return Ok(());
             }
+            patience = self.patience(turn_end);
         }
     }
 
     fn patience(&self, now: Instant) -> Duration {
         let (engine, effects) = (&self.engine, &self.engine.store.changes.effects);
-        if self.sockets.has_work() || engine.has_link_output() || effects.open_len() > 0 {
-            return Duration::ZERO;
-        }
-        self.pacer.time_until_due(now).min(time_until(engine.next_timeout(), &self.sockets))
+        let longest = match &self.replication {
+            _ if self.sockets.has_work() || engine.has_link_output() || effects.open_len() > 0 => {
+                return Duration::ZERO;
+            }
+            Some(replication) if replication.has_work(engine, &self.sockets) => return Duration::ZERO,
+            Some(replication) if replication.is_taking_image() || self.departure.is_some() => POLL_INTERVAL,
+            _ => Duration::MAX,
+        };
+        self.pacer.time_until_due(now).min(time_until(engine.next_timeout(), &self.sockets)).min(longest)
     }
 
-    fn turn(&mut self) -> ControlFlow<()> {
-        self.read_mail()?;
-        let Self { engine, sockets, storage, .. } = self;
-        let is_idle = !sockets.has_work();
+    fn turn(&mut self) -> Result<ControlFlow<()>, NodeError> {
+        self.read_mail();
+        let is_idle = !self.sockets.has_work();
+        if let Some(replication) = &mut self.replication
+            && replication.receive(&mut self.engine, &mut self.sockets, &mut self.storage)?
+        {
+            self.settle();
+        }
+        let Self { engine, sockets, storage, replication, .. } = self;
         sockets.accept(engine);
         sockets.serve_ready(engine);
         if time_until(engine.next_timeout(), sockets).is_zero() {
             engine.keep_time(sockets);
         }
         let was_walking = engine.store.is_walking();
+        replication.iter_mut().for_each(|replication| replication.share_walk(engine, storage));
         storage.tend(engine, sockets);
         if engine.store.is_walking() && !was_walking {
             self.pacer.hurry();
         }
         self.settle();
 
-        let Self { engine, sockets, storage, .. } = self;
-        self.pacer.work_if_due(is_idle, || storage.step(engine).max(engine.maintain(sockets)));
+        let Self { engine, sockets, storage, replication, .. } = self;
+        self.pacer.work_if_due(is_idle, || {
+            let image = replication.as_mut().and_then(|replication| replication.step(engine));
+            image.unwrap_or_else(|| storage.step(engine)).max(engine.maintain(sockets))
+        });
         self.links.exchange(engine);
-        self.run_errands()?;
+        self.run_errands();
         self.sockets.attend(&mut self.engine);
-        ControlFlow::Continue(())
+        let flow = self.stop_if_due();
+        self.replication
+            .iter_mut()
+            .for_each(|replication| replication.conclude(&mut self.engine, &mut self.storage));
+        Ok(flow)
     }
 
-    fn read_mail(&mut self) -> ControlFlow<()> {
-        for message in self.messages.try_iter() {
+    fn read_mail(&mut self) {
+        let Self { engine, sockets, storage, replication: Some(replication), .. } = self else { return };
+        while let Some(message) = self.next_message.take().or_else(|| self.messages.try_recv().ok()) {
             match message {
-                Message::Topology(me, topology) => self.engine.set_topology(me, topology),
-                Message::Link(event) => self.links.note(event, &mut self.engine),
+                Message::Instructions(ref instructions) if replication.is_occupied(instructions, engine) => {
+                    return self.next_message = Some(message);
+                }
+                Message::Instructions(instructions) => {
+                    replication.obey(instructions, engine, sockets, storage)
+                }
+                Message::Uplink(epoch, socket, control) => {
+                    replication.add_uplink(epoch, socket, control, engine, sockets)
+                }
+                Message::Downlink(epoch, member, socket) => {
+                    replication.add_downlink(epoch, member, socket, engine, sockets)
+                }
+                Message::PubSub(event) => self.links.note(event, engine),
+                Message::Renewed => {}
             }
         }
-        let stop = self.sockets.surroundings.mailbox.stop_request().take();
-        stop.map_or(ControlFlow::Continue(()), |how| self.shut_down(how))
     }
 
-    /// Writes the log, once for all clients, and sends the replies that were waiting for that.
+    /// Sends and writes the log, once for all clients, and sends the replies that no longer wait for it.
     fn settle(&mut self) {
+        let copied = self.replicate();
         let Self { engine, sockets, storage, .. } = self;
         storage.flush(engine);
         match storage.fault() {
-            None => sockets.release(storage.safe(engine), engine),
+            None => sockets.release(storage.safe(engine).min(copied), engine),
+            Some(_) if copied < engine.store.changes.effects.head() => {}
             Some(cause) => sockets.give_up_holding(PersistenceError::Unlogged(cause.into()), engine),
+        }
+        engine.release_messages();
+    }
+
+    /// Returns up to where other copies let replies leave.
+    #[inline]
+    fn replicate(&mut self) -> LogOffset {
+        match &mut self.replication {
+            Some(replication) => replication.send(&mut self.engine, &self.sockets),
+            None => self.engine.store.changes.effects.head(),
         }
     }
 
-    fn run_errands(&mut self) -> ControlFlow<()> {
+    fn run_errands(&mut self) {
         while let Some((asker, errand)) = self.engine.next_errand() {
             let Self { engine, sockets, storage, .. } = self;
             match errand {
@@ -113,29 +193,45 @@ impl EventLoop {
                     let sent = storage.send_snapshot(|| sockets.detach(engine.client_of(asker)?, engine));
                     sent.unwrap_or_else(|error| engine.answer(asker, Err(error)));
                 }
-                Errand::Shutdown(how) => {
-                    self.shut_down(how)?;
-                    self.engine.answer(asker, Err(PersistenceError::ShutdownFailed));
-                }
+                Errand::Shutdown(how) => Departure::begin(&mut self.departure, how).askers.push(asker),
             }
             self.storage.tend(&mut self.engine, &mut self.sockets);
         }
-        ControlFlow::Continue(())
+    }
+
+    fn stop_if_due(&mut self) -> ControlFlow<()> {
+        if let Some(how) = self.sockets.surroundings.mailbox.stop_request().take() {
+            Departure::begin(&mut self.departure, how);
+        }
+        let Self { engine, replication, .. } = self;
+        let departure = self.departure.take_if(|departure| {
+            replication
+                .as_ref()
+                .is_none_or(|replication| departure.is_due(replication.is_needed(engine), engine))
+        });
+        replication.iter_mut().for_each(|replication| replication.is_leaving = self.departure.is_some());
+        let Some(Departure { how, askers, .. }) = departure else { return Continue(()) };
+        self.shut_down(how)?;
+        askers.into_iter().for_each(|asker| self.engine.answer(asker, Err(PersistenceError::ShutdownFailed)));
+        self.sockets.attend(&mut self.engine);
+        Continue(())
     }
 
     /// Breaks unless stopping would lose data.
     fn shut_down(&mut self, how: Shutdown) -> ControlFlow<()> {
+        self.replication.iter_mut().for_each(|replication| replication.make_way(&mut self.engine));
+        let copied = self.replicate();
         match self.storage.close(how, &mut self.engine) {
-            Ok(()) => self.sockets.release(self.engine.store.changes.effects.head(), &mut self.engine),
+            Ok(()) => self.sockets.release(copied, &mut self.engine),
             Err(error) if how.is_forced => tracing::error!("{error}; stopping anyway, as told"),
             Err(error) => {
                 tracing::error!(
                     "{error}; not stopping, as data would be lost (SHUTDOWN FORCE or a second signal does)"
                 );
-                return ControlFlow::Continue(());
+                return Continue(());
             }
         }
-        ControlFlow::Break(())
+        Break(())
     }
 }
 

@@ -4,17 +4,12 @@ use std::io;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use levee_common::topology::{MemberId, Topology};
+use levee_engine::Engine;
 use levee_engine::persistence::Shutdown;
 use mio::{Registry, Waker};
 
 use super::sockets::WAKER;
-use crate::LinkEvent;
-
-pub enum Message {
-    Topology(MemberId, Arc<Topology>),
-    Link(LinkEvent),
-}
+use crate::coupling::Message;
 
 #[derive(Clone)]
 pub struct Mailbox {
@@ -41,6 +36,11 @@ impl Mailbox {
 
     pub(super) fn stop_request(&self) -> MutexGuard<'_, Option<Shutdown>> {
         self.stop.lock().expect("a panic ends the process")
+    }
+
+    /// For work that cannot be taken up again, such as loading.
+    pub(super) fn is_told_to_stop(&self, engine: &mut Engine) -> bool {
+        self.stop_request().is_some() || engine.take_shutdown().is_some()
     }
 
     /// Never blocks. A message to a server that has stopped is dropped.

@@ -5,6 +5,7 @@
 
 mod buffers;
 mod connection;
+mod departure;
 mod event_loop;
 mod host;
 mod links;
@@ -12,6 +13,7 @@ mod listener;
 mod mailbox;
 mod outbound;
 mod pacer;
+mod replication;
 mod sockets;
 mod turn;
 
@@ -28,9 +30,11 @@ use self::event_loop::EventLoop;
 pub use self::host::SetLogLevel;
 use self::host::Surroundings;
 pub use self::listener::ListenError;
-pub use self::mailbox::{Mailbox, Message};
+pub use self::mailbox::Mailbox;
+use self::replication::Replication;
 use self::sockets::Sockets;
 use crate::NodeError;
+use crate::coupling::{DataEnd, Message};
 use crate::persistence::{Folder, Storage};
 
 /// Where the data thread says that it has done, and the process may end.
@@ -62,15 +66,18 @@ impl Server {
         Ok((Self { config, poll, listeners, folder: (folder, lock), messages, surroundings }, mailbox))
     }
 
-    pub fn run(self) {
+    /// A member has a coupling to its control thread.
+    pub fn run(self, coupling: Option<DataEnd>) {
         let ending = self.surroundings.ending.clone();
-        ending.send(self.serve()).ok();
+        ending.send(self.serve(coupling)).ok();
     }
 
-    fn serve(self) -> Result<(), NodeError> {
+    fn serve(self, coupling: Option<DataEnd>) -> Result<(), NodeError> {
         let storage = Storage::new(self.folder.0, self.folder.1, self.surroundings.mailbox.waker())?;
         let sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
+        let mut engine = Engine::new(self.config);
+        let replication = coupling.map(|coupling| Replication::new(coupling, &mut engine));
         // The process is about to end, and freeing the keyspace key by key would only delay that.
-        Box::leak(Box::new(EventLoop::new(Engine::new(self.config), sockets, storage, self.messages))).run()
+        Box::leak(Box::new(EventLoop::new(engine, sockets, storage, replication, self.messages))).run()
     }
 }

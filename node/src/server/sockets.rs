@@ -13,9 +13,12 @@ use socket2::{SockRef, TcpKeepalive};
 use super::buffers::Pool;
 use super::connection::Connection;
 use super::host::Surroundings;
+use crate::coupling::Lease;
 
 pub const WAKER: Token = Token(usize::MAX);
 const LISTENERS: Token = Token(usize::MAX - 1);
+/// The links between a shard's copies are so few that they share one.
+const COPIES: Token = Token(usize::MAX - 2);
 
 /// A storm of connections must not hold up those already there.
 const ACCEPTS_PER_TURN: usize = 32;
@@ -29,6 +32,15 @@ enum Arrivals {
     Stalled,
 }
 
+/// What has happened on the links to other copies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stir {
+    #[default]
+    None,
+    Ready,
+    Closing,
+}
+
 pub struct Sockets {
     poll: Poll,
     events: Option<Events>,
@@ -39,6 +51,9 @@ pub struct Sockets {
     pub(super) ready: VecDeque<ClientId>,
     /// Those with replies that wait for the log. Some may have gone.
     pub(super) holding: Vec<ClientId>,
+    pub(super) stir: Stir,
+    /// A master's.
+    pub(super) lease: Option<Lease>,
     pub(super) pool: Pool,
     pub(super) surroundings: Surroundings,
 }
@@ -56,6 +71,8 @@ impl Sockets {
             connections: Vec::new(),
             ready: VecDeque::new(),
             holding: Vec::new(),
+            stir: Stir::None,
+            lease: None,
             pool: Pool::default(),
             surroundings,
         })
@@ -74,6 +91,8 @@ impl Sockets {
         for event in &events {
             match event.token() {
                 WAKER => {}
+                COPIES if event.is_read_closed() || event.is_error() => self.stir = Stir::Closing,
+                COPIES => self.stir = self.stir.max(Stir::Ready),
                 LISTENERS if self.arrivals == Arrivals::Stalled => {}
                 LISTENERS => self.arrivals = Arrivals::Waiting,
                 Token(index) => {
@@ -163,6 +182,17 @@ impl Sockets {
         self.connections.resize_with(self.connections.len().max(client.0 + 1), || None);
         self.connections[client.0] = Some(Connection::new(socket));
         Ok(())
+    }
+
+    /// Adds a link to another copy to the event loop.
+    pub fn watch(&self, socket: std::net::TcpStream) -> io::Result<TcpStream> {
+        let mut socket = TcpStream::from_std(socket);
+        // An idle link carries nothing, so only the kernel can find that it is gone.
+        let probes =
+            TcpKeepalive::new().with_time(Duration::from_secs(1)).with_interval(Duration::from_secs(1));
+        SockRef::from(&socket).set_tcp_keepalive(&probes.with_retries(3))?;
+        self.poll.registry().register(&mut socket, COPIES, Interest::READABLE | Interest::WRITABLE)?;
+        Ok(socket)
     }
 
     /// Takes a client's socket out of the event loop.

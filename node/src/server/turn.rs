@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::mem;
 
 use levee_engine::log::LogOffset;
+use levee_engine::replication::Serving;
 use levee_engine::{ClientId, ClientState, Engine, Input, Pause};
 
 use super::buffers::Inbound;
@@ -77,6 +78,27 @@ impl Sockets {
         self.revisit_held(engine, |outbound| outbound.retract(&error));
     }
 
+    /// Closes the connections whose replies wait for replicas, as nobody can say whether their writes will last.
+    pub fn drop_held(&mut self, engine: &mut Engine) {
+        for client in mem::take(&mut self.holding) {
+            if self.connection(client).is_some_and(|(connection, _)| connection.outbound.has_held()) {
+                self.close(client, engine);
+            }
+        }
+        engine.drop_messages();
+    }
+
+    /// Keeps back what a master has just answered, if another may have taken its place by then. The replies wait
+    /// for a new mark in the log, which cannot settle without a lease.
+    #[inline]
+    fn check_lease(&mut self, group: &[Member], engine: &mut Engine) {
+        if self.lease.as_ref().is_some_and(|lease| engine.serving() == Serving::Open && !lease.holds()) {
+            engine.begin_epoch(engine.store.changes.effects.position().epoch);
+            group.iter().for_each(|member| engine.hold_output(member.client));
+            engine.set_serving(Serving::Paused);
+        }
+    }
+
     fn revisit_held(&mut self, engine: &mut Engine, visit: impl Fn(&mut Outbound)) {
         let count = self.holding.len();
         for index in 0..count {
@@ -120,6 +142,10 @@ impl Sockets {
             .collect();
         engine.run(&mut inputs, self);
         outcomes.iter_mut().zip(inputs).for_each(|(outcome, input)| *outcome = (input.consumed, input.pause));
+        // A script that is serving others is checked when it ends, and they have been told only that it is busy.
+        if !engine.is_mid_script() {
+            self.check_lease(group, engine);
+        }
 
         for (Member { client, mut inbound, .. }, (consumed, pause)) in group.drain(..).zip(outcomes) {
             if let Some((connection, pool)) = self.connection(client) {

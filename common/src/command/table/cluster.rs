@@ -9,6 +9,8 @@ commands! {
     Cluster = "cluster", -2, [];
     /// Counts this node's keys in a slot.
     CountKeysInSlot = "cluster|countkeysinslot", 3, [STALE];
+    /// Has this replica take its master's place.
+    Failover = "cluster|failover", -2, [ADMIN STALE NO_ASYNC_LOADING];
     /// Lists this node's keys in a slot.
     GetKeysInSlot = "cluster|getkeysinslot", 4, [STALE NONDETERMINISTIC];
     /// Lists these subcommands.
@@ -49,4 +51,8 @@ pub enum ClusterError {
     UnknownNode(Excerpt),
     #[error("ERR The specified node is not a master")]
     NotMaster,
+    #[error("ERR You should send CLUSTER FAILOVER to a replica")]
+    NotReplica,
+    #[error("ERR This replica is not in sync, so promoting it would lose acknowledged writes")]
+    NotInSync,
 }

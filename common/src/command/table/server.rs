@@ -47,6 +47,8 @@ commands! {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ServerError {
+    #[error("ERR {0} cannot be used with replica instances")]
+    WaitOnReplica(&'static str),
     #[error("ERR invalid {0} DB index")]
     SwapIndex(&'static str),
     #[error("ERR SWAPDB is not allowed in cluster mode")]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
-use levee_common::command::CommandError;
+use levee_common::command::{CommandError, Flags};
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
@@ -11,6 +11,7 @@ use super::Mode;
 use super::key_map::KeyMap;
 use super::saved::SavedCalls;
 use crate::context::{Call, Context, Nesting};
+use crate::replication::Serving;
 use crate::value::Type;
 use crate::{ClientId, Engine, Host, UnixMillis, commands};
 
@@ -242,6 +243,23 @@ impl Engine {
         }
         self.resume(id, &blocked, &reply);
         true
+    }
+
+    /// Ends the waits that can no longer succeed here.
+    pub(crate) fn redirect_waiters(&mut self) {
+        let is_standby = self.gate.serving == Serving::Standby;
+        for (_, id) in self.waiters.deadlines.clone() {
+            let (client, Some(cluster)) = (&self.clients[id], &self.cluster) else { return };
+            let Some(blocked) = &client.blocked else { continue };
+            let only_reads = blocked.retry.heads().all(|(spec, _)| !spec.is(Flags::WRITE));
+            let may_stay = (cluster.serves(blocked.slot) && !is_standby)
+                || (cluster.mirrors(blocked.slot) && client.profile.accepts_replica_reads && only_reads);
+            match blocked.keys.is_empty() {
+                true if is_standby => self.unblock(id, None),
+                false if !may_stay => self.unblock(id, Some(cluster.redirect(blocked.slot))),
+                _ => continue,
+            };
+        }
     }
 
     /// Takes a client out of line without an answer.

@@ -1,5 +1,5 @@
 //! What holds back or refuses the commands of all clients: `CLIENT PAUSE`, a script that runs long, loading,
-//! a failing disk, or a snapshot.
+//! a failing disk, a snapshot, or not being a master at present.
 
 use std::mem;
 
@@ -8,6 +8,7 @@ use levee_common::slot::Slot;
 
 use super::{Client, Mode, Serial};
 use crate::context::Call;
+use crate::replication::Serving;
 use crate::{ClientId, Engine, UnixMillis};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
@@ -26,11 +27,15 @@ pub struct Gate {
     /// The answer to most commands while a script is serving them from the middle of its run.
     pub busy: Option<CommandError>,
     pub is_loading: bool,
-    /// The answer to every write.
+    pub log_fault: Option<CommandError>,
+    pub serving: Serving,
+    /// The answer to every write, which follows from those two.
     pub write_refusal: Option<CommandError>,
     pub is_walking: bool,
     /// Writes wait, because what they leave behind is not being taken away fast enough.
     pub is_congested: bool,
+    /// The same, on account of a replica.
+    pub is_outrunning: bool,
     pub limits_memory: bool,
     is_replaying: bool,
     /// Whether any of the above applies, worked out once for the sake of the usual request.
@@ -61,10 +66,10 @@ impl Gate {
     }
 
     fn forbids_writes(&self) -> bool {
-        self.pause.is_some() || self.is_loading || self.write_refusal.is_some()
+        self.pause.is_some() || self.is_loading || self.log_fault.is_some() || self.serving == Serving::Paused
     }
 
-    /// Whether blocked clients must stay blocked, even if their keys have changed.
+    /// Whether blocked clients must stay blocked, even if their keys have changed. On standby, all are readers.
     pub fn holds_writes(&self) -> bool {
         self.forbids_writes() || self.stops_time()
     }
@@ -73,25 +78,23 @@ impl Gate {
         self.pause.map_or(UnixMillis::NEVER, |(_, end)| end)
     }
 
-    pub(crate) fn refusal(&self, client: &Client, spec: &Spec) -> Option<CommandError> {
-        match (&self.busy, &self.write_refusal) {
-            (Some(busy), _) if !spec.is(Flags::ALLOW_BUSY) => Some(busy.clone()),
-            _ if self.is_loading && !spec.is(Flags::LOADING) => Some(CommandError::Loading),
-            (_, Some(refusal)) if does(client, spec, Flags::WRITE) => Some(refusal.clone()),
-            _ => None,
-        }
-    }
-
     fn holds(&self, client: &Client, spec: &Spec) -> bool {
         match self.pause {
             Some((Paused::All, _)) => true,
-            pause => (pause.is_some() || self.is_congested) && does(client, spec, WRITES),
+            _ if self.serving == Serving::Paused && uses_data(spec) => true,
+            pause => {
+                (pause.is_some() || self.is_congested || self.is_outrunning) && does(client, spec, WRITES)
+            }
         }
     }
 }
 
+fn uses_data(spec: &Spec) -> bool {
+    !spec.keys.is_empty() || spec.is(Flags::WRITE | Flags::READONLY) || spec.command == EXEC
+}
+
 /// Whether a command has one of the flags, or runs one that has.
-fn does(client: &Client, spec: &Spec, flags: Flags) -> bool {
+pub(crate) fn does(client: &Client, spec: &Spec, flags: Flags) -> bool {
     spec.is(flags) || (spec.command == EXEC && client.transaction.has(flags))
 }
 
@@ -99,9 +102,25 @@ impl Engine {
     pub(crate) fn adjust_gate(&mut self, adjust: impl FnOnce(&mut Gate)) {
         let gate = &mut self.gate;
         adjust(gate);
-        gate.is_closed = gate.forbids_writes() || gate.busy.is_some() || gate.is_walking || gate.is_congested;
-        gate.is_closed |= gate.limits_memory;
-        self.store.removes_expired = !gate.forbids_writes();
+        let is_standby = gate.serving == Serving::Standby;
+        gate.write_refusal = if is_standby { Some(CommandError::ReadOnly) } else { gate.log_fault.clone() };
+        self.store.removes_expired = !gate.forbids_writes() && !is_standby;
+        gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
+        gate.is_closed |= gate.is_congested || gate.is_outrunning || gate.limits_memory;
+    }
+
+    pub(crate) fn refusal(&self, id: ClientId, call: Call<'_>) -> Option<CommandError> {
+        let (gate, spec) = (&self.gate, call.spec);
+        match &gate.busy {
+            Some(busy) if !spec.is(Flags::ALLOW_BUSY) => Some(busy.clone()),
+            _ if gate.is_loading && !spec.is(Flags::LOADING) => Some(CommandError::Loading),
+            _ if gate.serving == Serving::Standby
+                && let Some(refusal) = self.standby_refusal(id, call) =>
+            {
+                Some(refusal)
+            }
+            _ => gate.write_refusal.as_ref().filter(|_| does(&self.clients[id], spec, Flags::WRITE)).cloned(),
+        }
     }
 
     /// Has every held command try again.
@@ -138,7 +157,9 @@ impl Engine {
     /// Whether all that looks like a write in a request is scripts that have declared `no-writes`.
     fn passes_as_reader(&self, id: ClientId, call: Call<'_>) -> bool {
         let reads = |call: Call<'_>| !call.spec.is(WRITES) || self.runs_reading_script(call);
-        let mut passes = !matches!(self.gate.pause, Some((Paused::All, _))) && reads(call);
+        let holds_reads =
+            matches!(self.gate.pause, Some((Paused::All, _))) || self.gate.serving == Serving::Paused;
+        let mut passes = !holds_reads && reads(call);
         if call.spec.command == EXEC {
             self.clients[id].transaction.queue.for_each(|call| passes &= reads(call));
         }

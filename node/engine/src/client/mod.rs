@@ -156,6 +156,11 @@ impl Clients {
         clients.filter(|(_, client)| !client.mode.contains(Mode::KILLED))
     }
 
+    /// For when the log starts over, perhaps at a lower offset.
+    pub fn forget_dependencies(&mut self) {
+        self.connected.iter_mut().for_each(|(_, client)| client.dependency = Dependency::default());
+    }
+
     pub fn find(&self, serial: Serial) -> Option<ClientId> {
         self.by_serial.get(&serial).copied()
     }

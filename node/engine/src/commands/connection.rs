@@ -7,6 +7,7 @@ use levee_common::resp::{Protocol, Reply};
 use super::Outcome;
 use super::server::database_index;
 use crate::client::Mode;
+use crate::cluster::Cluster;
 use crate::context::Context;
 
 pub fn run(
@@ -41,7 +42,11 @@ pub fn run(
 }
 
 fn hello(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let greeting = Greeting { client_id: cx.client().serial.0, is_cluster: cx.engine.cluster.is_some() };
+    let greeting = Greeting {
+        client_id: cx.client().serial.0,
+        is_cluster: cx.engine.cluster.is_some(),
+        is_replica: cx.engine.cluster.as_ref().and_then(Cluster::followed).is_some(),
+    };
     cx.client().profile.identity.hello(args, greeting, reply)?;
     cx.client().reply.protocol = reply.protocol;
     Ok(())

@@ -68,7 +68,7 @@ fn shut_down(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             (b"SAVE", None | Some(true)) => how.saves = Some(true),
             (b"NOSAVE", None | Some(false)) => how.saves = Some(false),
             (b"FORCE", _) => how.is_forced = true,
-            (b"NOW", _) => {}
+            (b"NOW", _) => how.is_hasty = true,
             (b"ABORT", _) if count == 1 => return Err(PersistenceError::NoShutdown.into()),
             _ => return Err(CommandError::Syntax),
         }

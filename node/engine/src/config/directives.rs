@@ -90,6 +90,8 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "appendfilename" => persistence.redis_log_name as FileName;
     /// The folder, within the data folder, that such a file is in.
     AtStart "appenddirname" => persistence.redis_log_folder as FileName;
+    /// How much of the log each copy of a shard keeps in memory, so that another can catch up without a full sync.
+    Live "repl-backlog-size" => backlog_bytes as Bytes(1, i64::MAX);
     /// How many numbered databases there are.
     AtStart "databases" => databases as Integer(1, 1 << 16);
     /// Whether the node is a member of a cluster, which only --cluster or --join can make it.

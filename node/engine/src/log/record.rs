@@ -32,6 +32,11 @@ impl Header {
         (header.payload_len > 0 && header.encode(offset) == *bytes).then_some(header)
     }
 
+    /// For a header that has been parsed before.
+    pub fn payload_len_of(bytes: &[u8; HEADER_LEN]) -> usize {
+        u128::from_le_bytes(*bytes) as u64 as usize
+    }
+
     pub fn vouches_for(self, payload: &[u8]) -> bool {
         checksum(payload) == self.payload_checksum
     }

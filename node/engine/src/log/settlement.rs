@@ -30,6 +30,11 @@ impl Default for Settlement {
 }
 
 impl Settlement {
+    /// Has every read wait for the log up to `head`.
+    pub fn note_keyless(&mut self, head: LogOffset) {
+        self.last_keyless_write = head;
+    }
+
     /// Accounts for a command that took the log from `before` to `head`.
     #[inline]
     pub fn note(

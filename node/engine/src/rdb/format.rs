@@ -88,7 +88,7 @@ impl Version {
         text.into_bytes().try_into().expect("a version has few digits")
     }
 
-    pub(super) fn of_header(header: &[u8; 9]) -> Result<Self, DecodeError> {
+    pub fn of_header(header: &[u8; 9]) -> Result<Self, DecodeError> {
         let digits = header.strip_prefix(b"REDIS").or(header.strip_prefix(b"VALKEY"));
         let number = digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
         let number = number.ok_or(DecodeError::NotRdb)?;

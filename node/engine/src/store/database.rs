@@ -196,6 +196,12 @@ impl Database {
         Position((zone as u64) << self.zone_bits())..Position((zone as u64 + 1) << self.zone_bits())
     }
 
+    /// The slot at a position, and where it ends, where keys are filed by slot.
+    pub(super) fn slot_at(&self, position: Position) -> Option<(Slot, Position)> {
+        let (table, _) = position.table_and_cursor();
+        Some((Slot::new(table)?, Position::new(table + 1, Cursor::START)))
+    }
+
     /// Just past the last key.
     pub fn end(&self) -> Position {
         Position::new(self.tables.len(), Cursor::START)

@@ -13,6 +13,7 @@ mod field_expiry;
 mod lookahead;
 mod maintenance;
 mod open_key;
+mod purge;
 mod snapshot;
 #[cfg(test)]
 mod tests;

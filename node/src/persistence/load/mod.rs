@@ -9,6 +9,8 @@ mod source;
 
 use std::path::Path;
 
+use levee_engine::log::Epoch;
+use levee_engine::structures::reclaim;
 use levee_engine::{Backlog, Engine, Host};
 
 pub(super) use self::chain::Chain;
@@ -28,6 +30,9 @@ impl Storage {
         let (config, parts) = (engine.config().persistence.clone(), self.folder.parts()?);
         self.next_generation = parts.last().map_or(self.next_generation, |(last, _)| last.next());
         let source = Source::choose(&self.folder, &parts, &config)?;
+        let is_member = engine.config().cluster_enabled;
+        self.is_whole =
+            self.proof.inherit()? && is_member && config.keeps_log && matches!(source, Source::OwnLog(_));
         let mut progress = Progress::begin(&source.files(&self.folder, &parts), engine, host, is_called_off);
         match &source {
             Source::OwnLog(base) => self.load_own_log(*base, &parts, engine, &mut progress)?,
@@ -54,8 +59,13 @@ impl Storage {
                 log.path.display()
             );
         }
+        // What a lone server does with a member's folder is no part of that shard's history.
+        if !is_member && engine.store.changes.effects.position().epoch != Epoch::NONE {
+            engine.begin_epoch(Epoch::NONE);
+        }
         // Keys whose time ran out meanwhile go now, in the log like any others, so that no count includes them.
-        while engine.expire_while_loading(progress.now()) != Backlog::None {
+        // A member leaves them to whichever copy becomes the master.
+        while !is_member && engine.expire_while_loading(progress.now()) != Backlog::None {
             self.flush(engine);
             progress.advance(0, engine)?;
         }
@@ -63,6 +73,25 @@ impl Storage {
         engine.persistence.rewrites.completed = 0;
         progress.end(engine);
         Ok(())
+    }
+
+    /// Loads one snapshot into a keyspace that has just been emptied, and returns its length.
+    pub(super) fn load_alone(
+        &mut self,
+        path: &Path,
+        engine: &mut Engine,
+        host: &mut dyn Host,
+        is_called_off: &mut dyn FnMut(&mut Engine) -> bool,
+    ) -> Result<u64, StorageError> {
+        self.flush(engine);
+        let mut progress = Progress::begin(&[path.into()], engine, host, is_called_off);
+        // Or the old data and the new would both be in memory.
+        while reclaim::step() {
+            progress.advance(0, engine)?;
+        }
+        let len = snapshot::load(path, engine, &mut progress)?;
+        progress.end(engine);
+        Ok(len)
     }
 
     /// Makes a snapshot the log's first base without copying it, and has a rewrite replace it soon, since

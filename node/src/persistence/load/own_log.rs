@@ -60,7 +60,7 @@ impl Storage {
     }
 
     /// Appends to a log that is all on the disk.
-    pub(super) fn continue_log(
+    pub(in crate::persistence) fn continue_log(
         &mut self,
         file: File,
         generation: Generation,

@@ -7,26 +7,34 @@ use levee_common::resp::Reply;
 use levee_common::ring::{ShardId, SlotArc};
 use levee_common::topology::{Member, MemberId, Shard, Topology};
 
+use crate::log::LogOffset;
+use crate::replication::Follower;
+
 #[derive(Clone, Copy)]
 pub struct Layout<'a> {
     pub me: MemberId,
     pub topology: &'a Topology,
+    pub head: LogOffset,
+    pub followers: &'a [Follower],
 }
 
 /// The text of `CLUSTER INFO`. A dead shard leaves the state `ok`, as the others go on serving.
 pub fn summary(layout: Option<Layout<'_>>) -> String {
     let (mut assigned, mut failed, mut nodes, mut shards, mut epoch, mut my_epoch) = (0, 0, 1, 0, 0, 0);
-    if let Some(layout @ Layout { me, topology }) = layout {
+    if let Some(layout @ Layout { me, topology, .. }) = layout {
         for arc in topology.ring.arcs() {
             assigned += arc.slot_count();
             failed += if layout.is_up(topology.shards[&arc.owner].master) { 0 } else { arc.slot_count() };
         }
         (nodes, shards) = (layout.listed().count(), topology.ring.shards().len());
-        epoch = topology.shards.values().map(|shard| shard.epoch).max().unwrap_or(0);
-        my_epoch = topology.shard_of(me).map_or(0, |(_, shard)| shard.epoch);
+        epoch = topology.shards.values().map(|shard| shard.epoch.0).max().unwrap_or(0);
+        my_epoch = topology.shard_of(me).map_or(0, |(_, shard)| shard.epoch.0);
     }
     let lines = [
-        format!("cluster_state:{}", if layout.is_some() { "ok" } else { "fail" }),
+        format!(
+            "cluster_state:{}",
+            if layout.is_some_and(|layout| layout.topology.has_formed()) { "ok" } else { "fail" }
+        ),
         format!("cluster_slots_assigned:{assigned}"),
         format!("cluster_slots_ok:{}", assigned - failed),
         "cluster_slots_pfail:0".into(),
@@ -77,7 +85,7 @@ impl Layout<'_> {
             (&self.topology.members[&id], self.topology.shard_of(id));
         let myself = if id == self.me { "myself," } else { "" };
         let (health, link) = if self.is_up(id) { ("", "connected") } else { (",fail", "disconnected") };
-        let epoch = shard.map_or(0, |(_, shard)| shard.epoch);
+        let epoch = shard.map_or(0, |(_, shard)| shard.epoch.0);
         let (role, master, slots) = match shard {
             Some((_, shard)) if shard.master != id => ("slave", shard.master.to_string(), String::new()),
             Some((shard, _)) => {
@@ -137,7 +145,11 @@ impl Layout<'_> {
         for word in ["ip", &member.host, "endpoint", &member.host, "role", role, "replication-offset"] {
             reply.bulk(word);
         }
-        reply.count(0);
+        // Only its own and its replicas' are known here.
+        let follower = self.followers.iter().find(|follower| follower.member == id);
+        let offset =
+            if id == self.me { Some(self.head) } else { follower.and_then(|follower| follower.written) };
+        reply.integer(offset.unwrap_or_default().0 as i64);
         reply.bulk("health");
         reply.bulk(health);
     }

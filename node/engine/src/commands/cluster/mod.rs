@@ -15,13 +15,26 @@ use crate::structures::table::Table;
 pub fn run(command: ClusterCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     use ClusterCommand::*;
     let view = &cx.engine.cluster.as_ref().ok_or(ClusterError::Disabled)?.view;
-    let layout = view.as_ref().map(|(me, topology)| Layout { me: *me, topology });
+    let (head, followers) = (cx.engine.store.changes.effects.head(), &cx.engine.replication.followers);
+    let layout = view.as_ref().map(|(me, topology)| Layout { me: *me, topology, head, followers });
     match (command, layout) {
         (Asking, _) => reply.ok(),
         (Cluster | Help, _) => help(Command::Cluster(Cluster), reply)?,
         (CountKeysInSlot, _) => {
             let slot = slot(args.parse()?).ok_or(ClusterError::Slot)?;
             reply.count(keys_in(slot, &cx.engine.store).map_or(0, Table::len));
+        }
+        (Failover, Some(Layout { me, topology, .. })) => {
+            let is_forced = args.accept("FORCE") || args.accept("TAKEOVER");
+            args.finish()?;
+            match topology.shard_of(me).filter(|(_, shard)| shard.master != me) {
+                None => return Err(ClusterError::NotReplica.into()),
+                Some((_, shard)) if !shard.in_sync.contains(&me) => {
+                    return Err(ClusterError::NotInSync.into());
+                }
+                Some(_) => cx.engine.replication.bid = Some(is_forced),
+            }
+            reply.ok();
         }
         (GetKeysInSlot, _) => {
             let (index, most): (i64, i64) = args.parse()?;
@@ -42,7 +55,7 @@ pub fn run(command: ClusterCommand, cx: &mut Context<'_>, mut args: Args<'_>, re
         (Replicas | Slaves, Some(layout)) => reply.bulks(layout.replicas_of(args.bytes()?)?),
         (Shards, Some(layout)) => layout.shards(reply),
         (Slots, Some(layout)) => layout.slots(reply),
-        (MyId | MyShardId | Nodes | Replicas | Shards | Slaves | Slots, None) => {
+        (Failover | MyId | MyShardId | Nodes | Replicas | Shards | Slaves | Slots, None) => {
             return Err(CommandError::ClusterDown);
         }
     }

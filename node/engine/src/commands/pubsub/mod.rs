@@ -8,6 +8,7 @@ use super::{Outcome, help};
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
 use crate::pubsub::Topic;
+use crate::replication::Serving;
 use crate::structures::Rosters;
 
 #[inline]
@@ -17,7 +18,12 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
     match command {
         Publish => {
             let (channel, message) = args.parse()?;
-            pubsub.peers.forward(channel, message);
+            match cx.nesting {
+                Nesting::Inner if cx.engine.gate.serving == Serving::Open => {
+                    pubsub.peers.defer(channel, message)
+                }
+                _ => pubsub.peers.forward(channel, message),
+            }
             reply.count(pubsub.deliver(&mut cx.engine.clients, channel, message));
         }
         SPublish => {

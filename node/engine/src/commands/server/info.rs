@@ -20,7 +20,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Memory", memory),
     ("Persistence", persistence),
     ("Stats", stats),
-    ("Replication", replication),
+    ("Replication", super::replication::info),
     ("CPU", cpu),
     ("Modules", |_, _| {}),
     ("Commandstats", command_stats),
@@ -29,10 +29,10 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Keyspace", keyspace),
 ];
 
-struct Report(String);
+pub struct Report(String);
 
 impl Report {
-    fn add(&mut self, name: impl Display, value: impl Display) {
+    pub fn add(&mut self, name: impl Display, value: impl Display) {
         write!(self.0, "{name}:{value}\r\n").expect("writing to memory cannot fail");
     }
 
@@ -196,6 +196,8 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("expired_keys", keyspace.expired);
     report.add("evicted_keys", 0);
     report.add("evicted_scripts", stats.evicted_scripts);
+    report.add("sync_full", cx.engine.replication.full_syncs);
+    report.add("sync_partial_ok", cx.engine.replication.partial_syncs);
     report.add("keyspace_hits", keyspace.hits);
     report.add("keyspace_misses", keyspace.misses);
     listeners(cx, report);
@@ -220,12 +222,6 @@ fn listeners(cx: &Context<'_>, report: &mut Report) {
     report.add("tracking_total_items", tracking.keys.total_seats());
     report.add("tracking_total_prefixes", tracking.broadcasts.prefix_count());
     report.add("client_output_buffer_limit_disconnections", cx.engine.clients.pushes.disconnections);
-}
-
-fn replication(cx: &Context<'_>, report: &mut Report) {
-    report.add("role", "master");
-    report.add("connected_slaves", 0);
-    report.add("master_repl_offset", cx.engine.store.changes.effects.head());
 }
 
 fn cpu(cx: &Context<'_>, report: &mut Report) {

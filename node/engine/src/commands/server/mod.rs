@@ -31,7 +31,7 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         MemoryPurge => memory::purge(reply),
         MemoryStats => memory::stats(cx, reply),
         MemoryUsage => memory::usage(store, args, reply)?,
-        Role => replication::role(reply),
+        Role => replication::role(cx.engine, reply),
         SwapDb => databases::swap(cx.engine, args, reply)?,
         Time => {
             let now = cx.host.clock();

@@ -1,27 +1,99 @@
-//! What a master without replicas says about replication.
+//! `ROLE`, `WAIT`, and the replication section of `INFO`.
 
 use levee_common::command::{CommandError, ServerCommand, ServerError};
 use levee_common::resp::Reply;
+use levee_common::topology::Member;
 
+use super::info::Report;
 use crate::client::blocking::Wait;
 use crate::commands::{Outcome, answer_timeout, timeout};
 use crate::context::{Call, Context};
+use crate::log::LogOffset;
+use crate::replication::{Follower, Uplink};
 use crate::value::Type;
 use crate::{ClientId, Engine};
 
-pub fn role(reply: &mut Reply) {
+fn master(engine: &Engine) -> Option<&Member> {
+    let cluster = engine.cluster.as_ref()?;
+    cluster.view.as_ref()?.1.members.get(&cluster.followed()?)
+}
+
+fn followers(engine: &Engine) -> impl Iterator<Item = (&Member, &Follower)> {
+    let members = |id| engine.cluster.as_ref()?.view.as_ref()?.1.members.get(id);
+    engine
+        .replication
+        .followers
+        .iter()
+        .filter_map(move |follower| Some((members(&follower.member)?, follower)))
+}
+
+pub fn role(engine: &Engine, reply: &mut Reply) {
+    let head = engine.store.changes.effects.head().0 as i64;
+    if let Some(master) = master(engine) {
+        reply.array(5);
+        reply.bulk("slave");
+        reply.bulk(&master.host);
+        reply.count(master.port.into());
+        reply.bulk(match engine.replication.uplink {
+            Uplink::Down => "connect",
+            Uplink::TakingImage => "sync",
+            Uplink::Up => "connected",
+        });
+        return reply.integer(head);
+    }
+    let online =
+        Vec::from_iter(followers(engine).filter_map(|(member, follower)| Some((member, follower.written?))));
     reply.array(3);
     reply.bulk("master");
-    reply.count(0);
-    reply.array(0);
+    reply.integer(head);
+    reply.array(online.len());
+    for (member, written) in online {
+        reply.bulks([member.host.clone(), member.port.to_string(), written.to_string()]);
+    }
+}
+
+pub fn info(cx: &Context<'_>, report: &mut Report) {
+    let (engine, effects) = (&*cx.engine, &cx.engine.store.changes.effects);
+    report.add("role", if master(engine).is_some() { "slave" } else { "master" });
+    if let Some(master) = master(engine) {
+        let uplink = engine.replication.uplink;
+        report.add("master_host", &master.host);
+        report.add("master_port", master.port);
+        report.add("master_link_status", if uplink == Uplink::Up { "up" } else { "down" });
+        report.add("master_sync_in_progress", u8::from(uplink == Uplink::TakingImage));
+        report.add("slave_repl_offset", effects.head());
+        report.add("slave_read_only", 1);
+    }
+    report.add("connected_slaves", followers(engine).count());
+    for (index, (Member { host, port, .. }, follower)) in followers(engine).enumerate() {
+        let (state, offset) =
+            follower.written.map_or(("send_bulk", LogOffset(0)), |written| ("online", written));
+        let lag = engine.store.now().seconds_since(follower.level_at);
+        report.add(
+            format_args!("slave{index}"),
+            format!("ip={host},port={port},state={state},offset={offset},lag={lag}"),
+        );
+    }
+    report.add("master_repl_offset", effects.head());
+    report.add("master_repl_epoch", effects.position().epoch);
+    report.add("repl_backlog_active", u8::from(effects.backlog.size > 0));
+    report.add("repl_backlog_size", engine.config.backlog_bytes);
+    report.add("repl_backlog_histlen", effects.head().since(effects.history().earliest));
 }
 
 pub fn wait(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    if master(cx.engine).is_some() {
+        return Err(ServerError::WaitOnReplica("WAIT").into());
+    }
     let (replicas, timeout): (i64, _) = call.spec.args(call.request).parse()?;
-    wait_unless(replicas <= 0, timeout, cx, call, reply)
+    let have_it = count_replicas(cx.engine, cx.client, ServerCommand::Wait);
+    wait_unless(have_it as i64 >= replicas, timeout, cx, call, reply)
 }
 
 pub fn wait_for_disk(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    if master(cx.engine).is_some() {
+        return Err(ServerError::WaitOnReplica("WAITAOF").into());
+    }
     let mut args = call.spec.args(call.request);
     let local = args.parse::<i64>()?;
     if !(0..=1).contains(&local) {
@@ -35,7 +107,8 @@ pub fn wait_for_disk(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) ->
     }
     let lacks_sync = local == 1 && !is_on_disk(cx.engine, cx.client);
     cx.engine.persistence.sync_is_wanted |= lacks_sync;
-    wait_unless(!lacks_sync && replicas == 0, timeout, cx, call, reply)
+    let have_it = count_replicas(cx.engine, cx.client, ServerCommand::WaitAof);
+    wait_unless(!lacks_sync && have_it as i64 >= replicas, timeout, cx, call, reply)
 }
 
 fn wait_unless(
@@ -67,5 +140,13 @@ pub fn answer_wait(engine: &Engine, client: ClientId, command: ServerCommand, re
         reply.array(2);
         reply.flag(is_on_disk(engine, client));
     }
-    reply.count(0);
+    reply.count(count_replicas(engine, client, command));
+}
+
+fn count_replicas(engine: &Engine, client: ClientId, command: ServerCommand) -> usize {
+    let reached = |follower: &Follower| {
+        if command == ServerCommand::WaitAof { follower.synced } else { follower.written }
+    };
+    let needed = Some(engine.clients[client].dependency.offset);
+    engine.replication.followers.iter().filter(|follower| reached(follower) >= needed).count()
 }

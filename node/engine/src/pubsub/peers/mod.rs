@@ -5,6 +5,7 @@
 //! starts from a full list, and nothing is ever sent twice.
 
 mod audience;
+mod deferred;
 mod hold;
 mod record;
 mod source;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use levee_common::topology::{MemberId, Topology};
 
 use self::audience::Audience;
+use self::deferred::Deferred;
 use self::hold::Holds;
 pub use self::record::BrokenLink;
 use self::record::{Reader, Record};
@@ -54,6 +56,7 @@ pub struct Peers {
     readers: BTreeMap<Link, Reader>,
     revision: Revision,
     holds: Holds,
+    deferred: Deferred,
     has_output: bool,
     pub stats: PeerStats,
 }
@@ -61,10 +64,16 @@ pub struct Peers {
 impl Peers {
     /// Queues a message for each member that wants it.
     #[inline]
-    pub fn forward(&mut self, channel: &[u8], message: &[u8]) {
+    fn offer(&mut self, channel: &[u8], message: &[u8]) {
         for audience in self.audiences.values_mut() {
             self.has_output |= audience.offer(channel, message, &mut self.stats);
         }
+    }
+
+    /// Like [`offer`](Self::offer), but in turn after any message that waits for the log.
+    #[inline]
+    pub fn forward(&mut self, channel: &[u8], message: &[u8]) {
+        if self.deferred.is_empty() { self.offer(channel, message) } else { self.defer(channel, message) }
     }
 
     pub(super) fn announce(&mut self, topic: Topic, name: &[u8], is_wanted: bool) {

@@ -44,7 +44,8 @@ fn topology(master: MemberId) -> Arc<Topology> {
         cluster: ClusterId([1; 16]),
         version: 1,
         members: [(PUBLISHER, member.clone()), (LISTENER, member)].into(),
-        shards: [(ShardId(0), Shard::new("shard-1".into(), 1, master))].into(),
+        shards: [(ShardId(0), Shard::new("shard-1".into(), 1, master, [].into()))].into(),
+        policy: Default::default(),
         ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
     })
 }

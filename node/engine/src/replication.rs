@@ -1,0 +1,178 @@
+//! The engine's side of being one copy of a shard: what the node lets it serve, and what it tells clients.
+
+use std::sync::Arc;
+
+use levee_common::command::{Command, CommandError, Flags, Group, TransactionCommand};
+use levee_common::slot::Slot;
+use levee_common::topology::{MemberId, Topology};
+
+use crate::client::gate;
+use crate::cluster::{Cluster, slot_of};
+use crate::context::Call;
+use crate::log::{Epoch, LogOffset, LogPosition, Settlement};
+use crate::store::Position;
+use crate::{Backlog, ClientId, Engine, Host, UnixMillis};
+
+/// What becomes of commands that read or write data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Serving {
+    #[default]
+    Open,
+    /// They wait.
+    Paused,
+    /// They are redirected or refused, apart from reads that may go to a replica.
+    Standby,
+}
+
+/// The node keeps this up to date, apart from the bid, which a command sets and the node clears.
+#[derive(Debug, Default)]
+pub struct Replication {
+    /// The replicas that are connected to this master.
+    pub followers: Vec<Follower>,
+    /// This replica's link to its master.
+    pub uplink: Uplink,
+    pub full_syncs: u64,
+    pub partial_syncs: u64,
+    /// `CLUSTER FAILOVER` was called, and whether with `FORCE`.
+    pub bid: Option<bool>,
+    /// How far the search for keys of other shards has got.
+    purge: Option<Position>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Follower {
+    pub member: MemberId,
+    /// `None` while it takes an image.
+    pub written: Option<LogOffset>,
+    pub synced: Option<LogOffset>,
+    /// When it last had all of the log.
+    pub level_at: UnixMillis,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Uplink {
+    #[default]
+    Down,
+    TakingImage,
+    Up,
+}
+
+impl Engine {
+    pub fn set_topology(&mut self, me: MemberId, topology: Arc<Topology>) {
+        self.meet_members(me, &topology);
+        let new = Cluster::new(me, topology);
+        let old = self.cluster.take().expect("only a member has a topology");
+        if !old.has_same_slots(&new) {
+            self.replication.purge = Some(Position::default());
+            if Slot::all().any(|slot| old.serves(slot) && !new.serves(slot)) {
+                self.unsubscribe_from_slots(|slot| !new.serves(slot));
+                // Changes to the keys that have left would go unreported.
+                self.invalidate_all();
+            }
+        }
+        self.cluster = Some(new);
+        self.redirect_waiters();
+    }
+
+    #[inline]
+    pub fn serving(&self) -> Serving {
+        self.gate.serving
+    }
+
+    #[inline]
+    pub fn set_serving(&mut self, serving: Serving) {
+        if self.gate.serving != serving {
+            self.adjust_gate(|gate| gate.serving = serving);
+            self.release_held();
+            self.redirect_waiters();
+        }
+    }
+
+    /// Makes writes wait until the replicas have taken more of the log, or lets them go on.
+    #[inline]
+    pub fn set_outrunning(&mut self, is_outrunning: bool) {
+        if self.gate.is_outrunning != is_outrunning {
+            self.adjust_gate(|gate| gate.is_outrunning = is_outrunning);
+            self.release_held();
+        }
+    }
+
+    /// Marks the log as this master's from here on. No read is answered until the replicas have the mark,
+    /// and with it whatever an earlier master left unconfirmed.
+    pub fn begin_epoch(&mut self, epoch: Epoch) {
+        let effects = &mut self.store.changes.effects;
+        effects.begin_epoch(epoch);
+        self.settlement.note_keyless(effects.head());
+    }
+
+    /// Has a client's output wait until all that is logged so far has settled.
+    pub fn hold_output(&mut self, client: ClientId) {
+        self.clients[client].dependency.offset = self.store.changes.effects.head();
+    }
+
+    /// Removes every key, in a stretch of the log that belongs to no master.
+    pub fn void_data(&mut self) {
+        self.begin_epoch(Epoch::NONE);
+        self.flush_all();
+        self.store.log_instead(&[b"FLUSHALL"]);
+        self.store.end_command(&[]);
+    }
+
+    /// Forgets all data, unlogged, to make way for an image of another copy at `position`.
+    pub fn start_over(&mut self, position: LogPosition) {
+        self.flush_all();
+        self.store.changes.effects.enabled = false;
+        self.store.end_command(&[]);
+        self.store.changes.effects.enabled = true;
+        self.store.changes.effects.resume_at(position);
+        self.lua.libraries.flush();
+        self.settlement = Settlement::default();
+        self.settle(position.offset);
+        self.clients.forget_dependencies();
+    }
+
+    fn flush_all(&mut self) {
+        for database in 0..self.store.databases().len() {
+            self.announce_replacement(database);
+            self.store.flush(database);
+        }
+        self.invalidate_all();
+    }
+
+    /// Answers those who wait for replicas, if they now can be.
+    #[inline]
+    pub fn note_acknowledgements(&mut self, host: &mut dyn Host) {
+        self.retry_keyless_waits(host);
+    }
+
+    /// Removes some keys of slots that this master does not serve. They would be stale if it ever did again.
+    pub(crate) fn purge_some(&mut self) -> Backlog {
+        let (Some(cluster), Some(from)) = (&self.cluster, self.replication.purge) else {
+            return Backlog::None;
+        };
+        if !self.store.removes_expired {
+            return Backlog::None;
+        }
+        self.replication.purge = self.store.purge_some(from, |slot| cluster.serves(slot));
+        Backlog::Heavy
+    }
+
+    /// Why a node on standby will not run a request, unless that is only because it writes.
+    pub(crate) fn standby_refusal(&self, id: ClientId, call: Call<'_>) -> Option<CommandError> {
+        let (cluster, client) = (self.cluster.as_ref()?, &self.clients[id]);
+        let is_exec = call.spec.command == Command::Transaction(TransactionCommand::Exec);
+        let placement = if is_exec { client.transaction.placement() } else { call.placement };
+        let needs_master = gate::does(client, call.spec, Flags::WRITE) || call.spec.group == Group::PubSub;
+        let is_listed_as_master = |(me, topology): &(_, Arc<Topology>)| {
+            topology.shard_of(*me).is_some_and(|(_, own)| own.master == *me)
+        };
+        match slot_of(placement, client.database) {
+            Err(error) => Some(error),
+            Ok(Some(slot)) if needs_master || !cluster.mirrors(slot) => Some(cluster.redirect(slot)),
+            Ok(None) if gate::does(client, call.spec, Flags::WRITE | Flags::READONLY) => {
+                cluster.view.as_ref().is_none_or(is_listed_as_master).then_some(CommandError::ClusterDown)
+            }
+            Ok(_) => None,
+        }
+    }
+}

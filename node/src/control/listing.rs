@@ -1,0 +1,83 @@
+//! Keeps the topology's record of this member true: that it is one, and where.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use levee_common::peer::{self, Connection, Hello, PeerError, Request, Response, Seed};
+use levee_common::topology::{RaftRole, Topology};
+use levee_membership::{Consensus, founding};
+use tokio::time::{sleep, timeout};
+
+use super::ControlError;
+use super::member::LocalMember;
+use super::settings::Entry;
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+const ANSWER_LIMIT: Duration = Duration::from_secs(3);
+
+/// A copy of a data folder must not run beside its original, as both would vote and serve as one member.
+pub(super) async fn check_for_twin(local: &LocalMember, topology: &Topology) -> Result<(), ControlError> {
+    let (id, ours) = (local.identity.id, Seed::from(&local.settings.member));
+    let Some(listed) = topology.members.get(&id).map(Seed::from).filter(|listed| *listed != ours) else {
+        return Ok(());
+    };
+    match peer::status(&listed).await {
+        Ok(found) if found.id == id => Err(ControlError::Twin { name: found.name, listed }),
+        _ => Ok(()),
+    }
+}
+
+/// Ends only if the cluster has given this member's place to another.
+pub(super) async fn stay_listed(
+    local: &LocalMember,
+    consensus: &Consensus,
+) -> Result<Infallible, ControlError> {
+    let (id, ours, mut confirmed) =
+        (local.identity.id, Seed::from(&local.settings.member), local.confirmed.subscribe());
+    let mut remembered = local.identity.admitted_to.clone().unwrap_or_else(|| consensus.topology());
+    let mut newest = consensus.topology();
+    loop {
+        let replaced =
+            || ControlError::Replaced { name: local.identity.name.clone(), dir: local.settings.dir.clone() };
+        let is_confirmed = confirmed.borrow_and_update().is_some();
+        if Seed::from(newest.members.get(&id).ok_or_else(replaced)?) != ours {
+            let member = founding::member(&local.settings.member, RaftRole::Learner);
+            ask_around(local, &newest, Request::Join { id, member }).await;
+        } else if is_confirmed {
+            if Seed::from(&remembered.members[&id]) != ours {
+                local.remember(&newest)?;
+                remembered = newest;
+            }
+            confirmed.changed().await.ok();
+            newest = consensus.topology();
+            continue;
+        }
+        // Raft calls only members, and only at their listed addresses, so it cannot tell this one what is amiss.
+        let mut known = vec![newest];
+        tokio::select! {
+            _ = confirmed.changed() => {}
+            () = sleep(RETRY_INTERVAL) => {
+                let answers = ask_around(local, &known[0], Request::Status).await.into_iter();
+                known.extend(answers.filter_map(|answer| if let Response::Status(status) = answer { status.topology } else { None }));
+            }
+        }
+        newest =
+            known.into_iter().fold(consensus.topology(), |a, b| if b.version > a.version { b } else { a });
+    }
+}
+
+/// Asks the voters, and the member that this one was told to join through.
+async fn ask_around(local: &LocalMember, topology: &Topology, request: Request) -> Vec<Response> {
+    let ask = async |voter| {
+        let mut connection = match (voter, &local.settings.entry) {
+            (Some(voter), _) => local.links.dial(topology, voter).await?,
+            (None, Entry::Join(seed)) => {
+                Connection::open(seed, Hello::Visitor { cluster: Some(topology.cluster) }).await?.0
+            }
+            (None, Entry::Form(_)) => return Err(PeerError::Closed),
+        };
+        timeout(ANSWER_LIMIT, connection.call(&request)).await?
+    };
+    join_all(topology.voters().map(Some).chain([None]).map(ask)).await.into_iter().flatten().collect()
+}

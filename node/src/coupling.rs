@@ -1,0 +1,96 @@
+//! What passes between a member's control thread and its data thread.
+
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use levee_common::history::{Epoch, LogPosition};
+use levee_common::topology::{MemberId, Topology};
+use levee_membership::shard::{Duty, Event, Moment};
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::LinkEvent;
+
+/// To the data thread, which takes them in order.
+pub enum Message {
+    Instructions(Instructions),
+    /// A connection to the master of an epoch. Dropping the sender asks for another.
+    Uplink(Epoch, TcpStream, oneshot::Sender<()>),
+    /// A connection from a replica.
+    Downlink(Epoch, MemberId, TcpStream),
+    PubSub(LinkEvent),
+    /// The lease, which had lapsed, holds again.
+    Renewed,
+}
+
+/// A topology and the duty that follows from it, which must change together.
+pub struct Instructions {
+    pub me: MemberId,
+    pub topology: Arc<Topology>,
+    pub duty: Duty,
+    pub lease: Lease,
+}
+
+/// Until when the replies of one epoch may leave. It is shared, as a message would come too late.
+#[derive(Clone, Default)]
+pub struct Lease(Arc<AtomicU64>);
+
+impl Lease {
+    /// Returns whether it had lapsed.
+    pub(crate) fn set(&self, until: Moment) -> bool {
+        Moment(self.0.swap(until.0, Ordering::SeqCst)) <= now()
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self) -> bool {
+        let until = Moment(self.0.load(Ordering::SeqCst));
+        until == Moment::NEVER || now() < until
+    }
+}
+
+/// What the control thread can see of the data thread, even while that is busy.
+#[derive(Default)]
+pub struct Gauges {
+    position: Mutex<LogPosition>,
+    pub(crate) turns: AtomicU64,
+    pub(crate) is_serving: AtomicBool,
+    /// Set once the data folder is loaded.
+    pub had_keys: watch::Sender<Option<bool>>,
+}
+
+impl Gauges {
+    pub(crate) fn position(&self) -> LogPosition {
+        *self.position.lock().expect("a panic ends the process")
+    }
+
+    #[inline]
+    pub(crate) fn set_position(&self, position: LogPosition) {
+        *self.position.lock().expect("a panic ends the process") = position;
+    }
+}
+
+pub struct DataEnd {
+    pub gauges: Arc<Gauges>,
+    pub(crate) events: mpsc::UnboundedSender<Event>,
+}
+
+pub struct ControlEnd {
+    pub(crate) gauges: Arc<Gauges>,
+    pub(crate) events: mpsc::UnboundedReceiver<Event>,
+}
+
+pub fn couple() -> (DataEnd, ControlEnd) {
+    let (gauges, (sender, receiver)) = (Arc::<Gauges>::default(), mpsc::unbounded_channel());
+    (DataEnd { gauges: gauges.clone(), events: sender }, ControlEnd { gauges, events: receiver })
+}
+
+/// The clock of leases, which has to run on while the machine sleeps. Linux's usual one does not.
+#[inline]
+pub(crate) fn now() -> Moment {
+    #[cfg(target_os = "linux")]
+    let time = clock_gettime(ClockId::Boottime);
+    #[cfg(not(target_os = "linux"))]
+    let time = clock_gettime(ClockId::Monotonic);
+    Moment(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
