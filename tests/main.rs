@@ -2,6 +2,7 @@
 
 mod bench;
 mod cluster;
+mod failover;
 mod membership;
 mod node;
 mod persistence;

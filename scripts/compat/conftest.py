@@ -77,7 +77,7 @@ def compared(pytestconfig: pytest.Config) -> Iterator[Servers]:
 
 @pytest.fixture(scope="module")
 def cluster() -> Iterator[servers.Cluster]:
-    with servers.levee_cluster(shards=3) as running:
+    with servers.levee_cluster(shards=3, replicas=1) as running:
         yield running
 
 

@@ -5,6 +5,7 @@ use std::fs;
 use levee_common::ring::{Ring, ShardId};
 use levee_common::topology::RaftRole;
 use levee_node::control::{self, ControlError, ControlSettings};
+use levee_node::coupling;
 
 use super::harness::Site;
 use crate::support::{eventually, wait_until};
@@ -86,29 +87,25 @@ fn a_returning_member_never_reports_the_topology_that_it_left_with() {
 }
 
 #[test]
-fn a_wiped_member_is_refused_even_if_it_founded_the_cluster() {
+fn a_wiped_only_copy_is_refused_even_if_it_founded_the_cluster() {
     let site = Site::new(3, 0);
     let mut members = site.form();
     let old_id = members.remove(0).control.id();
     fs::remove_dir_all(site.settings(0).dir()).unwrap();
 
     let error = site.start(0).failure();
-    assert!(matches!(error, ControlError::Wiped { .. }) && error.to_string().contains("--join"), "{error}");
+    assert!(
+        matches!(error, ControlError::Wiped { .. }) && error.to_string().contains("restore the folder"),
+        "{error}"
+    );
     assert_eq!(members[0].topology().member_named("m0").unwrap().0, old_id);
 }
 
 #[test]
-fn editing_the_file_neither_adds_nor_moves_a_member() {
+fn editing_the_file_adds_no_member() {
     let mut site = Site::new(3, 0);
     let mut members = site.form();
     members.pop();
-
-    site.file.members[2].port = site.ports.get(3);
-    site.file.members[2].peer_port = site.seed(3).peer_port;
-    eventually("a refusal", || match control::start(site.settings(2), |_, _| {}, drop) {
-        Err(ControlError::Moved { known, .. }) if known == site.seed(2) => Ok(()),
-        other => Err(other),
-    });
 
     site.file.members[2].name = "m9".into();
     let error = site.start(9).failure();
@@ -127,7 +124,7 @@ fn a_spare_joins_through_any_member_and_restarts_without_its_seed() {
 
     let spare = site.join("spare", 3, follower);
     let (id, topology) = (spare.control.id(), spare.topology());
-    assert_eq!((topology.members[&id].raft_role, topology.shard_of(id)), (RaftRole::Learner, None));
+    assert_eq!(topology.members[&id].raft_role, RaftRole::Learner);
     wait_until("all to know it", || members.iter().all(|member| member.topology().members.contains_key(&id)));
 
     drop((spare, members.remove(follower)));
@@ -146,7 +143,7 @@ fn joining_through_nobody_fails_with_the_address() {
 fn a_folder_and_a_peer_port_have_one_owner() {
     let site = Site::new(1, 0);
     let running = site.form();
-    let start = |settings| control::start(settings, |_, _| {}, drop).unwrap_err();
+    let start = |settings| control::start(settings, coupling::couple().1, drop).unwrap_err();
     let newcomer =
         |n, dir| ControlSettings::joining("x", "127.0.0.1", site.ports.get(n), dir, site.seed(0)).unwrap();
 

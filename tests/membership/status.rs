@@ -25,7 +25,8 @@ fn status_shows_the_ring_and_who_answers() {
     });
     assert_eq!(column(&report["shards"], "slots"), "8192 8192");
     assert_eq!(column(&report["members"], "role"), "master master witness");
-    assert_eq!(column(&report["members"], "state"), "up up up");
+    // These members have no data thread.
+    assert_eq!(column(&report["members"], "state"), "waiting waiting up");
     assert_eq!(report["members"][1]["id"], members[1].control.id().to_string());
 
     drop(members.drain(..2));
@@ -33,8 +34,8 @@ fn status_shows_the_ring_and_who_answers() {
     let table = Process::success(levee(["cluster", "status"]).current_dir(site.path.parent().unwrap()));
     assert!(table.contains("Shards up: 0 of 2. Voters reachable: 1 of 3. No Raft leader"), "{table}");
     let row: Vec<_> = table.lines().find(|line| line.starts_with("s1")).unwrap().split_whitespace().collect();
-    assert_eq!(row[..6], ["s1", "m1", &site.seed(1).to_string(), "1", "50.0%", "8192"]);
-    assert_eq!(row[7], "unreachable");
+    assert_eq!(row[..9], ["s1", "m1", &site.seed(1).to_string(), "0", "of", "0", "1", "50.0%", "8192"]);
+    assert_eq!(row[10], "unreachable");
 }
 
 #[test]

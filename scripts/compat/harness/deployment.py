@@ -49,7 +49,7 @@ class Deployment:
     @cached_property
     def _cluster(self) -> servers.Cluster:
         if self._peer is None:
-            return self._running.enter_context(servers.levee_cluster(shards=3))
+            return self._running.enter_context(servers.levee_cluster(shards=3, replicas=1))
         port = self._running.enter_context(self._peer(clustered=True))
         # A lone member reports no address of its own, which ioredis cannot follow.
         with Connection(port) as connection:

@@ -70,11 +70,11 @@ def from_files(server: str, files: Mapping[str, bytes], *directives: str) -> Ite
 
 
 @contextmanager
-def levee_cluster(shards: int) -> Iterator[Cluster]:
-    ports = _free_ports(shards + 1)
-    cluster = Cluster(node_ports=ports[:-1], router_port=ports[-1])
+def levee_cluster(shards: int, replicas: int = 0) -> Iterator[Cluster]:
+    ports = _free_ports(shards * (1 + replicas) + 1)
+    cluster = Cluster(node_ports=ports[:shards], router_port=ports[-1])
     options = ("--shards", shards, "--base-port", ports[0], "--router-port", cluster.router_port)
-    with _running(os.environ["LEVEE_BIN"], "up", *options) as wait_until:
+    with _running(os.environ["LEVEE_BIN"], "up", "--replicas", replicas, *options) as wait_until:
         wait_until(cluster.router_port, ("PING",), b"PONG")
         for port in cluster.node_ports:
             wait_until(port, ("CLUSTER", "INFO"), b"cluster_state:ok")

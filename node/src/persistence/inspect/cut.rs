@@ -7,6 +7,7 @@ use super::live_log;
 use crate::persistence::StorageError;
 use crate::persistence::error::Context;
 use crate::persistence::folder::{self, Part};
+use crate::persistence::intact::Proof;
 
 /// A file as it was before the cut, under its new name.
 pub struct Kept {
@@ -19,6 +20,7 @@ pub fn cut(path: &Path, len: u64) -> Result<Vec<Kept>, StorageError> {
     let (mut kept, mut _lock) = (Vec::new(), None);
     if let Some((folder, generation)) = live_log(path)? {
         _lock = Some(folder.lock()?);
+        Proof::new(&folder).withdraw()?;
         let later =
             folder.parts()?.into_iter().filter(|&(later, part)| later > generation && part != Part::Base);
         for from in later.rev().map(|(generation, part)| folder.path(generation, part)) {

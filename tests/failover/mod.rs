@@ -1,0 +1,10 @@
+//! Replicated clusters on real processes, through faults and planned changes.
+
+mod faults;
+mod healing;
+mod history;
+mod network;
+mod planned;
+mod replicas;
+mod site;
+mod workload;
