@@ -33,6 +33,22 @@ pub(super) struct Claim {
     pub is_forced: bool,
 }
 
+/// Another candidate, going by its last answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rival {
+    /// Its position is final once nothing more can be acknowledged without this run of this copy.
+    Ready {
+        is_ahead: bool,
+        is_whole: bool,
+        is_final: bool,
+    },
+    Wiped,
+    Starting,
+    /// A replica whose answer may be on its way.
+    Awaited,
+    Absent,
+}
+
 impl Watch {
     pub fn new(now: Moment) -> Self {
         Self { calm_at: now, has_seen_master: false, answers: BTreeMap::new(), vacant_since: None }
@@ -70,64 +86,54 @@ impl Watch {
     }
 
     /// The highest position wins, so that the others can follow it without a full copy.
+    fn judge(&self, rival: MemberId, shard: &Shard, claim: &Claim) -> Rival {
+        let rank = |member, position: LogPosition| {
+            ((position.epoch != Epoch::NONE).then_some(position), member == shard.master, member)
+        };
+        let (asked_at, answer) = self.answers.get(&rival).copied().unwrap_or((Moment::PAST, Answer::Failed));
+        match answer {
+            Answer::Heard(beacon) => match beacon.stance {
+                Stance::Ready { position, is_whole, .. } if beacon.version == shard.version => {
+                    let is_ahead = rank(rival, position) > rank(claim.me, claim.position);
+                    Rival::Ready { is_ahead, is_whole, is_final: asked_at >= claim.unbound_at }
+                }
+                Stance::Starting => Rival::Starting,
+                _ => Rival::Absent,
+            },
+            Answer::Wiped => Rival::Wiped,
+            Answer::Failed if rival != shard.master => Rival::Awaited,
+            Answer::Failed | Answer::Refused => Rival::Absent,
+        }
+    }
+
     pub fn review(&mut self, shard: &Shard, claim: &Claim, now: Moment) -> Option<Change> {
         if !claim.is_forced && !self.is_vacant(shard, claim.me, now) {
             self.vacant_since = None;
             return None;
         }
         let waited = now - *self.vacant_since.get_or_insert(now);
-        let rank = |member, position: LogPosition| {
-            ((position.epoch != Epoch::NONE).then_some(position), member == shard.master, member)
-        };
-        let mut poll = Poll::default();
-        for rival in shard.candidates().filter(|&rival| rival != claim.me) {
-            let (asked_at, answer) =
-                self.answers.get(&rival).copied().unwrap_or((Moment::PAST, Answer::Failed));
-            match answer {
-                Answer::Heard(Beacon {
-                    version, stance: Stance::Ready { position, is_whole, .. }, ..
-                }) if version == shard.version => {
-                    let is_lower = rank(rival, position) < rank(claim.me, claim.position);
-                    let is_final = asked_at >= claim.unbound_at;
-                    poll.is_beaten |= !is_lower;
-                    poll.is_vouched_for |= is_lower && is_whole && is_final;
-                    poll.lacks_some |= !is_final;
-                    poll.ready.push(rival);
-                }
-                Answer::Wiped => {}
-                answer => {
-                    poll.lacks_some = true;
-                    poll.has_starters |=
-                        matches!(answer, Answer::Heard(Beacon { stance: Stance::Starting, .. }));
-                    poll.has_absentees = true;
-                    poll.awaits_replica |= rival != shard.master && answer == Answer::Failed;
-                }
-            }
-        }
+        let others = || shard.candidates().filter(|&other| other != claim.me);
+        let rivals = Vec::from_iter(others().map(|other| self.judge(other, shard, claim)));
+        let any = |test: fn(&Rival) -> bool| rivals.iter().any(test);
+
         // The first master holds whatever the cluster was formed with, and nothing has been acknowledged yet.
         let is_founder = shard.epoch == Epoch::NONE && shard.master == claim.me;
-        let is_safe =
-            claim.is_whole || is_founder || poll.is_vouched_for || !(poll.lacks_some || poll.is_beaten);
+        let is_vouched_for =
+            rivals.contains(&Rival::Ready { is_ahead: false, is_whole: true, is_final: true });
+        let beats_all = !any(|rival| {
+            !matches!(rival, Rival::Wiped | Rival::Ready { is_ahead: false, is_final: true, .. })
+        });
+        let is_safe = claim.is_whole || is_founder || is_vouched_for || beats_all;
+
         let is_time = match claim.is_newcomer {
             _ if claim.is_forced => true,
-            _ if poll.is_beaten => waited >= GATHERING,
-            true => !poll.has_starters && (!poll.has_absentees || waited >= GATHERING),
-            false => !poll.awaits_replica || waited >= ROUND,
+            _ if any(|rival| matches!(rival, Rival::Ready { is_ahead: true, .. })) => waited >= GATHERING,
+            true if rivals.contains(&Rival::Starting) => false,
+            true => waited >= GATHERING || !any(|rival| matches!(rival, Rival::Awaited | Rival::Absent)),
+            false => waited >= ROUND || !rivals.contains(&Rival::Awaited),
         };
-        (is_safe && is_time)
-            .then(|| Change::Promote { master: claim.me, in_sync: poll.ready.into_iter().collect() })
+        let ready = others().zip(&rivals).filter(|(_, rival)| matches!(rival, Rival::Ready { .. }));
+        let in_sync = ready.map(|(other, _)| other).collect();
+        (is_safe && is_time).then_some(Change::Promote { master: claim.me, in_sync })
     }
-}
-
-#[derive(Default)]
-struct Poll {
-    ready: Vec<MemberId>,
-    is_beaten: bool,
-    /// It has all that some copy has which cannot have lost anything.
-    is_vouched_for: bool,
-    /// Some rival's position is not known for good.
-    lacks_some: bool,
-    has_absentees: bool,
-    has_starters: bool,
-    awaits_replica: bool,
 }

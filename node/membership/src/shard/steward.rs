@@ -194,7 +194,7 @@ impl Steward {
             // So may one that an earlier run asked for.
             let may_lead = self.assignment.is_some() && (self.condition.is_whole || self.has_stood);
             let led = new.as_ref().filter(|new| new.shard.master == self.me && may_lead);
-            self.term = led.map(|new| Term::new(new.shard.epoch, self.now));
+            self.term = led.map(|new| Term::new(new.shard.epoch, self.duty.serial + 1, self.now));
             self.is_newcomer &= self.term.is_none();
             (self.watch, self.has_stood, self.bid) = (Watch::new(self.now), false, None);
             self.next_calls.retain(|_, next| *next == Moment::NEVER);
@@ -217,25 +217,16 @@ impl Steward {
 
     fn hear(&mut self, from: MemberId, asked_at: Moment, answer: Answer) {
         self.watch.hear(from, asked_at, answer);
-        let stance = match answer {
-            Answer::Heard(beacon) => {
-                self.observe(from, beacon);
-                Some(beacon.stance)
-            }
-            _ => None,
-        };
+        if let Answer::Heard(beacon) = answer {
+            self.observe(from, beacon);
+        }
+        self.term.iter_mut().for_each(|term| term.hear(from, asked_at, answer, self.now));
         let is_needed = self.assigned().is_some_and(|own| own.shard.is_candidate(from));
-        let pause = match (&mut self.term, stance) {
-            (Some(term), _) => {
-                term.hear(from, asked_at, answer, self.now);
-                match stance {
-                    Some(Stance::Ready { grants: false, .. }) if is_needed => ALERT_TICK,
-                    None if !is_needed => REDIAL,
-                    _ => RENEWAL,
-                }
-            }
-            (None, _) if self.watch.has_waited(self.now) >= PATIENCE => RENEWAL,
-            (None, _) => CANVASS,
+        let pause = match &self.term {
+            Some(term) if is_needed && term.expects_grant(from, self.now) => ALERT_TICK,
+            Some(_) if !is_needed && !matches!(answer, Answer::Heard(_)) => REDIAL,
+            None if self.watch.has_waited(self.now) < PATIENCE => CANVASS,
+            _ => RENEWAL,
         };
         self.next_calls.insert(from, asked_at + pause);
     }

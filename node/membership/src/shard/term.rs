@@ -11,7 +11,10 @@ use crate::metadata::Change;
 
 #[derive(Clone, Debug)]
 pub(super) struct Term {
-    pub epoch: Epoch,
+    epoch: Epoch,
+    /// The serial of its first duty. Earlier conditions are about another epoch's replicas.
+    first_duty: u64,
+    began_at: Moment,
     replicas: BTreeMap<MemberId, Replica>,
     joining: Option<Joining>,
     handover: Option<(MemberId, Moment)>,
@@ -60,9 +63,20 @@ impl Facts<'_> {
 }
 
 impl Term {
-    pub fn new(epoch: Epoch, now: Moment) -> Self {
+    pub fn new(epoch: Epoch, first_duty: u64, now: Moment) -> Self {
         let (replicas, joining, handover) = Default::default();
-        Self { epoch, replicas, joining, handover, next_handover: now, working_at: now, is_healthy: false }
+        let (began_at, next_handover, working_at) = (now, now, now);
+        Self {
+            epoch,
+            first_duty,
+            began_at,
+            replicas,
+            joining,
+            handover,
+            next_handover,
+            working_at,
+            is_healthy: false,
+        }
     }
 
     /// Counting from the call means that a late grant cannot outlive the grantor's memory of it.
@@ -115,18 +129,23 @@ impl Term {
             self.required(shard).into_iter().filter(|&member| self.has_failed(member, facts)),
         );
         let is_working = failed.is_empty() && now < self.lease_until(shard);
-        self.is_healthy = is_working && !facts.is_unfit();
+        // This head start lets it drop a replica that never grants, before the others lose patience with it.
+        let is_new = now < self.began_at + LEASE;
+        self.is_healthy = (is_working || is_new) && !facts.is_unfit();
         if is_working {
             self.working_at = now;
         }
         if self.handover.take_if(|(_, since)| now - *since >= HANDOVER_LIMIT || !is_working).is_some() {
             self.next_handover = now + HANDOVER_LIMIT;
         }
-        match is_working {
-            // Until then a successor would have no grant of its own to wait out.
-            true if !facts.is_bound => self.hand_over(facts).or_else(|| self.admit(facts)),
-            _ => (!failed.is_empty()).then(|| Change::SetInSync(&shard.in_sync - &failed)),
+        if is_working {
+            // While it is bound, a successor would have no grant of its own to wait out.
+            return if facts.is_bound { None } else { self.hand_over(facts).or_else(|| self.admit(facts)) };
         }
+        // An unfit master has no use for a smaller set, except to hand over.
+        let rest = &shard.in_sync - &failed;
+        let is_useful = !facts.is_unfit() || rest.iter().any(|&member| self.bids(member, now).is_some());
+        (is_useful && !failed.is_empty()).then_some(Change::SetInSync(rest))
     }
 
     fn has_failed(&self, member: MemberId, facts: &Facts<'_>) -> bool {
@@ -140,19 +159,28 @@ impl Term {
             Answer::Heard(_) | Answer::Failed => false,
         };
         let is_silent = facts.now - replica.heard_at >= SILENCE;
-        has_given_up || is_silent || facts.progress(member) == Some(Progress::Lost)
+        // This verdict outlasts a change of duty, or refusing commands would itself seem to cure the shard.
+        let is_lost = facts.condition.serial >= self.first_duty
+            && facts.condition.followers.get(&member) == Some(&Progress::Lost);
+        has_given_up || is_silent || is_lost
     }
 
-    /// The stance of a replica that has just granted a lease.
-    fn ready(&self, member: MemberId, now: Moment) -> Option<Stance> {
-        match self.replicas[&member] {
-            Replica {
-                last_answer: Answer::Heard(Beacon { stance: stance @ Stance::Ready { grants: true, .. }, .. }),
-                lease_until,
-                ..
-            } if now < lease_until => Some(stance),
-            _ => None,
-        }
+    /// Whether a replica would like to take over, if it has just granted a lease.
+    fn bids(&self, member: MemberId, now: Moment) -> Option<bool> {
+        let Replica { last_answer, lease_until, .. } = self.replicas[&member];
+        let Answer::Heard(Beacon { stance: Stance::Ready { grants, bids, .. }, .. }) = last_answer else {
+            return None;
+        };
+        (grants && now < lease_until).then_some(bids)
+    }
+
+    /// Whether a replica answers without granting, and has not done so for long: it is about to catch up.
+    pub fn expects_grant(&self, member: MemberId, now: Moment) -> bool {
+        self.replicas.get(&member).is_some_and(|replica| {
+            matches!(replica.last_answer, Answer::Heard(_))
+                && self.bids(member, now).is_none()
+                && now - replica.heard_at < SILENCE
+        })
     }
 
     /// First waits for a replica, and then has Raft list it.
@@ -161,7 +189,7 @@ impl Term {
         let Some(joining) = &mut self.joining else {
             let mut outsiders = shard.replicas.difference(&shard.in_sync).copied();
             let near = outsiders.find(|&member| {
-                facts.progress(member) == Some(Progress::Near) && self.ready(member, now).is_some()
+                facts.progress(member) == Some(Progress::Near) && self.bids(member, now).is_some()
             });
             self.joining =
                 near.filter(|_| self.handover.is_none()).map(|member| Joining { member, proposed_at: None });
@@ -177,14 +205,16 @@ impl Term {
     fn hand_over(&mut self, facts: &Facts<'_>) -> Option<Change> {
         let Facts { now, shard, .. } = *facts;
         let Some((heir, _)) = self.handover.filter(|(heir, _)| shard.in_sync.contains(heir)) else {
-            let heir = shard.in_sync.iter().copied().find(|&member| {
-                matches!(self.ready(member, now), Some(Stance::Ready { bids, .. }) if bids || facts.is_unfit())
-            });
+            let heir = shard
+                .in_sync
+                .iter()
+                .copied()
+                .find(|&member| self.bids(member, now).is_some_and(|bids| bids || facts.is_unfit()));
             self.handover = heir.filter(|_| now >= self.next_handover).map(|heir| (heir, now));
             return None;
         };
-        let stays = |&copy: &MemberId| copy != heir && !(copy == shard.master && facts.is_unfit());
-        (facts.is_current && facts.condition.is_drained)
-            .then(|| Change::Promote { master: heir, in_sync: shard.candidates().filter(stays).collect() })
+        // Even an unfit master stays a candidate until its heir drops it, as the heir may have just lost its data.
+        let in_sync = shard.candidates().filter(|&copy| copy != heir).collect();
+        (facts.is_current && facts.condition.is_drained).then_some(Change::Promote { master: heir, in_sync })
     }
 }
