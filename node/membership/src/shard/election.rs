@@ -42,7 +42,8 @@ enum Rival {
         is_whole: bool,
         is_final: bool,
     },
-    Wiped,
+    /// It holds nothing, so waiting for it would mean waiting for an image.
+    Empty,
     Starting,
     /// A replica whose answer may be on its way.
     Awaited,
@@ -94,13 +95,17 @@ impl Watch {
         match answer {
             Answer::Heard(beacon) => match beacon.stance {
                 Stance::Ready { position, is_whole, .. } if beacon.version == shard.version => {
+                    let is_blank = position.epoch == Epoch::NONE && claim.position.epoch != Epoch::NONE;
                     let is_ahead = rank(rival, position) > rank(claim.me, claim.position);
-                    Rival::Ready { is_ahead, is_whole, is_final: asked_at >= claim.unbound_at }
+                    match asked_at >= claim.unbound_at {
+                        true if is_blank => Rival::Empty,
+                        is_final => Rival::Ready { is_ahead, is_whole, is_final },
+                    }
                 }
                 Stance::Starting => Rival::Starting,
                 _ => Rival::Absent,
             },
-            Answer::Wiped => Rival::Wiped,
+            Answer::Wiped => Rival::Empty,
             Answer::Failed if rival != shard.master => Rival::Awaited,
             Answer::Failed | Answer::Refused => Rival::Absent,
         }
@@ -121,7 +126,7 @@ impl Watch {
         let is_vouched_for =
             rivals.contains(&Rival::Ready { is_ahead: false, is_whole: true, is_final: true });
         let beats_all = !any(|rival| {
-            !matches!(rival, Rival::Wiped | Rival::Ready { is_ahead: false, is_final: true, .. })
+            !matches!(rival, Rival::Empty | Rival::Ready { is_ahead: false, is_final: true, .. })
         });
         let is_safe = claim.is_whole || is_founder || is_vouched_for || beats_all;
 
