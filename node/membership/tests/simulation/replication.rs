@@ -9,6 +9,9 @@ use crate::disk::{Disk, Record, offset};
 use crate::environment::{Address, Environment, Happening, MS, Micros, host_of};
 use crate::host::Turn;
 
+/// How soon a dead link or dial is given up. Any longer, and a brief partition costs more than a lasting one.
+const LINK_LIMIT: Micros = 200 * MS;
+
 #[derive(Debug)]
 pub enum Frame {
     Hello { replica: MemberId, master: MemberId, epoch: Epoch, position: LogPosition },
@@ -53,7 +56,7 @@ impl Link {
         }
         let Some(delay) = env.transit(self.near.host, self.far.host) else {
             self.is_broken = true;
-            env.after(0..=400 * MS, Happening::Data(self.far, self.input(Frame::Closed)));
+            env.after(0..=LINK_LIMIT, Happening::Data(self.far, self.input(Frame::Closed)));
             self.time_out(env);
             return None;
         };
@@ -72,7 +75,7 @@ impl Link {
     }
 
     pub fn time_out(&self, env: &mut Environment) {
-        env.after(0..=400 * MS, Happening::Data(self.near, self.input(Frame::Closed)));
+        env.after(0..=LINK_LIMIT, Happening::Data(self.near, self.input(Frame::Closed)));
     }
 
     /// Turns down a link that `self.near` has dialled.
