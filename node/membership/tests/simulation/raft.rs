@@ -136,6 +136,13 @@ impl World {
         } else if topology.members.contains_key(&id) {
             let (version, assignment) = (topology.version, Assignment::of(id, &topology));
             self.tell_control(address, ControlInput::Topology { version, assignment });
+        } else if self.hosts[&address.host]
+            .process
+            .as_ref()
+            .is_some_and(|process| process.control.topology_version > 0)
+        {
+            // A late admission of the host's previous disk can take this one's place.
+            self.env.after(0..=150 * MS, Happening::Confirm(address));
         }
     }
 
