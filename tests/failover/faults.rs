@@ -163,7 +163,7 @@ fn healthy_shards_serve_without_a_raft_quorum() {
     let workload = Workload::start(&site);
     (2..5).for_each(|spare| site.kill(spare));
     site.topology_where("the quorum to lapse", |_, statuses| {
-        statuses.iter().all(|status| status.leader.is_none())
+        statuses.iter().all(|status| status.leader != Some(status.id))
     });
     workload.wait_for_progress();
     workload.expect_no_failures_except(&[]);

@@ -100,7 +100,8 @@ impl Workload {
         for load in &self.shards {
             let address = load.addresses[0].clone();
             let mut client = Client { load: load.clone(), patience: HASTE, address, connection: None };
-            for key in Vec::from_iter(load.histories.lock().unwrap().keys().cloned()) {
+            let keys = Vec::from_iter(load.histories.lock().unwrap().keys().cloned());
+            for key in keys {
                 eventually("a last read", || client.perform(&key, Request::Get));
             }
             for (key, history) in &*load.histories.lock().unwrap() {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::{fs, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::NamedTempFile;
 
 use super::{Connection, eventually};
@@ -84,6 +84,10 @@ impl Process {
     pub fn signal(&mut self, signal: Signal) {
         self.assert_running();
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+        // Its threads run on for a moment after the signal is sent.
+        if signal == Signal::STOP {
+            waitid(WaitId::Pid(Pid::from_child(&self.child)), WaitIdOptions::STOPPED).unwrap();
+        }
     }
 
     #[track_caller]

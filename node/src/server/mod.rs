@@ -18,6 +18,7 @@ mod sockets;
 mod turn;
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Receiver;
 
 use levee_engine::Engine;
@@ -69,7 +70,9 @@ impl Server {
     /// A member has a coupling to its control thread.
     pub fn run(self, coupling: Option<DataEnd>) {
         let ending = self.surroundings.ending.clone();
-        ending.send(self.serve(coupling)).ok();
+        // As a release build does anyway: without this thread the process would only seem alive.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.serve(coupling)));
+        ending.send(outcome.unwrap_or_else(|_| std::process::abort())).ok();
     }
 
     fn serve(self, coupling: Option<DataEnd>) -> Result<(), NodeError> {
