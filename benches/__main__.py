@@ -8,19 +8,31 @@ import sys
 from collections.abc import Callable
 
 from .data_types import types
+from .failover import failover
 from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .messaging import messaging
 from .pauses import pauses
 from .persistence import persistence
 from .plan import Plan
+from .replication import replication
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
 
 SUITES: dict[str, Callable[[Plan], None]] = {
     suite.__name__: suite
-    for suite in (strings, types, messaging, memory, pauses, persistence, router)
+    for suite in (
+        strings,
+        types,
+        messaging,
+        memory,
+        pauses,
+        persistence,
+        replication,
+        failover,
+        router,
+    )
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]
 

@@ -17,13 +17,14 @@ PORTS = range(16_000, 22_000)
 
 LOAD_CORE = min(os.sched_getaffinity(0))
 SERVER_CORE = max(os.sched_getaffinity(0))
+BOTH_CORES = f"{LOAD_CORE},{SERVER_CORE}"
 
 
 class BenchError(Exception):
     """A measurement could not be made."""
 
 
-def pinned(core: int, command: Sequence[object]) -> list[str]:
+def pinned(core: int | str, command: Sequence[object]) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
 
 
@@ -76,7 +77,7 @@ class Process:
 
 
 @contextmanager
-def spawn(core: int, command: Sequence[object], folder: Path) -> Iterator[Process]:
+def spawn(core: int | str, command: Sequence[object], folder: Path) -> Iterator[Process]:
     log = folder / "output.log"
     with (
         log.open("wb") as output,

@@ -75,7 +75,7 @@ class Server:
 
 @contextmanager
 def launch(
-    name: str, port: int, core: int, command: Callable[[Path], Sequence[object]]
+    name: str, port: int, core: int | str, command: Callable[[Path], Sequence[object]]
 ) -> Iterator[Server]:
     """Runs `command(folder)` in a temporary folder."""
     with (

@@ -154,9 +154,9 @@ fn mistakes_in_options_and_files_are_explained() {
     let dir = TempDir::new().unwrap();
     fs::write(dir.path().join("typo.toml"), "[[member]]\nname = 'a'\nprot = 7000\n").unwrap();
     for (args, expected) in [
-        ("up --replicas 1", "no replication; use --replicas 0"),
+        ("up --replicas 16", "16 is not in 0..=15"),
         ("up --shards 0", "0 is not in 1..=409"),
-        ("up --base-port 55534", "use a --base-port up to 55533"),
+        ("up --base-port 55534", "use a --base-port up to 55530"),
         (
             "up --router-port 7001",
             "127.0.0.1:7001 is both the port of \"node-2\" and the port of \"router-1\"",

@@ -120,7 +120,7 @@ impl Report {
                 },
                 shard: shard.map(|shard| shard.name.clone()),
                 in_sync: shard.filter(|shard| shard.master != id).map(|shard| shard.in_sync.contains(&id)),
-                voter: member.raft_role == RaftRole::Voter,
+                voter: status(id).map_or(member.raft_role == RaftRole::Voter, |status| status.votes),
                 state: state(id),
             }
         });

@@ -25,7 +25,7 @@ pub struct Shape {
     #[arg(long, value_name = "N", default_value_t = SHARDS, value_parser = value_parser!(u16).range(1..=MAX_SHARDS as i64))]
     shards: u16,
     /// Replicas of each shard
-    #[arg(long, value_name = "N", default_value_t = REPLICAS, value_parser = value_parser!(u16).range(..=MAX_REPLICAS))]
+    #[arg(long, value_name = "N", default_value_t = REPLICAS, value_parser = value_parser!(u16).range(0..=MAX_REPLICAS))]
     replicas: u16,
     /// The first master's port; the other masters and then the replicas follow it, and each also listens on its port + 10000
     #[arg(long, value_name = "PORT", default_value_t = BASE_PORT, value_parser = value_parser!(u16).range(1..))]

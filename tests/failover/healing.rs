@@ -1,7 +1,5 @@
 //! What a cluster repairs by itself.
 
-use levee_common::topology::RaftRole;
-
 use super::site::{PAIR, Plan};
 use super::workload::Workload;
 use crate::support::{Process, levee, wait_until};
@@ -9,19 +7,19 @@ use crate::support::{Process, levee, wait_until};
 #[test]
 fn a_spare_replaces_a_dead_copy_and_a_learner_its_vote() {
     let mut site = Plan { spares: 4, ..PAIR }.start();
-    let (workload, dead) = (Workload::start(&site), site.shard(0).master);
-    site.kill(0);
-    let topology = site.topology_where("the repairs", |topology, _| {
-        topology.shard_of(dead).is_none() && topology.members[&dead].raft_role == RaftRole::Learner
+    let (workload, dead) = (Workload::start(&site), *site.shard(0).in_sync.first().unwrap());
+    site.kill(1);
+    site.topology_where("the repairs", |topology, statuses| {
+        topology.shard_of(dead).is_none() && statuses.iter().filter(|status| status.votes).count() == 5
     });
-    assert_eq!((topology.voters().count(), site.replica(0)), (5, 2));
+    assert_eq!(site.replica(0), 2);
     // Without the learner's vote, two more deaths would be too many.
-    [3, 1].into_iter().for_each(|node| site.kill(node));
-    assert_eq!(site.wait_for_successor(0, 1), 2);
+    [3, 4].into_iter().for_each(|node| site.kill(node));
+    wait_until("a failover", || site.connect(2).call("CLUSTER FAILOVER").contains("to a replica"));
     workload.check();
 
-    site.start(0);
-    wait_until("its old keys to go", || site.connect(0).call("DBSIZE") == ":0\r\n");
+    site.start(1);
+    wait_until("its old keys to go", || site.connect(1).call("DBSIZE") == ":0\r\n");
 }
 
 #[test]

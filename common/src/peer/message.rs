@@ -102,6 +102,8 @@ pub struct MemberStatus {
     pub confirmed: bool,
     /// The Raft leader, if it has heard from one lately.
     pub leader: Option<MemberId>,
+    /// Whether Raft counts its vote, which follows the topology's word by a moment.
+    pub votes: bool,
     /// Whether it is a master that answers for its slots at present.
     pub is_serving: bool,
     pub position: LogPosition,

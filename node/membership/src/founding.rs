@@ -11,14 +11,16 @@ pub(crate) const MAX_VOTERS: usize = 5;
 /// The version of a topology that nothing has changed yet.
 pub(crate) const FOUNDING_VERSION: u64 = 1;
 
-/// The members that vote: witnesses first, then whoever adds the least used zone and host.
+/// The members that vote: witnesses first, then whoever adds the least used zone and host. Among
+/// those, replicas come before masters, whose loss is when a quorum is needed.
 pub fn voters(file: &ClusterFile) -> Vec<&MemberSpec> {
     let mut chosen = Vec::<&MemberSpec>::new();
     while chosen.len() < MAX_VOTERS {
         let next = file.members.iter().filter(|member| !chosen.contains(member)).min_by_key(|member| {
             let in_zone = chosen.iter().filter(|voter| voter.zone == member.zone).count();
             let on_host = chosen.iter().filter(|voter| voter.host == member.host).count();
-            (!member.witness, in_zone, on_host, &member.name)
+            let is_master = file.shards.iter().any(|shard| shard.master == member.name);
+            (!member.witness, in_zone, on_host, is_master, &member.name)
         });
         let Some(next) = next else { break };
         chosen.push(next);
@@ -113,6 +115,14 @@ pub(crate) mod tests {
         let (a, b, c) = ("zone = 'a'", "zone = 'b'", "zone = 'c'");
         assert_eq!(voter_names(&[a, a, a, a, b, b, b, c]), ["m0", "m4", "m7", "m1", "m5"]);
         assert_eq!(voter_names(&["", "", "", "", "", "host = 'far'"]), ["m0", "m5", "m1", "m2", "m3"]);
+    }
+
+    #[test]
+    fn the_loss_of_every_master_leaves_a_quorum() {
+        let file =
+            ClusterFile::parse(include_str!("../../../cluster.toml"), "cluster.toml".as_ref()).unwrap();
+        let names = Vec::from_iter(voters(&file).iter().map(|voter| &*voter.name));
+        assert_eq!(names, ["node-4", "node-5", "node-6", "node-1", "node-2"]);
     }
 
     #[test]

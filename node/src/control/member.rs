@@ -118,6 +118,7 @@ impl LocalMember {
             topology: self.consensus.get().map(Consensus::topology),
             confirmed: self.confirmed.borrow().is_some(),
             leader: self.leader(),
+            votes: self.consensus.get().is_some_and(Consensus::votes),
             is_serving: self.gauges.is_serving.load(Ordering::Relaxed),
             position: self.gauges.position(),
         }

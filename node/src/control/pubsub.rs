@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = 32 << 10;
 const INCOMING_PIECES: usize = 4;
 const OUTGOING_BATCHES: usize = 2;
 /// An idle link carries empty frames, or one to a host that has restarted would never be found dead.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(2);
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 
 /// Follows the confirmed topology, with a task for each member in it.

@@ -155,6 +155,12 @@ impl Consensus {
             .then_some(leader)
     }
 
+    /// Whether this member is a voter, with no change of voters half done.
+    pub fn votes(&self) -> bool {
+        let configuration = self.raft.server_metrics().borrow_watched().membership_config.clone();
+        matches!(&configuration.membership().get_joint_config()[..], [voters] if voters.contains(&NodeId(self.id)))
+    }
+
     /// Elects a new leader at once, if `member` was the leader. Its port must have refused a connection.
     ///
     /// Voters would otherwise sit out its lease and an election timeout. No read rests on that lease, so

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use levee_common::topology::{MemberId, Topology};
+use levee_common::topology::{MemberId, RaftRole, Topology};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
@@ -19,12 +19,15 @@ use tokio::time::timeout;
 
 use super::rpc::{Appended, Rpc};
 use super::state_machine::State;
-use super::{NodeId, Snapshot, Types, Vote};
+use super::{LogId, NodeId, Snapshot, Types, Vote};
 use crate::metadata::Metadata;
 
 /// Used in place of openraft's deadlines, which are one heartbeat long: a follower whose fsync takes
 /// longer than that would never be heard.
 pub(super) const RPC_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Added between a learner's heartbeats. It starts no election, and a big cluster is nearly all learners.
+const LEARNER_REST: Duration = Duration::from_millis(450);
 
 /// Delivers a request to another member's [`Consensus::answer`](super::Consensus::answer).
 pub trait Transport: Send + Sync + 'static {
@@ -70,13 +73,14 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, NodeId(id): NodeId, _: &EmptyNode) -> Peer {
-        Peer { network: self.clone(), id }
+        Peer { network: self.clone(), id, last_commit: None }
     }
 }
 
 pub(super) struct Peer {
     network: Network,
     id: MemberId,
+    last_commit: Option<LogId>,
 }
 
 type RpcResult<T> = Result<T, RPCError<Types>>;
@@ -95,6 +99,14 @@ impl RaftNetworkV2<Types> for Peer {
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> RpcResult<AppendResult<Types>> {
+        let has_news = std::mem::replace(&mut self.last_commit, request.leader_commit)
+            != request.leader_commit
+            || !request.entries.is_empty();
+        let role = self.network.topology().members.get(&self.id).map(|member| member.raft_role);
+        if !has_news && role == Some(RaftRole::Learner) {
+            self.network.applied.mark_unchanged();
+            timeout(LEARNER_REST, self.network.applied.changed()).await.ok();
+        }
         Ok(self.call::<Appended>(Rpc::Append(request)).await?.into())
     }
 
