@@ -140,7 +140,9 @@ fn a_rebooted_master_waits_for_the_copy_that_may_have_more() {
     site.topology_where("its role", |_, statuses| {
         statuses.iter().any(|status| status.name == "m0" && status.confirmed)
     });
-    assert!(site.connect(0).call("GET key").starts_with("-CLUSTERDOWN"));
+    for read in ["GET key", "DBSIZE", "EVAL return(redis.call('GET','key')) 0"] {
+        assert!(site.connect(0).call(read).starts_with("-CLUSTERDOWN"), "{read}");
+    }
     site.start(1);
     site.wait_until_healthy();
     assert_eq!(site.master(0), 1);

@@ -36,7 +36,7 @@ fn a_replica_reads_only_when_asked_to_and_never_writes() {
 
 #[test]
 fn role_info_and_wait_count_real_replicas() {
-    let site = Plan { replicas: 2, ..PAIR }.start();
+    let site = Plan { replicas: 2, directives: &["--appendfsync", "always"], ..PAIR }.start();
     let (mut master, mut replica) = (site.connect(0), site.connect(1));
     master.call("SET key 1");
     assert_eq!([master.call("WAIT 2 0"), master.call("WAIT 3 10")], [":2\r\n", ":2\r\n"]);

@@ -6,7 +6,7 @@ use std::mem;
 use levee_common::command::{CommandError, PersistenceError};
 use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
 
-use crate::client::{Mode, Serial};
+use crate::client::{Client, Mode, Serial};
 use crate::log::{Dependency, LogOffset};
 use crate::rdb::Encoder;
 use crate::replication::Serving;
@@ -177,6 +177,16 @@ impl Engine {
         let was_given = mem::take(&mut client.was_attended) && self.gate.serving != Serving::Standby;
         let offset = if was_given { self.store.changes.effects.head() } else { client.dependency.offset };
         Dependency { offset, acknowledges: mem::take(&mut client.dependency.acknowledges) }
+    }
+
+    /// Closes the clients whose output is still withheld here, and rests on log that has not settled.
+    pub fn kill_unsettled_subscribers(&mut self) {
+        let is_unsettled = |client: &Client| {
+            client.mode.contains(Mode::WITHHELD) && client.dependency.offset > self.settled()
+        };
+        let unsettled =
+            Vec::from_iter(self.clients.iter().filter(|(_, client)| is_unsettled(client)).map(|(id, _)| id));
+        unsettled.into_iter().for_each(|id| self.kill(id));
     }
 
     /// Starts a snapshot of this moment. The log must just have been cut.

@@ -169,7 +169,8 @@ impl Engine {
         match slot_of(placement, client.database) {
             Err(error) => Some(error),
             Ok(Some(slot)) if needs_master || !cluster.mirrors(slot) => Some(cluster.redirect(slot)),
-            Ok(None) if gate::does(client, call.spec, Flags::WRITE | Flags::READONLY) => {
+            // A script may use keys that it has not declared.
+            Ok(None) if gate::uses_data(call.spec) && call.spec.group != Group::PubSub => {
                 cluster.view.as_ref().is_none_or(is_listed_as_master).then_some(CommandError::ClusterDown)
             }
             Ok(_) => None,

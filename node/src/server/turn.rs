@@ -74,7 +74,10 @@ impl Sockets {
 
     /// Stops waiting for a log that has failed. Replies that would have acknowledged a write become `error`.
     pub fn give_up_holding(&mut self, error: impl Display, engine: &mut Engine) {
-        engine.settle(engine.store.changes.effects.head());
+        if engine.settled() < engine.store.changes.effects.head() {
+            engine.kill_unsettled_subscribers();
+            engine.settle(engine.store.changes.effects.head());
+        }
         self.revisit_held(engine, |outbound| outbound.retract(&error));
     }
 

@@ -24,6 +24,8 @@ pub enum Paused {
 #[derive(Debug, Default)]
 pub struct Gate {
     pause: Option<(Paused, UnixMillis)>,
+    /// Asked for in the running transaction, whose writes still need expired keys to be removed.
+    pub pauses_to_come: Vec<(Paused, UnixMillis)>,
     /// The answer to most commands while a script is serving them from the middle of its run.
     pub busy: Option<CommandError>,
     pub is_loading: bool,
@@ -89,7 +91,7 @@ impl Gate {
     }
 }
 
-fn uses_data(spec: &Spec) -> bool {
+pub(crate) fn uses_data(spec: &Spec) -> bool {
     !spec.keys.is_empty() || spec.is(Flags::WRITE | Flags::READONLY) || spec.command == EXEC
 }
 
@@ -139,7 +141,7 @@ impl Engine {
     }
 
     pub(crate) fn unpause(&mut self) {
-        self.adjust_gate(|gate| gate.pause = None);
+        self.adjust_gate(|gate| (gate.pause, gate.pauses_to_come) = (None, Vec::new()));
         self.release_held();
     }
 

@@ -50,5 +50,8 @@ fn exec(cx: &mut Context<'_>, reply: &mut Reply) -> Outcome {
     let mut inner = cx.inner();
     queue.for_each(|call| inner.serve_plainly(call, reply));
     cx.client().transaction.queue = queue;
+    while let Some((paused, end)) = cx.engine.gate.pauses_to_come.pop() {
+        cx.engine.pause(paused, end);
+    }
     Ok(())
 }

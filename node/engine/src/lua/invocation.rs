@@ -55,7 +55,6 @@ pub struct Session<'r> {
     pub slot: Option<Slot>,
     /// The protocol in which it sees the replies to its commands.
     pub protocol: Protocol,
-    pub logs_effects: bool,
     pub has_written: bool,
     pub last_command_error: Option<Box<[u8]>>,
 }
@@ -106,7 +105,6 @@ impl Invocation<'_> {
             client: cx.client,
             slot: (!self.keys.is_empty()).then(|| cx.engine.store.slot()),
             protocol: Protocol::Resp2,
-            logs_effects: true,
             has_written: false,
             last_command_error: None,
         };

@@ -18,7 +18,7 @@ impl Store {
                 return Some(from);
             }
             cost += 1;
-            if keeps(slot) || self.databases[0].slot(slot).len() == 0 {
+            if keeps(slot) || self.databases[0].slot(slot).is_empty() {
                 from = end;
                 continue;
             }

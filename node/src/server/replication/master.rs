@@ -99,6 +99,8 @@ impl Master {
             Ok(())
         };
         self.retain(engine, receive, report);
+        // Before any flush can trim what a replica has just been promised.
+        self.limit(engine);
         let (head, time) = (engine.store.changes.effects.head(), engine.store.now());
         let level = engine
             .replication

@@ -17,7 +17,7 @@ use levee_common::topology::{MemberId, Shard, Topology};
 use levee_engine::log::{Epoch, LogOffset, LogPosition, Replayer};
 use levee_engine::replication::{Serving, Uplink};
 use levee_engine::{Backlog, Engine};
-use levee_membership::shard::{Condition, Duty, Event, Fitness, Integrity, Orders, Role, Service};
+use levee_membership::shard::{Condition, Duty, Event, Fitness, Integrity, Moment, Orders, Role, Service};
 use tokio::sync::oneshot;
 
 use self::intake::Intake;
@@ -34,6 +34,7 @@ pub struct Replication {
     master: Option<Master>,
     intake: Option<Intake>,
     image: Option<IncomingImage>,
+    next_uplink: Moment,
     replayer: Option<Replayer>,
     integrity: Integrity,
     /// It has been told to stop, and is leaving the shard to the others.
@@ -54,6 +55,7 @@ impl Replication {
             master,
             intake,
             image,
+            next_uplink: Moment::PAST,
             replayer,
             integrity: Integrity::Doubtful,
             is_leaving: false,
@@ -90,6 +92,7 @@ impl Replication {
         if let Some(master) = self.master.take_if(|master| Some(master.orders.epoch) != led) {
             master.resign(engine);
             sockets.drop_held(engine);
+            engine.kill_unsettled_subscribers();
             engine.set_serving(Serving::Paused);
         }
         sockets.lease = led.map(|_| lease);
@@ -149,7 +152,10 @@ impl Replication {
         sockets: &Sockets,
     ) {
         let is_wanted = matches!(self.duty.role, Role::Follow { epoch: followed, .. } if followed == epoch);
+        // Its position would count as an acknowledgement of what a failing disk has refused.
+        let is_able = self.reported.fitness != Fitness::Unfit && coupling::now() >= self.next_uplink;
         if is_wanted
+            && is_able
             && self.intake.is_none()
             && self.image.is_none()
             && let Ok(socket) = sockets.watch(socket)
@@ -241,6 +247,7 @@ impl Replication {
     /// Ends a turn: tells the control thread what has changed.
     #[inline]
     pub fn conclude(&mut self, engine: &mut Engine, storage: &mut Storage) {
+        self.acknowledge_syncs(engine, storage);
         let gauges = &self.coupling.gauges;
         gauges.turns.store(gauges.turns.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         gauges.set_position(engine.store.changes.effects.position());

@@ -1,5 +1,7 @@
 //! Following a master: writing its log, acknowledging that, applying it, and starting over from an image.
 
+use std::time::Duration;
+
 use levee_engine::log::Replayer;
 use levee_engine::replication::Uplink;
 use levee_engine::{Engine, Host};
@@ -8,9 +10,12 @@ use levee_membership::shard::{Fitness, Integrity};
 use super::Replication;
 use super::intake::{Intake, Opening};
 use super::wire::{Acknowledgement, LinkError};
-use crate::NodeError;
 use crate::persistence::{Storage, StorageError};
 use crate::server::sockets::{Sockets, Stir};
+use crate::{NodeError, coupling};
+
+/// Each try costs the master a walk.
+const IMAGE_RETRY: Duration = Duration::from_secs(10);
 
 impl Replication {
     #[inline]
@@ -57,10 +62,30 @@ impl Replication {
         if let Some(cause) = storage.fault() {
             return Err(std::io::Error::other(cause).into());
         }
+        adopted.and(self.acknowledge(intake, engine, storage))
+    }
+
+    #[inline]
+    fn acknowledge(
+        &mut self,
+        intake: &mut Intake,
+        engine: &Engine,
+        storage: &Storage,
+    ) -> Result<(), LinkError> {
         self.coupling.gauges.set_position(engine.store.changes.effects.position());
         let written = storage.safe(engine);
         self.integrity.reach(written);
-        adopted.and(intake.acknowledge(Acknowledgement { written, synced: engine.persistence.synced }))
+        intake.acknowledge(Acknowledgement { written, synced: engine.persistence.synced })
+    }
+
+    /// Tells the master of a sync that has ended during this turn.
+    #[inline]
+    pub(super) fn acknowledge_syncs(&mut self, engine: &mut Engine, storage: &Storage) {
+        if let Some(mut intake) = self.intake.take_if(|_| storage.fault().is_none()) {
+            let outcome = self.acknowledge(&mut intake, engine, storage);
+            self.intake = Some(intake);
+            outcome.unwrap_or_else(|error| self.lose_master(&error, engine));
+        }
     }
 
     pub(super) fn lose_master(&mut self, error: &LinkError, engine: &mut Engine) {
@@ -88,6 +113,7 @@ impl Replication {
         if let Err(error) = outcome {
             if !matches!(error, StorageError::Interrupted) {
                 tracing::error!("cannot keep the master's copy: {error}");
+                self.next_uplink = coupling::now() + IMAGE_RETRY;
             }
             self.drop_uplink(engine);
             return Ok(());

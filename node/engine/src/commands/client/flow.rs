@@ -7,7 +7,7 @@ use crate::UnixMillis;
 use crate::client::gate::Paused;
 use crate::client::{Mode, Serial};
 use crate::commands::{Outcome, timeout};
-use crate::context::Context;
+use crate::context::{Context, Nesting};
 
 pub fn pause(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let duration = args.bytes()?;
@@ -19,6 +19,7 @@ pub fn pause(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Out
     let now = cx.engine.store.now();
     match timeout::in_millis(duration, now)? {
         UnixMillis::NEVER if duration == b"0" => {}
+        end if cx.nesting == Nesting::Inner => cx.engine.gate.pauses_to_come.push((paused, end)),
         end => cx.engine.pause(paused, end),
     }
     reply.ok();

@@ -105,7 +105,10 @@ fn execute(cx: &mut Context<'_>, session: &mut Session<'_>, request: &[&[u8]], r
         Ok(spec) => {
             let call = cx.engine.call_of(spec, request);
             match admit(cx, session, call) {
-                Ok(slot) => return execute_admitted(cx, session, call, slot, reply),
+                Ok(slot) => {
+                    session.has_written |= spec.is(Flags::WRITE);
+                    return cx.execute(call, slot, reply);
+                }
                 Err(refusal) => (Some(spec), refusal),
             }
         }
@@ -114,21 +117,6 @@ fn execute(cx: &mut Context<'_>, session: &mut Session<'_>, request: &[&[u8]], r
     };
     cx.engine.stats.count_rejection(spec, &refusal);
     reply.error(refusal);
-}
-
-#[inline]
-fn execute_admitted(
-    cx: &mut Context<'_>,
-    session: &mut Session<'_>,
-    call: Call<'_>,
-    slot: Slot,
-    reply: &mut Reply,
-) {
-    session.has_written |= call.spec.is(Flags::WRITE);
-    let was_logging = cx.engine.store.changes.effects.enabled;
-    cx.engine.store.changes.effects.enabled &= session.logs_effects;
-    cx.execute(call, slot, reply);
-    cx.engine.store.changes.effects.enabled = was_logging;
 }
 
 #[inline]

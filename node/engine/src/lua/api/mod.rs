@@ -129,15 +129,15 @@ fn set_protocol(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     Ok(0)
 }
 
-/// One log feeds both the disk and the replicas, so an effect that is meant for either reaches both.
+/// Every write is logged whatever the script asks for: later commands would not replay without it.
 fn set_replication(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     const INVALID: &str = "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.";
-    session(&mut run.task)?.logs_effects = match (stack.arguments(), stack.integer(1)) {
-        (1, Ok(readers @ 0..=3)) => readers != 0,
-        (1, _) => return Err(refuse(stack, run, INVALID)),
-        _ => return Err(refuse(stack, run, "ERR redis.set_repl() requires one argument.")),
-    };
-    Ok(0)
+    session(&mut run.task)?;
+    match (stack.arguments(), stack.integer(1)) {
+        (1, Ok(0..=3)) => Ok(0),
+        (1, _) => Err(refuse(stack, run, INVALID)),
+        _ => Err(refuse(stack, run, "ERR redis.set_repl() requires one argument.")),
+    }
 }
 
 fn log(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
