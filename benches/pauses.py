@@ -12,7 +12,7 @@ from functools import partial
 
 from . import load
 from .load import SET, Load
-from .machine import HOST, BenchError
+from .machine import BOTH_CORES, HOST, BenchError
 from .plan import Plan
 from .servers import LEVEE, Mode, Server, start_server
 from .table import Figure, Sample, Table
@@ -91,7 +91,8 @@ def add_findings(table: Table, scenario: str, results: dict[str, list[Findings]]
 
 
 def play(scenario: str, mode: Mode, plan: Plan, name: str) -> Findings:
-    with start_server(name, mode) as server:
+    # On one core, a helper thread's time slice would count as a pause of the data thread.
+    with start_server(name, mode, BOTH_CORES) as server:
         return SCENARIOS[scenario](server, plan)
 
 

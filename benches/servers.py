@@ -89,7 +89,7 @@ def launch(
 def start_server(
     name: str,
     mode: Mode,
-    core: int = SERVER_CORE,
+    core: int | str = SERVER_CORE,
     flags: Sequence[str] = NO_PERSISTENCE,
     snapshot: Path | None = None,
 ) -> Iterator[Server]:

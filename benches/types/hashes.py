@@ -19,5 +19,6 @@ WORKLOADS = (
     Mix("small", SMALL, (*MIX, "2:HGETALL {key}"), may_miss=True, target=2),
     Mix("big", BIG, MIX, may_miss=True, target=2),
     Weight("small", SMALL, payload=48),
-    Weight("big", Data(STORE, keys=1, elements=4 * MILLION), payload=48),
+    Weight("big", BIG, payload=48),
+    Weight("huge", Data(STORE, keys=1, elements=4 * MILLION), payload=48),
 )

@@ -19,5 +19,6 @@ WORKLOADS = (
     Mix("small", SMALL, (*MIX, "2:SMEMBERS {key}"), may_miss=True, target=2),
     Mix("big", BIG, MIX, target=2),
     Weight("small", SMALL, payload=16, target=None),
-    Weight("big", Data(ADD, keys=1, elements=4 * MILLION), payload=16),
+    Weight("big", BIG, payload=16),
+    Weight("huge", Data(ADD, keys=1, elements=4 * MILLION), payload=16),
 )

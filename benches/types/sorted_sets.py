@@ -22,5 +22,6 @@ WORKLOADS = (
     Mix("small", SMALL, MIX, may_miss=True, target=2),
     Mix("big", BIG, MIX, may_miss=True, target=2),
     Weight("small", SMALL, payload=PAYLOAD, target=None),
-    Weight("big", Data(ADD, keys=1, elements=4 * MILLION), payload=PAYLOAD),
+    Weight("big", BIG, payload=PAYLOAD),
+    Weight("huge", Data(ADD, keys=1, elements=4 * MILLION), payload=PAYLOAD),
 )

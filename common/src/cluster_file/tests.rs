@@ -25,10 +25,11 @@ fn parse(text: &str) -> Result<ClusterFile, ClusterFileError> {
 }
 
 #[test]
-fn the_shipped_file_has_three_shards_and_a_router() {
+fn the_shipped_file_has_three_replicated_shards_and_a_router() {
     let file = parse(SHIPPED).unwrap();
     let addresses: Vec<_> = file.members.iter().map(MemberSpec::address).collect();
-    assert_eq!(addresses, ["127.0.0.1:7000", "127.0.0.1:7001", "127.0.0.1:7002"]);
+    assert_eq!(addresses, Vec::from_iter((7000..7006).map(|port| format!("127.0.0.1:{port}"))));
+    assert!(file.shards.iter().all(|shard| shard.replicas.len() == 1));
     assert_eq!(file.members[2].peer_address(), "127.0.0.1:17002");
     assert_eq!(file.routers[0].address(), "127.0.0.1:6379");
     assert_eq!(file.member_dir(&file.members[0]), Path::new("conf/levee-data/node-1"));
@@ -81,8 +82,12 @@ fn each_mistake_is_reported_with_its_line_and_remedy() {
         ("port = 7001", "prot = 7001", "6: unknown field `prot`, expected one of `name`, `host`, `port`"),
         ("port = 7001", "", "4: missing field `port`"),
         ("port = 7001", "port = '7001'", "6: invalid type: string \"7001\", expected a whole number, without quotes"),
-        ("master = 'b'", "master = 'b'\nreplicas = ['a']", "13: unknown field `replicas`"),
-        ("[[router]]", "[router]", "13: invalid type: map, expected a sequence; write each table with double brackets"),
+        ("master = 'b'", "master = 'b'\nreplicas = ['a']", "13: \"a\" is the master of \"one\" already"),
+        ("master = 'b'", "master = 'b'\nreplicas = 'a'", "13: invalid type: string \"a\", expected a sequence; write a list in brackets"),
+        ("7001", "7001\nspare = true", "5: member \"b\" is a spare, yet has a job"),
+        ("[[member]]", "durability = 'fast'\n[[member]]", "1: unknown variant `fast`, expected `sync` or `async`"),
+        ("[[member]]", "shard_loss_seconds = 5\n[[member]]", "1: shard_loss_seconds has no effect while lost shards are waited for"),
+        ("[[router]]", "[router]", "13: invalid type: map, expected a sequence; write a list in brackets, and each table with double brackets"),
         ("name = 'b'", "name = 'A'", "5: the name \"A\" is used twice; rename one of the two"),
         ("name = 'two'", "name = 'one'", "11: the name \"one\" is used twice"),
         ("name = 'b'", "name = '../b'", "5: \"../b\" cannot be a name; use up to 64 ASCII letters"),

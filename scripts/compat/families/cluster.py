@@ -70,6 +70,7 @@ FAMILY = Family(
         Rule("CLUSTER HELP", check=help_text, weight=0.1, via=Via.DIRECT),
         Rule("CLUSTER REPLICAS", b"0" * 40, weight=0.1, via=Via.DIRECT),
         Rule("CLUSTER SLAVES", b"nobody", weight=0.1, via=Via.DIRECT),
+        Rule("CLUSTER FAILOVER", one_of(b"FORCE", b"TAKEOVER", b"x"), weight=0.1, via=Via.DIRECT),
         Rule("ASKING", weight=0.1, via=Via.DIRECT),
         Rule("READONLY", weight=0.1, via=Via.MEMBER),
         Rule("READWRITE", weight=0.1, via=Via.MEMBER),
