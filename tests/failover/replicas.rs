@@ -159,6 +159,30 @@ fn replication_needs_no_log_on_the_disk() {
 }
 
 #[test]
+fn a_replica_that_rewrites_its_log_under_writes_to_a_big_value_loses_nothing() {
+    let mut site = PAIR.start();
+    let (mut master, mut replica) = (site.connect(0), reader(&site, 1));
+    master.send(&["EVAL", "for n = 1, 100000 do redis.call('HSET', KEYS[1], n, n) end", "1", "big"]);
+    master.reply();
+    let mut count = 0;
+    for rewrites in 1..=3 {
+        replica.call("BGREWRITEAOF");
+        wait_until("the rewrite", || {
+            (0..20).for_each(|_| assert!(master.call("HINCRBY big count 1").starts_with(':')));
+            count += 20;
+            replica.field("INFO persistence", "aof_rewrites").parse::<u32>().unwrap() >= rewrites
+        });
+    }
+    let expected = format!("${}\r\n{count}\r\n", count.to_string().len());
+    site.wait_until_healthy();
+    wait_until("every write to be applied", || replica.call("HGET big count") == expected);
+    site.kill_all();
+    [1, 2].into_iter().for_each(|node| site.start(node));
+    site.wait_for_successor(0, 0);
+    assert_eq!(site.connect(1).call("HGET big count"), expected);
+}
+
+#[test]
 fn with_async_durability_a_reply_waits_for_no_replica() {
     let mut site = Plan { settings: "durability = 'async'", ..PAIR }.start();
     let mut master = site.connect(0);

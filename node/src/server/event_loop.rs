@@ -104,7 +104,7 @@ impl EventLoop {
     }
 
     fn turn(&mut self) -> Result<ControlFlow<()>, NodeError> {
-        self.read_mail();
+        self.read_mail()?;
         let is_idle = !self.sockets.has_work();
         if let Some(replication) = &mut self.replication
             && replication.receive(&mut self.engine, &mut self.sockets, &mut self.storage)?
@@ -133,22 +133,25 @@ impl EventLoop {
         self.links.exchange(engine);
         self.run_errands();
         self.sockets.attend(&mut self.engine);
-        let flow = self.stop_if_due();
+        let flow = self.stop_if_due()?;
         self.replication
             .iter_mut()
             .for_each(|replication| replication.conclude(&mut self.engine, &mut self.storage));
         Ok(flow)
     }
 
-    fn read_mail(&mut self) {
-        let Self { engine, sockets, storage, replication: Some(replication), .. } = self else { return };
+    fn read_mail(&mut self) -> Result<(), NodeError> {
+        let Self { engine, sockets, storage, replication: Some(replication), .. } = self else {
+            return Ok(());
+        };
         while let Some(message) = self.next_message.take().or_else(|| self.messages.try_recv().ok()) {
             match message {
                 Message::Instructions(ref instructions) if replication.is_occupied(instructions, engine) => {
-                    return self.next_message = Some(message);
+                    self.next_message = Some(message);
+                    break;
                 }
                 Message::Instructions(instructions) => {
-                    replication.obey(instructions, engine, sockets, storage)
+                    replication.obey(instructions, engine, sockets, storage)?
                 }
                 Message::Uplink(epoch, socket, control) => {
                     replication.add_uplink(epoch, socket, control, engine, sockets)
@@ -160,6 +163,7 @@ impl EventLoop {
                 Message::Renewed => {}
             }
         }
+        Ok(())
     }
 
     /// Sends and writes the log, once for all clients, and sends the replies that no longer wait for it.
@@ -199,7 +203,7 @@ impl EventLoop {
         }
     }
 
-    fn stop_if_due(&mut self) -> ControlFlow<()> {
+    fn stop_if_due(&mut self) -> Result<ControlFlow<()>, NodeError> {
         if let Some(how) = self.sockets.surroundings.mailbox.stop_request().take() {
             Departure::begin(&mut self.departure, how);
         }
@@ -210,16 +214,21 @@ impl EventLoop {
                 .is_none_or(|replication| departure.is_due(replication.is_needed(engine), engine))
         });
         replication.iter_mut().for_each(|replication| replication.is_leaving = self.departure.is_some());
-        let Some(Departure { how, askers, .. }) = departure else { return Continue(()) };
-        self.shut_down(how)?;
+        let Some(Departure { how, askers, .. }) = departure else { return Ok(Continue(())) };
+        if let Some(replication) = replication {
+            replication.catch_up(engine, &self.sockets)?;
+            replication.make_way(engine);
+        }
+        if self.shut_down(how).is_break() {
+            return Ok(Break(()));
+        }
         askers.into_iter().for_each(|asker| self.engine.answer(asker, Err(PersistenceError::ShutdownFailed)));
         self.sockets.attend(&mut self.engine);
-        Continue(())
+        Ok(Continue(()))
     }
 
     /// Breaks unless stopping would lose data.
     fn shut_down(&mut self, how: Shutdown) -> ControlFlow<()> {
-        self.replication.iter_mut().for_each(|replication| replication.make_way(&mut self.engine));
         let copied = self.replicate();
         match self.storage.close(how, &mut self.engine) {
             Ok(()) => self.sockets.release(copied, &mut self.engine),

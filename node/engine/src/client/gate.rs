@@ -3,8 +3,7 @@
 
 use std::mem;
 
-use levee_common::command::{Command, CommandError, Flags, KeyFlags, Spec, TransactionCommand};
-use levee_common::slot::Slot;
+use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand};
 
 use super::{Client, Mode, Serial};
 use crate::context::Call;
@@ -170,14 +169,9 @@ impl Engine {
 
     /// Whether a command would alter a big value that the walk still needs, which would mean copying it.
     fn disturbs_walk(&mut self, id: ClientId, call: Call<'_>) -> bool {
-        let (client, store) = (&self.clients[id], &mut self.store);
-        let mut disturbs = false;
+        let (client, mut disturbs) = (&self.clients[id], false);
         let mut check = |call: Call<'_>| {
-            for (index, flags) in call.spec.key_positions(call.request).filter(|_| call.spec.is(WRITES)) {
-                let key = call.request[index];
-                let slot = if self.cluster.is_some() { Slot::of_key(key) } else { Slot::default() };
-                disturbs |= flags.contains(KeyFlags::RW) && store.walk_needs(client.database, slot, key);
-            }
+            disturbs |= self.store.is_needed_by_walk(client.database, call.spec, call.request)
         };
         match client.mode.contains(Mode::QUEUING) {
             false => check(call),

@@ -5,7 +5,8 @@
 use std::mem;
 use std::time::Duration;
 
-use levee_common::resp::MAX_BULK_LEN;
+use levee_common::command;
+use levee_common::resp::{Frame, MAX_BULK_LEN, RequestParser};
 
 use super::record;
 use crate::client::gate::Gate;
@@ -93,6 +94,30 @@ impl Replayer {
                 Some(Pause::Yielded | Pause::OutputFull | Pause::NeedsOwnRun) => {}
             }
         }
+    }
+}
+
+impl Engine {
+    /// Whether applying a record now would copy a big value for the sake of a snapshot.
+    #[inline]
+    pub fn record_disturbs_walk(&mut self, mut payload: &[u8]) -> bool {
+        let (mut database, mut request, mut disturbs) = (0, Vec::new(), false);
+        while self.store.is_walking()
+            && let Ok(Frame::Array { len }) = RequestParser::default().parse(payload, &mut request)
+        {
+            match (&request[..], command::resolve(&request)) {
+                ([b"SELECT", index], _) => {
+                    database = str::from_utf8(index).ok().and_then(|index| index.parse().ok()).unwrap_or(0)
+                }
+                (_, Ok(spec)) if database < self.store.databases().len() => {
+                    disturbs |= self.store.is_needed_by_walk(database, spec, &request);
+                }
+                _ => {}
+            }
+            payload = &payload[len..];
+            request.clear();
+        }
+        disturbs
     }
 }
 

@@ -8,6 +8,7 @@
 use std::collections::VecDeque;
 use std::mem;
 
+use levee_common::command::{Flags, KeyFlags, Spec};
 use levee_common::slot::Slot;
 
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
@@ -214,6 +215,18 @@ impl Store {
         if let Some(walk) = &mut self.changes.snapshots.walk {
             walk.image = None;
         }
+    }
+
+    /// Whether a request would alter a big value that the walk still needs.
+    pub(crate) fn is_needed_by_walk(&mut self, database: usize, spec: &Spec, request: &[&[u8]]) -> bool {
+        let (is_by_slot, mut is_needed) = (self.databases[database].is_by_slot(), false);
+        for (index, flags) in
+            spec.key_positions(request).filter(|_| spec.is(Flags::WRITE | Flags::MAY_REPLICATE))
+        {
+            let slot = if is_by_slot { Slot::of_key(request[index]) } else { Slot::default() };
+            is_needed |= flags.contains(KeyFlags::RW) && self.walk_needs(database, slot, request[index]);
+        }
+        is_needed
     }
 
     /// Whether the walk has yet to finish with a key's big value. If so, it turns to that value next.

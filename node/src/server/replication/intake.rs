@@ -40,8 +40,6 @@ pub struct Intake {
     inbox: Vec<u8>,
     /// The log's next bytes.
     records: Vec<u8>,
-    /// How much of those the log has taken.
-    adopted: usize,
     outbox: Vec<u8>,
     acknowledged: Option<Acknowledgement>,
     _control: oneshot::Sender<()>,
@@ -54,7 +52,6 @@ impl Intake {
             phase: Phase::Opening,
             inbox: Vec::new(),
             records: Vec::new(),
-            adopted: 0,
             outbox: position.to_bytes().into(),
             acknowledged: None,
             _control: control,
@@ -191,30 +188,18 @@ impl Intake {
     /// Adds the whole records that have come to this copy's own log.
     #[inline]
     pub fn adopt(&mut self, engine: &mut Engine) -> Result<(), LinkError> {
-        let effects = &mut engine.store.changes.effects;
-        while let Some((header, rest)) = self.records[self.adopted..].split_first_chunk() {
+        let (effects, mut adopted) = (&mut engine.store.changes.effects, 0);
+        while let Some((header, rest)) = self.records[adopted..].split_first_chunk() {
             let header = Header::parse(header, effects.head()).ok_or(LinkError::Malformed)?;
             let Some(payload) = rest.get(..header.payload_len as usize) else { break };
             if !header.vouches_for(payload) {
                 return Err(LinkError::Malformed);
             }
             effects.adopt(payload);
-            self.adopted += HEADER_LEN + payload.len();
+            adopted += HEADER_LEN + payload.len();
         }
-        Ok(())
-    }
-
-    /// Hands over the payload of each record that has been adopted since the last call.
-    #[inline]
-    pub fn for_each_adopted<E>(&mut self, mut apply: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let mut rest = &self.records[..self.adopted];
-        while let Some((header, after)) = rest.split_first_chunk() {
-            let payload;
-            (payload, rest) = after.split_at(Header::payload_len_of(header));
-            apply(payload)?;
-        }
-        if self.adopted > 0 {
-            self.records.drain(..std::mem::take(&mut self.adopted));
+        if adopted > 0 {
+            self.records.drain(..adopted);
             self.records.shrink_to(TURN_BYTES * 2);
         }
         Ok(())

@@ -2,6 +2,7 @@
 //!
 //! The log travels on this thread's own sockets, so a write costs no hand-over between threads.
 
+mod applier;
 mod intake;
 mod master;
 mod outlet;
@@ -14,12 +15,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use levee_common::topology::{MemberId, Shard, Topology};
-use levee_engine::log::{Epoch, LogOffset, LogPosition, Replayer};
+use levee_engine::log::{Epoch, LogOffset, LogPosition};
 use levee_engine::replication::{Serving, Uplink};
 use levee_engine::{Backlog, Engine};
 use levee_membership::shard::{Condition, Duty, Event, Fitness, Integrity, Moment, Orders, Role, Service};
 use tokio::sync::oneshot;
 
+use self::applier::Applier;
 use self::intake::Intake;
 use self::master::Master;
 use super::sockets::{Sockets, Stir};
@@ -35,7 +37,7 @@ pub struct Replication {
     intake: Option<Intake>,
     image: Option<IncomingImage>,
     next_uplink: Moment,
-    replayer: Option<Replayer>,
+    applier: Applier,
     integrity: Integrity,
     /// It has been told to stop, and is leaving the shard to the others.
     pub is_leaving: bool,
@@ -47,7 +49,7 @@ impl Replication {
         engine.set_serving(Serving::Standby);
         // Loading fills it, so that after a restart of all copies those that are behind need no image.
         engine.store.changes.effects.backlog.size = engine.config().backlog_bytes;
-        let (view, duty, master, intake, image, replayer, reported) = Default::default();
+        let (view, duty, master, intake, image, reported) = Default::default();
         Self {
             coupling,
             view,
@@ -56,7 +58,7 @@ impl Replication {
             intake,
             image,
             next_uplink: Moment::PAST,
-            replayer,
+            applier: Applier::new(engine),
             integrity: Integrity::Doubtful,
             is_leaving: false,
             reported,
@@ -86,7 +88,8 @@ impl Replication {
         engine: &mut Engine,
         sockets: &mut Sockets,
         storage: &mut Storage,
-    ) {
+    ) -> Result<(), NodeError> {
+        self.catch_up(engine, sockets)?;
         let Instructions { me, topology, duty, lease } = instructions;
         let led = if let Role::Lead(orders) = &duty.role { Some(orders.epoch) } else { None };
         if let Some(master) = self.master.take_if(|master| Some(master.orders.epoch) != led) {
@@ -111,6 +114,7 @@ impl Replication {
             _ => {}
         }
         (self.duty, self.view) = (duty, Some((me, topology)));
+        Ok(())
     }
 
     fn lead(&mut self, orders: &Orders, shard: &Shard, engine: &mut Engine) {
@@ -167,11 +171,12 @@ impl Replication {
     #[inline]
     pub fn has_work(&self, engine: &Engine, sockets: &Sockets) -> bool {
         sockets.stir != Stir::None
+            || self.applier.has_work()
             || self.master.as_ref().is_some_and(|master| master.has_work(engine))
             || self
                 .intake
                 .as_ref()
-                .is_some_and(|intake| intake.has_work(self.image.as_ref()) && !engine.is_congested())
+                .is_some_and(|intake| intake.has_work(self.image.as_ref()) && self.has_room(engine))
     }
 
     /// Whether it waits for a thread that does not wake this one.
@@ -231,8 +236,10 @@ impl Replication {
     #[inline]
     pub fn share_walk(&mut self, engine: &mut Engine, storage: &mut Storage) {
         let master = self.master.as_mut().filter(|master| master.wants_walk());
-        storage.is_reserved =
-            master.is_some() || engine.replication.uplink == Uplink::TakingImage || self.image.is_some();
+        storage.is_reserved = master.is_some()
+            || engine.replication.uplink == Uplink::TakingImage
+            || self.image.is_some()
+            || self.applier.is_behind();
         if let Some(master) = master.filter(|_| !storage.is_busy(engine)) {
             storage.flush(engine);
             master.begin_walk(engine);

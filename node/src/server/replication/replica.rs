@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use levee_engine::log::Replayer;
 use levee_engine::replication::Uplink;
 use levee_engine::{Engine, Host};
 use levee_membership::shard::{Fitness, Integrity};
@@ -29,16 +28,25 @@ impl Replication {
         if let Some(mut intake) = self.intake.take() {
             intake.wire.note(stir);
             let outcome = self.take_in(&mut intake, engine, storage);
-            // The master has its answer already, and works on while this copy does.
-            let (replayer, now) =
-                (self.replayer.get_or_insert_with(|| Replayer::new(engine)), sockets.clock().into());
-            intake.for_each_adopted(|payload| replayer.apply_record(engine, payload, now))?;
-            engine.serve_changes(sockets);
             engine.replication.uplink = intake.state();
             self.intake = Some(intake);
             outcome.unwrap_or_else(|error| self.lose_master(&error, engine));
         }
+        // The master has its answer already, and works on while this copy does.
+        self.applier.apply_some(engine, sockets.clock().into())?;
+        engine.serve_changes(sockets);
         self.tend_image(engine, sockets, storage)
+    }
+
+    /// Brings the data up to the log's head, which must precede anything but following.
+    pub fn catch_up(&mut self, engine: &mut Engine, sockets: &Sockets) -> Result<(), NodeError> {
+        Ok(self.applier.apply_all(engine, sockets.clock().into())?)
+    }
+
+    /// A snapshot that the disk is slow to take holds this copy's writers back, and the master is the only one.
+    #[inline]
+    pub(super) fn has_room(&self, engine: &Engine) -> bool {
+        !engine.is_congested() && !self.applier.is_full(engine)
     }
 
     #[inline]
@@ -48,14 +56,14 @@ impl Replication {
         engine: &mut Engine,
         storage: &mut Storage,
     ) -> Result<(), LinkError> {
-        // A snapshot that the disk is slow to take holds this copy's writers back, and the master is the only one.
-        if !engine.is_congested() {
+        if self.has_room(engine) {
             match intake.receive(&mut self.image, storage, engine)? {
                 Some(Opening::Continue(head)) => self.integrity.meet_master_at(head),
                 Some(Opening::Image) => self.integrity = Integrity::Doubtful,
                 None => {}
             }
         }
+        self.applier.expect_records(engine);
         let adopted = intake.adopt(engine);
         storage.is_whole = self.integrity == Integrity::Whole;
         storage.flush(engine);
@@ -119,6 +127,7 @@ impl Replication {
             return Ok(());
         }
         self.report(Fitness::Loading, engine);
+        self.catch_up(engine, sockets)?;
         let (mailbox, intake) = (sockets.surroundings.mailbox.clone(), &mut self.intake);
         storage.load_image(image, engine, sockets, &mut |engine| {
             intake.take_if(|intake| intake.spool().is_err()).into_iter().for_each(Intake::close);
