@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use super::slots;
-use crate::support::{Cluster, Process, levee, wait_until};
+use crate::support::{Cluster, Node, Process, levee, wait_until};
 
 #[test]
 fn forms_in_any_start_order() {
@@ -69,4 +69,26 @@ fn a_node_that_is_not_in_the_file_is_told_which_are() {
     let cluster = Cluster::configure(&[1, 1]);
     let output = Process::failure(levee(["node", "--id", "node-9", "--cluster"]).arg(&cluster.path));
     assert!(output.contains("node-9") && output.contains("node-1, node-2"), "{output}");
+}
+
+#[test]
+fn masters_that_start_from_one_snapshot_each_keep_their_own_keys() {
+    let lone = Node::start();
+    let mut client = lone.connect();
+    (0..1000).for_each(|key| assert_eq!(client.call(&format!("SET key:{key} 1")), "+OK\r\n"));
+    client.call("SAVE");
+    let folder = client.call("CONFIG GET dir").lines().last().unwrap().to_owned();
+
+    let mut cluster = Cluster::configure(&[1, 1]);
+    for dir in cluster.file.members.iter().map(|member| cluster.file.member_dir(member)) {
+        std::fs::create_dir_all(&dir).unwrap();
+        std::fs::copy(format!("{folder}/dump.rdb"), dir.join("dump.rdb")).unwrap();
+    }
+    cluster.start_all_nodes();
+    for node in 0..2 {
+        let own = cluster.keys_on(node).take_while(|key| key.len() < "key:1000".len()).count();
+        wait_until("the others' keys to go", || {
+            cluster.connect(node).call("DBSIZE") == format!(":{own}\r\n")
+        });
+    }
 }

@@ -186,4 +186,18 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn any_frame_with_a_right_checksum_is_refused_or_reads_back_as_it_is() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let payload = Vec::from_iter((0..random.usize(..20)).map(|_| random.u8(..)));
+            let mut bytes = Frame::Log(&payload).encode();
+            bytes[0] = random.u8(b'A'..=b'Q');
+            match Frame::decode(&bytes) {
+                Ok(decoded) => assert_eq!(decoded.unwrap().0.encode(), bytes),
+                Err(_) => assert!(!b"LP".contains(&bytes[0])),
+            }
+        }
+    }
 }
