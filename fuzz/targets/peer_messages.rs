@@ -24,12 +24,13 @@ static SOUND_TOPOLOGY: LazyLock<Vec<u8>> = LazyLock::new(|| {
         witness: false,
         reachable: true,
     };
-    let shard = |number: u8| Shard::new(format!("shard-{number}"), 1, MemberId([number; 20]));
+    let shard = |number: u8| Shard::new(format!("shard-{number}"), 1, MemberId([number; 20]), [].into());
     let topology = Topology {
         cluster: ClusterId([1; 16]),
         version: 1,
         members: [1, 2].map(|number| (MemberId([number; 20]), member(number))).into(),
         shards: [1, 2].map(|number| (ShardId(number.into()), shard(number))).into(),
+        policy: Default::default(),
         ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
     };
     postcard::to_stdvec(&Response::Topology(Arc::new(topology))).unwrap()
