@@ -46,7 +46,27 @@ impl Specification for Key {
     }
 }
 
+/// Leaves out the unanswered writes that left no trace, each of which would double the checker's work. That they
+/// never took effect is one of the things that may have happened, so this cannot hide a fault.
+fn without_traceless(operations: &[Operation]) -> Vec<Operation> {
+    let replies =
+        |request| operations.iter().filter(move |it| it.request == request).filter_map(|it| it.outcome?.1);
+    let highest = replies(Request::Get).chain(replies(Request::Increment)).max().unwrap_or(0);
+    let mut unexplained = replies(Request::Increment).count() as i64..highest;
+    let mut operations = operations.to_vec();
+    operations.sort_by_key(|operation| operation.sent_at);
+    operations.retain(|operation| match operation.request {
+        _ if operation.outcome.is_some() => true,
+        Request::Increment => unexplained.next().is_some(),
+        // Nobody unlocks it, so the last read shows it.
+        Request::Lock(token) => replies(Request::Get).any(|seen| seen == token),
+        Request::Get | Request::Unlock(_) => true,
+    });
+    operations
+}
+
 pub fn is_linearizable(operations: &[Operation]) -> bool {
+    let operations = without_traceless(operations);
     let end = Instant::now();
     let mut actions = Vec::new();
     for (process, &operation) in operations.iter().enumerate() {

@@ -38,6 +38,7 @@ enum Cut {
     Replica,
     RaftLeader,
     DeafMaster,
+    DeafReplica,
     MuteMaster,
     /// Both copies still reach Raft.
     BetweenCopies,
@@ -47,7 +48,7 @@ impl Cut {
     /// Returns the node that it has struck.
     fn make(self, site: &Site) -> usize {
         let victim = match self {
-            Self::Replica => site.replica(1),
+            Self::Replica | Self::DeafReplica => site.replica(1),
             Self::RaftLeader => site.raft_leader(),
             _ => site.master(1),
         };
@@ -56,7 +57,7 @@ impl Cut {
             Self::MuteMaster => {}
             _ => deafen(victim, others(victim)),
         }
-        if !matches!(self, Self::DeafMaster | Self::BetweenCopies) {
+        if !matches!(self, Self::DeafMaster | Self::DeafReplica | Self::BetweenCopies) {
             others(victim).for_each(|other| deafen(other, [victim]));
         }
         victim
@@ -66,8 +67,15 @@ impl Cut {
 #[test]
 #[ignore = "run by scripts/partitions.sh"]
 fn partitions_lose_nothing() {
-    let cuts =
-        [Cut::Master, Cut::Replica, Cut::RaftLeader, Cut::DeafMaster, Cut::MuteMaster, Cut::BetweenCopies];
+    let cuts = [
+        Cut::Master,
+        Cut::Replica,
+        Cut::RaftLeader,
+        Cut::DeafMaster,
+        Cut::DeafReplica,
+        Cut::MuteMaster,
+        Cut::BetweenCopies,
+    ];
     let site = PLAN.start();
     let mut workload = Workload::start(&site);
     for cut in cuts.repeat(2) {

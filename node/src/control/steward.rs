@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use levee_common::history::Epoch;
 use levee_common::peer::{self, Connection, PeerError, Rejection, Request, Response, Seed};
 use levee_common::topology::{MemberId, Topology};
@@ -208,7 +209,8 @@ async fn propose(local: Arc<LocalMember>, mut wanted: watch::Receiver<Option<Com
         let command = wanted.borrow_and_update().clone();
         let insist = async {
             while let Some((command, consensus)) = command.as_ref().zip(local.consensus.get()) {
-                match consensus.propose(command.clone()).await {
+                // A member that is heard but cannot hear would make itself the only candidate, and never learn of it.
+                match consensus.catch_up().and_then(|()| consensus.propose(command.clone())).await {
                     Ok(outcome) => {
                         tracing::debug!("proposed {command}: {:?}", outcome.map(drop));
                         break;

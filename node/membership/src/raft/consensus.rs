@@ -119,7 +119,8 @@ impl Consensus {
         self.network.applied.clone()
     }
 
-    async fn catch_up(&self) -> Result<(), Unavailable> {
+    /// Waits until this member has applied all that was committed before the call, or gives up soon.
+    pub async fn catch_up(&self) -> Result<(), Unavailable> {
         self.applied(self.ask_leader(Rpc::ReadIndex).await?).await?;
         if self.network.applied.borrow().is_none() {
             // Anyone may propose it, so the cluster forms even if its founder has died by now.
