@@ -99,7 +99,7 @@ def outage(cluster: Cluster, fault: Fault, leads_raft: bool) -> float:
     leader, masters = number(status["leader"]), [number(it["master"]) for it in status["shards"]]
     victim = leader if leads_raft else next(master for master in masters if master != leader)
     if victim not in masters:
-        cluster.run("failover", f"m{victim}").check_returncode()
+        cluster.run("failover", f"m{victim}", "--yes").check_returncode()
     key = key_of(cluster, victim)
     # So that the fault falls anywhere between two renewals of the lease.
     time.sleep(0.5 + time.monotonic() % 0.05)

@@ -6,13 +6,15 @@ mod inspect;
 mod lifeline;
 mod logging;
 mod node;
+mod operator;
 mod router;
 mod table;
 mod up;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Built without huge pages, on which every part-used buffer would be resident whole.
 #[global_allocator]
@@ -28,12 +30,17 @@ enum Command {
     Router(router::Args),
     /// Run a cluster on this machine, a process for each member and router, until Ctrl-C
     Up(up::Args),
-    /// Look at a running cluster
+    /// Look at a running cluster, and change it
     Cluster(cluster::Args),
     /// Verify and summarise a snapshot, a log or a data folder, or cut a damaged log
     Inspect(inspect::Args),
     /// Measure any RESP server or cluster under load
     Bench(bench::Options),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  levee completions bash > ~/.local/share/bash-completion/completions/levee
+  levee completions fish > ~/.config/fish/completions/levee.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -53,6 +60,7 @@ fn main() -> ExitCode {
         Command::Cluster(args) => cluster::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Bench(options) => bench::run(options),
+        Command::Completions { shell } => print_completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -61,4 +69,11 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // Given standard output itself, the generator would panic at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "levee", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -9,21 +9,43 @@ use levee_common::topology::{MemberId, Shard, Topology};
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
+use super::survey::Survey;
+use crate::operator::{Operator, spinner};
+
 const PATIENCE: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Serialize)]
-pub struct Outcome {
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  levee cluster failover shard-1         promote any replica of shard-1 that is in sync
+  levee cluster failover node-4 --yes    promote this one, without asking")]
+pub struct Args {
+    /// A shard, its master, or the replica to promote
+    name: String,
+}
+
+#[derive(Clone, Serialize)]
+struct Plan {
     shard: String,
     old_master: String,
     new_master: String,
 }
 
-pub async fn run(seeds: &[Seed], name: &str) -> anyhow::Result<Outcome> {
-    let topology = super::first_topology(seeds).await?;
-    let (shard, heir) = choose(&topology, name)?;
-    let (heir, old_master) = (&topology.members[&heir], topology.members[&shard.master].name.clone());
-    let seed = Seed::from(heir);
+#[derive(Serialize)]
+struct Outcome(Plan);
+
+pub async fn run(operator: &Operator, args: Args) -> anyhow::Result<()> {
+    let topology = Survey::take(operator).await?.topology;
+    let (shard, heir) = choose(&topology, &args.name)?;
+    let name = |member| topology.members[&member].name.clone();
+    let plan = Plan { shard: shard.name.clone(), old_master: name(shard.master), new_master: name(heir) };
+    operator.change(&plan, async { promote(&topology, heir).await.map(|()| Outcome(plan.clone())) }).await
+}
+
+/// Returns once this in-sync replica serves as its shard's master.
+pub async fn promote(topology: &Topology, heir: MemberId) -> anyhow::Result<()> {
+    let heir = &topology.members[&heir];
+    let (seed, _waiting) = (Seed::from(heir), spinner(format!("Promoting {}", heir.name)));
     let promote = async {
         let (mut connection, _) =
             Connection::open(&seed, Hello::Visitor { cluster: Some(topology.cluster) }).await?;
@@ -40,8 +62,7 @@ pub async fn run(seeds: &[Seed], name: &str) -> anyhow::Result<Outcome> {
     let outcome = timeout(PATIENCE, promote)
         .await
         .context("it did not happen in time; `levee cluster status` shows whether Raft has a leader");
-    outcome.flatten().with_context(|| format!("cannot make {} the master of {}", heir.name, shard.name))?;
-    Ok(Outcome { shard: shard.name.clone(), old_master, new_master: heir.name.clone() })
+    outcome.flatten().with_context(|| format!("cannot make {} its shard's master", heir.name))
 }
 
 fn choose<'a>(topology: &'a Topology, name: &str) -> anyhow::Result<(&'a Shard, MemberId)> {
@@ -67,12 +88,16 @@ fn choose<'a>(topology: &'a Topology, name: &str) -> anyhow::Result<(&'a Shard, 
     }
 }
 
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { shard, old_master, new_master } = self;
+        writeln!(f, "Promote {new_master} to master of {shard}. {old_master} becomes its replica.")
+    }
+}
+
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "{} is now the master of {}, in place of {}.",
-            self.new_master, self.shard, self.old_master
-        )
+        let Plan { shard, old_master, new_master } = &self.0;
+        writeln!(f, "{new_master} is now the master of {shard}, in place of {old_master}.")
     }
 }

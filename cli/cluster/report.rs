@@ -1,16 +1,14 @@
 //! What `levee cluster status` says. The field names are those of its JSON.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use levee_common::peer::{MemberStatus, PeerError, Seed};
+use levee_common::peer::Seed;
 use levee_common::slot::SLOT_COUNT;
-use levee_common::topology::{MemberId, RaftRole, Topology};
+use levee_common::topology::RaftRole;
 use serde::Serialize;
 
+use super::survey::Survey;
 use crate::table;
-
-type Answer = Result<MemberStatus, PeerError>;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -73,8 +71,8 @@ impl From<State> for &str {
 }
 
 impl Report {
-    pub fn new(topology: &Topology, answers: &BTreeMap<MemberId, Answer>) -> Self {
-        let status = |id| answers.get(&id)?.as_ref().ok().filter(|status| status.id == id);
+    pub fn new(survey: &Survey) -> Self {
+        let (topology, status) = (&survey.topology, |id| survey.answers.get(&id));
         let state = |id| match status(id) {
             Some(status) if !status.confirmed => State::Starting,
             Some(status)
@@ -85,8 +83,6 @@ impl Report {
             Some(_) => State::Up,
             None => State::Unreachable,
         };
-        // Only a leader's own word counts: it has it from a quorum.
-        let leader = topology.voters().find(|&id| status(id).is_some_and(|status| status.leader == Some(id)));
 
         let shards = topology.shards.iter().map(|(&id, shard)| ShardRow {
             name: shard.name.clone(),
@@ -127,7 +123,7 @@ impl Report {
         Self {
             cluster_id: topology.cluster.to_string(),
             topology_version: topology.version,
-            leader: leader.map(|id| topology.members[&id].name.clone()),
+            leader: survey.leader().map(|id| topology.members[&id].name.clone()),
             shards: shards.collect(),
             members: members.collect(),
         }

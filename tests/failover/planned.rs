@@ -16,9 +16,9 @@ fn a_planned_failover_fails_no_write() {
         site.wait_until_healthy();
         workload.wait_for_progress();
         let output = Process::success(
-            levee(["cluster", "failover", &format!("m{heir}"), "--cluster"]).arg(&site.path),
+            levee(["cluster", "failover", &format!("m{heir}"), "--yes", "--cluster"]).arg(&site.path),
         );
-        assert!(output.starts_with(&format!("m{heir} is now the master of s0")), "{output}");
+        assert!(output.contains(&format!("m{heir} is now the master of s0")), "{output}");
     }
     workload.wait_for_progress();
     workload.expect_no_failures_except(&[]);

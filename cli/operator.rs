@@ -1,0 +1,155 @@
+//! What the commands that steer a cluster share: finding it, showing a plan, asking, and reporting.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use indicatif::{ProgressBar, ProgressStyle};
+use levee_common::cluster_file::ClusterFile;
+use levee_common::peer::{self, MemberStatus, Seed};
+use levee_common::topology::Topology;
+use serde::Serialize;
+
+const DEFAULT_FILE: &str = "cluster.toml";
+const DEFAULT_SEED: &str = "127.0.0.1:7000";
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Options {
+    /// Any member's client address [default: the members in ./cluster.toml, or else 127.0.0.1:7000]
+    #[arg(long, global = true, value_name = "HOST:PORT", conflicts_with = "cluster")]
+    seed: Option<Seed>,
+    /// Find the cluster through the members in this file
+    #[arg(long, global = true, value_name = "FILE")]
+    cluster: Option<PathBuf>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+    /// Show the plan of a change, and change nothing
+    #[arg(long, global = true)]
+    dry_run: bool,
+    /// Carry out the plan without asking
+    #[arg(long, short, global = true)]
+    yes: bool,
+}
+
+/// Whoever runs the command: a person at a terminal, or a script.
+pub struct Operator {
+    pub seeds: Vec<Seed>,
+    options: Options,
+}
+
+/// The JSON of a change. A dry run has no outcome.
+#[derive(Serialize)]
+struct Record<'a, P, O> {
+    plan: &'a P,
+    outcome: Option<O>,
+}
+
+impl Operator {
+    /// Runs a command to its end.
+    pub fn run(options: Options, verb: impl AsyncFnOnce(&Self) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let in_file = |path: &Path| ClusterFile::load(path).map(|file| Seed::all_in(&file));
+        let seeds = match (&options.seed, &options.cluster) {
+            (Some(seed), _) => vec![seed.clone()],
+            (None, Some(path)) => in_file(path)?,
+            (None, None) if Path::new(DEFAULT_FILE).exists() => in_file(DEFAULT_FILE.as_ref())?,
+            (None, None) => vec![DEFAULT_SEED.parse()?],
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(verb(&Self { seeds, options }))
+    }
+
+    /// The topology of the first seed to answer, which may lag a little.
+    pub async fn topology(&self) -> anyhow::Result<Arc<Topology>> {
+        let mut answers: FuturesUnordered<_> =
+            self.seeds.iter().map(async |seed| (seed, peer::status(seed).await)).collect();
+        let (mut findings, mut any_waiting) = (Vec::new(), false);
+        while let Some((seed, answer)) = answers.next().await {
+            findings.push(match answer {
+                Ok(MemberStatus { topology: Some(topology), .. }) => return Ok(topology),
+                Ok(MemberStatus { name, .. }) => {
+                    any_waiting = true;
+                    format!("  {seed}: {name} is waiting for the others")
+                }
+                Err(error) => format!("  {seed} (peer port {}): {error}", seed.peer_port),
+            });
+        }
+        findings.sort();
+        let findings = findings.join("\n");
+        if any_waiting {
+            bail!("the cluster has not formed yet\n{findings}\nStart every member in its cluster file.");
+        }
+        bail!(
+            "no cluster member answers\n{findings}\nStart a cluster with `levee up`, or name a running member with --seed HOST:PORT."
+        )
+    }
+
+    pub fn report(&self, report: &(impl Serialize + Display)) -> anyhow::Result<()> {
+        if self.options.json { print_json(report) } else { Ok(write!(io::stdout(), "{report}")?) }
+    }
+
+    /// Shows the plan and, once it is agreed to, runs `apply` and reports its outcome.
+    ///
+    /// Both texts end with a line break. As JSON they are one document, printed at the end.
+    pub async fn change<O: Serialize + Display>(
+        &self,
+        plan: &(impl Serialize + Display),
+        apply: impl Future<Output = anyhow::Result<O>>,
+    ) -> anyhow::Result<()> {
+        let Options { json, dry_run, yes, .. } = self.options;
+        if !json {
+            write!(io::stdout(), "{plan}")?;
+        } else if !dry_run && !yes {
+            eprint!("{plan}");
+        }
+        if !dry_run && !yes {
+            ask()?;
+        }
+        let outcome = if dry_run { None } else { Some(apply.await?) };
+        match outcome {
+            _ if json => print_json(&Record { plan, outcome }),
+            Some(outcome) => Ok(write!(io::stdout(), "{outcome}")?),
+            None => Ok(writeln!(io::stdout(), "This was a dry run: nothing has changed.")?),
+        }
+    }
+}
+
+/// A bar on standard error, which shows only on a terminal and clears itself when dropped.
+pub fn progress_bar(total: u64, message: impl Into<String>) -> ProgressBar {
+    animate(ProgressBar::new(total), "{msg} {wide_bar} {percent}%, {eta} left", message.into())
+}
+
+/// The same, for work of unknown size.
+pub fn spinner(message: impl Into<String>) -> ProgressBar {
+    animate(ProgressBar::new_spinner(), "{spinner} {elapsed} {wide_msg}", message.into())
+}
+
+fn animate(bar: ProgressBar, template: &str, message: String) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are constants");
+    let bar = bar.with_style(style).with_message(message);
+    bar.enable_steady_tick(REDRAW_INTERVAL);
+    bar
+}
+
+fn ask() -> anyhow::Result<()> {
+    ensure!(
+        io::stdin().is_terminal(),
+        "nothing has changed: there is no terminal to ask on; pass --yes to go ahead, or --dry-run to see only the plan"
+    );
+    eprint!("Go ahead? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "cancelled: nothing has changed");
+    Ok(())
+}
+
+fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
