@@ -15,7 +15,7 @@ use libfuzzer_sys::fuzz_target;
 
 fn write_and_read(entry: &Entry) {
     let bytes = payload::of_value(entry);
-    let again = Payload::verify(&bytes).unwrap().value(entry.key(), Limits::default()).unwrap();
+    let again = Payload::verify(&bytes).unwrap().value(entry.key(), entry.deadline(), Limits::default()).unwrap();
     assert_eq!(again.value_type(), entry.value_type());
 }
 
@@ -43,7 +43,7 @@ fuzz_target!(|data: &[u8]| {
     let mut sealed = [contents, &[version, 0]].concat();
     sealed.extend(crc_fast::checksum(Crc64Redis, &sealed).to_le_bytes());
     Payload::verify(&sealed).unwrap().libraries().ok();
-    if let Ok(entry) = Payload::verify(&sealed).unwrap().value(b"key", Limits::default()) {
+    if let Ok(entry) = Payload::verify(&sealed).unwrap().value(b"key", None, Limits::default()) {
         write_and_read(&entry);
     }
     while reclaim::step() {}

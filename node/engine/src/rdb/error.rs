@@ -54,6 +54,8 @@ pub enum Flaw {
 pub enum Missing {
     #[error("a value of the module type '{0}'")]
     ModuleType(String),
+    #[error("a value of the type '{0}' in version {1} of its encoding")]
+    OwnVersion(String, u16),
     #[error("a value of the type 'array'")]
     Array,
     #[error("a value of RDB type {0}")]

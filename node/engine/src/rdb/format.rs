@@ -59,6 +59,44 @@ pub mod code {
     pub const ARRAY: u8 = 28;
 }
 
+/// What stands before each field of a module's data.
+pub mod field_tag {
+    pub const END: u64 = 0;
+    pub const SIGNED: u64 = 1;
+    pub const UNSIGNED: u64 = 2;
+    pub const FLOAT: u64 = 3;
+    pub const DOUBLE: u64 = 4;
+    pub const STRING: u64 = 5;
+}
+
+/// A module type's name, as nine characters of six bits, and then the version of its encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModuleId(pub u64);
+
+impl ModuleId {
+    const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+    pub const fn new(name: &[u8; 9], version: u16) -> Self {
+        let (mut id, mut place) = (0, 0);
+        while place < name.len() {
+            let mut digit = 0;
+            while Self::ALPHABET[digit] != name[place] {
+                digit += 1;
+            }
+            (id, place) = (id << 6 | digit as u64, place + 1);
+        }
+        Self(id << 10 | version as u64)
+    }
+
+    pub fn name(self) -> String {
+        (1..=9).map(|place| char::from(Self::ALPHABET[(self.0 >> (64 - 6 * place) & 63) as usize])).collect()
+    }
+
+    pub fn version(self) -> u16 {
+        (self.0 & 1023) as u16
+    }
+}
+
 /// The flags of a stream's entry.
 pub mod entry_flag {
     pub const DELETED: i64 = 1;

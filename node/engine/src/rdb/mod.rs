@@ -8,6 +8,7 @@ mod encode;
 mod error;
 mod format;
 mod listpack;
+mod own;
 pub mod payload;
 
 pub use self::decode::{Decoder, Item};

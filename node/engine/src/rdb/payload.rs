@@ -4,6 +4,7 @@ use super::decode::{Source, ValueReader};
 use super::encode::{self, Put};
 use super::format::{CRC, opcode};
 use super::{DecodeError, Flaw, Missing, Version};
+use crate::UnixMillis;
 use crate::store::Entry;
 use crate::value::Limits;
 
@@ -40,10 +41,15 @@ impl<'a> Payload<'a> {
             .then_some(Self { contents, version })
     }
 
-    pub fn value(self, key: &[u8], limits: Limits) -> Result<Entry, DecodeError> {
+    pub fn value(
+        self,
+        key: &[u8],
+        deadline: Option<UnixMillis>,
+        limits: Limits,
+    ) -> Result<Entry, DecodeError> {
         let mut source = Source::new(self.contents);
         let code = source.byte()?;
-        let entry = ValueReader::new(self.version, limits).read(&mut source, code, key, None)?;
+        let entry = ValueReader::new(self.version, limits).read(&mut source, code, key, deadline)?;
         if source.position() == self.contents.len() as u64 { Ok(entry) } else { Err(Flaw::Surplus.into()) }
     }
 

@@ -97,10 +97,16 @@ pub struct Changes {
 impl Changes {
     /// Logs an expiry as a deletion, so that no reader of the log needs a clock.
     pub(super) fn expired(&mut self, database: usize, mut entry: Entry) {
-        self.snapshots.preserve(database, &mut entry);
-        let key = entry.key();
+        self.log_removal(database, &mut entry);
         self.stats.expired += 1;
-        self.effects.append(database, &[b"DEL", key]);
-        self.journal.record(database, key, Event::EXPIRED);
+        if !entry.is_absent_marker() {
+            self.journal.record(database, entry.key(), Event::EXPIRED);
+        }
+    }
+
+    /// Logs a removal that no command asked for.
+    pub(super) fn log_removal(&mut self, database: usize, entry: &mut Entry) {
+        self.snapshots.preserve(database, entry);
+        self.effects.append(database, &[b"DEL", entry.key()]);
     }
 }

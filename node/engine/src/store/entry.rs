@@ -1,7 +1,7 @@
 //! A key, its value and its metadata, in one block.
 //!
 //! ```text
-//! header: u32 | key length: u32, if 63 or more | key | value | deadline: 0, 6 or 8 bytes
+//! header: u32 | key length: u32, if 63 or more | key | value | freshness: 0 or 6 bytes | deadline: 0, 6 or 8
 //! ```
 //!
 //! With the blob's length byte that is five bytes beyond the key and the value. The value is either packed
@@ -16,9 +16,10 @@ use std::rc::Rc;
 use crate::UnixMillis;
 use crate::structures::Blob;
 use crate::structures::table::Item;
+use crate::value::cached::Freshness;
 use crate::value::{Object, Type};
 
-/// From the lowest bit: the form (3 bits), the deadline's width (2), the key's length (6), the snapshot
+/// From the lowest bit: the form (3 bits), the tail's shape (2), the key's length (6), the snapshot
 /// walk's mark (1), and the clock of the last access (20).
 #[derive(Clone, Copy)]
 struct Header(u32);
@@ -28,6 +29,8 @@ impl Header {
     /// A form is a packed [`Type`], or this.
     const BOXED: u32 = 7;
     const DEADLINE_SHIFT: u32 = 3;
+    /// The tail is nothing, a deadline of six bytes or of eight, or this: a freshness and six bytes.
+    const FRESHNESS: u32 = 3 << Self::DEADLINE_SHIFT;
     const KEY_SHIFT: u32 = 5;
     const LONG_KEY: usize = 63;
     const MARK: u32 = 1 << 11;
@@ -40,7 +43,12 @@ impl Header {
 
     #[inline(always)]
     fn deadline_size(self) -> usize {
-        (0x08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
+        (0x06_08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
+    }
+
+    #[inline(always)]
+    fn tail_size(self) -> usize {
+        (0x0c_08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
     }
 
     #[inline(always)]
@@ -147,7 +155,7 @@ impl Entry {
 
     #[inline(always)]
     fn value_range(&self) -> Range<usize> {
-        self.key_range().end..self.0.len() - self.header().deadline_size()
+        self.key_range().end..self.0.len() - self.header().tail_size()
     }
 
     #[inline(always)]
@@ -167,7 +175,7 @@ impl Entry {
         match self.object_pointer() {
             // SAFETY: the entry owns a count of it, and only `leak` writes a boxed value's bytes.
             Some(object) => Value::Object(unsafe { &*object }),
-            None => Value::Packed(Type::ALL[self.header().form() as usize], &self.0[self.value_range()]),
+            None => Value::Packed(Type::PACKED[self.header().form() as usize], &self.0[self.value_range()]),
         }
     }
 
@@ -187,7 +195,8 @@ impl Entry {
     /// An equal entry that copies no object, and that later changes to this one leave as it is.
     pub fn shared(&self) -> Self {
         match self.counted() {
-            Some(object) => Self::holding(self.key(), Rc::clone(&object), self.deadline()),
+            Some(object) => Self::holding(self.key(), Rc::clone(&object), self.deadline())
+                .with_freshness(self.freshness()),
             None => self.copied(self.key()),
         }
     }
@@ -208,7 +217,7 @@ impl Entry {
             // SAFETY: as for `value`. The entry's count is now the only one, and the borrow is exclusive.
             Some(object) => ValueMut::Object(unsafe { &mut *object.cast_mut() }),
             None => {
-                let (value_type, range) = (Type::ALL[self.header().form() as usize], self.value_range());
+                let (value_type, range) = (Type::PACKED[self.header().form() as usize], self.value_range());
                 ValueMut::Packed(value_type, PackedMut { blob: &mut self.0, range })
             }
         }
@@ -261,7 +270,36 @@ impl Entry {
         self.deadline().is_some_and(|deadline| deadline.has_passed(now))
     }
 
-    /// Only the database may call this, as it keeps count of deadlines.
+    /// Whether commands take the key for missing: it has expired, or is an absent marker, which always will.
+    #[inline(always)]
+    pub fn is_hidden(&self, now: UnixMillis) -> bool {
+        self.deadline().is_some_and(|deadline| deadline.has_passed(now) | self.is_absent_marker())
+    }
+
+    #[inline(always)]
+    pub fn is_absent_marker(&self) -> bool {
+        self.header().form() == Type::Absent as u32
+    }
+
+    #[inline]
+    pub fn freshness(&self) -> Option<Freshness> {
+        let has_one = self.header().0 & Header::FRESHNESS == Header::FRESHNESS;
+        let tail = self.0.last_chunk::<12>().filter(|_| has_one)?;
+        tail.first_chunk().copied().map(Freshness::from_bytes)
+    }
+
+    /// Adds a freshness to an entry that has none, if it has a deadline before the year 10889 to count from.
+    #[inline]
+    pub fn with_freshness(mut self, freshness: Option<Freshness>) -> Self {
+        if let Some(freshness) = freshness.filter(|_| self.header().tail_size() == 6) {
+            let end = self.value_range().end;
+            self.0.splice(end..end, &[&freshness.to_bytes()]);
+            self.set_header(Header(self.header().0 | Header::FRESHNESS));
+        }
+        self
+    }
+
+    /// Drops any freshness. Only the database may call this, as it keeps count of deadlines.
     #[inline]
     pub(super) fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
         let header = self.header().with_deadline(deadline);
@@ -296,17 +334,18 @@ impl Entry {
     /// The same value and deadline under another key.
     pub fn renamed(mut self, key: &[u8]) -> Self {
         match self.take_object() {
-            Some(object) => Self::holding(key, object, self.deadline()),
+            Some(object) => Self::holding(key, object, self.deadline()).with_freshness(self.freshness()),
             None => self.copied(key),
         }
     }
 
     /// An equal value and deadline under another key.
     pub fn copied(&self, key: &[u8]) -> Self {
-        match self.value() {
+        let copy = match self.value() {
             Value::Packed(value_type, bytes) => Self::packed(key, value_type, bytes, self.deadline()),
             Value::Object(object) => Self::boxed(key, object.clone(), self.deadline()),
-        }
+        };
+        copy.with_freshness(self.freshness())
     }
 
     /// Moves the entry if it keeps a sparse page of the heap alive.
@@ -400,6 +439,22 @@ mod tests {
     fn an_entry_costs_five_bytes_and_a_deadline_six() {
         assert_eq!(Entry::of_string(&[1; 16], &[2; 32], None).footprint(), 53);
         assert_eq!(Entry::of_string(&[1; 16], &[2; 32], Some(UnixMillis(1 << 42))).footprint(), 59);
+    }
+
+    #[test]
+    fn a_freshness_follows_the_value_until_the_deadline_changes() {
+        let (deadline, freshness) =
+            (Some(UnixMillis(1 << 42)), Freshness { stale_millis: 9, lead_millis: 7 });
+        for value in [&[][..], &[2; 32], &[3; 5000]] {
+            let entry = Entry::of_string(b"a", value, deadline).with_freshness(Some(freshness));
+            for mut entry in [entry.shared(), entry.copied(b"b"), entry.renamed(b"c")] {
+                let parts = (entry.string(), entry.deadline(), entry.freshness());
+                assert_eq!(parts, (Ok(value), deadline, Some(freshness)));
+                entry.set_deadline(Some(UnixMillis(5)));
+                let parts = (entry.string(), entry.deadline(), entry.freshness());
+                assert_eq!(parts, (Ok(value), Some(UnixMillis(5)), None));
+            }
+        }
     }
 
     #[test]

@@ -48,6 +48,15 @@ enum Effect {
     Logged,
 }
 
+/// What a lookup does with an absent marker.
+#[derive(Clone, Copy)]
+enum Marker {
+    Show,
+    Hide,
+    /// Any write makes it untrue.
+    Remove,
+}
+
 pub struct Store {
     databases: Vec<Database>,
     selected: usize,
@@ -170,6 +179,14 @@ impl Store {
         Some(self.touch(address, place))
     }
 
+    /// Like [`get`](Self::get), but also finds an absent marker.
+    #[inline(always)]
+    pub fn get_or_marker(&mut self, key: &[u8]) -> Option<&Entry> {
+        let (address, place) = self.find_live(key, Marker::Show);
+        self.count_read(key, place.is_some());
+        Some(self.touch(address, place?))
+    }
+
     /// Reads about a key, which counts as a hit or a miss, but not as use of it.
     #[inline]
     pub fn inspect(&mut self, key: &[u8]) -> Option<&Entry> {
@@ -189,7 +206,7 @@ impl Store {
     pub fn peek_in(&self, database: usize, slot: Slot, key: &[u8]) -> Option<&Entry> {
         let database = &self.databases[database];
         let (_, entry) = database.find(database.address(slot, key), key)?;
-        (!entry.is_expired(self.now)).then_some(entry)
+        (!entry.is_hidden(self.now)).then_some(entry)
     }
 
     pub fn idle_seconds(&self, entry: &Entry) -> u32 {
@@ -198,7 +215,7 @@ impl Store {
 
     #[inline(always)]
     fn find_counted(&mut self, key: &[u8]) -> Option<(Address, Place)> {
-        let (address, place) = self.find_live(key);
+        let (address, place) = self.find_live(key, Marker::Hide);
         self.count_read(key, place.is_some());
         Some((address, place?))
     }
@@ -215,18 +232,32 @@ impl Store {
 
     /// Finds a key, and removes it if it has expired.
     #[inline(always)]
-    fn find_live(&mut self, key: &[u8]) -> (Address, Option<Place>) {
+    fn find_live(&mut self, key: &[u8], marker: Marker) -> (Address, Option<Place>) {
         let database = &self.databases[self.selected];
         let address = database.address(self.slot, key);
         match database.find_guessing(self.likely_place.take(), address, key) {
-            Some((place, entry)) if entry.is_expired(self.now) => {
-                if self.removes_expired {
-                    self.expire(address, place);
-                }
-                (address, None)
+            Some((place, entry)) if entry.is_hidden(self.now) => {
+                (address, self.meet_hidden(address, place, marker))
             }
             found => (address, found.map(|(place, _)| place)),
         }
+    }
+
+    /// Returns the place if the entry is to be seen after all.
+    #[inline(never)]
+    fn meet_hidden(&mut self, address: Address, place: Place, marker: Marker) -> Option<Place> {
+        let (is_expired, is_replay) =
+            (self.database().at(address, place).is_expired(self.now), self.now == UnixMillis::default());
+        match marker {
+            _ if is_expired && self.removes_expired => self.expire(address, place),
+            Marker::Show if !is_expired => return Some(place),
+            Marker::Remove if !is_expired && (self.removes_expired || is_replay) => {
+                let mut entry = self.databases[self.selected].remove(address, place);
+                self.changes.log_removal(self.selected, &mut entry);
+            }
+            _ => {}
+        }
+        None
     }
 
     #[inline(never)]
@@ -249,12 +280,11 @@ impl Store {
         let mut tries = 0..1000;
         loop {
             let (address, place) = self.databases[self.selected].random(&mut self.random)?;
-            if !self.database().at(address, place).is_expired(self.now) || tries.next().is_none() {
-                return Some(self.database().at(address, place).key());
+            if !self.database().at(address, place).is_hidden(self.now) || tries.next().is_none() {
+                let entry = self.database().at(address, place);
+                return (!entry.is_absent_marker()).then(|| entry.key());
             }
-            if self.removes_expired {
-                self.expire(address, place);
-            }
+            self.meet_hidden(address, place, Marker::Hide);
         }
     }
 

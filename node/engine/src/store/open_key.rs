@@ -1,7 +1,7 @@
 //! A key opened for writing. Every write to a single key goes through here.
 
 use super::database::{Address, Database};
-use super::{Entry, Event, Store};
+use super::{Entry, Event, Marker, Store};
 use crate::UnixMillis;
 use crate::structures::table::Place;
 
@@ -26,7 +26,7 @@ impl Store {
     /// Opens a key without counting that as use of it.
     #[inline(always)]
     pub(super) fn open_untouched<'a>(&'a mut self, key: &'a [u8]) -> OpenKey<'a> {
-        let (address, place) = self.find_live(key);
+        let (address, place) = self.find_live(key, Marker::Remove);
         if let Some(place) = place {
             self.changes
                 .snapshots

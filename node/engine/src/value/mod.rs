@@ -1,11 +1,13 @@
 //! The types of value, and how each is stored: packed into its entry while small, and as an [`Object`] beyond.
 
 pub mod bitmap;
+pub mod cached;
 mod distinct;
 pub mod hash;
 pub mod hyperloglog;
 mod limits;
 pub mod list;
+pub mod lock;
 mod picking;
 mod rows;
 pub mod set;
@@ -29,12 +31,16 @@ pub enum Type {
     SortedSet,
     Hash,
     Stream,
+    /// See [`Entry::absent_marker`].
+    Absent,
+    Lock,
 }
 
 impl Type {
-    /// In the order of their discriminants.
-    pub const ALL: [Self; 6] =
-        [Self::String, Self::List, Self::Set, Self::SortedSet, Self::Hash, Self::Stream];
+    /// Those that an entry's header can name, in the order of their discriminants. Any other is always an
+    /// [`Object`], so there may be any number.
+    pub const PACKED: [Self; 7] =
+        [Self::String, Self::List, Self::Set, Self::SortedSet, Self::Hash, Self::Stream, Self::Absent];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -44,6 +50,8 @@ impl Type {
             Self::SortedSet => "zset",
             Self::Hash => "hash",
             Self::Stream => "stream",
+            Self::Absent => "absent",
+            Self::Lock => "lock",
         }
     }
 }
@@ -67,6 +75,7 @@ pub enum Object {
     SortedSet(sorted_set::BigSortedSet),
     Hash(hash::BigHash),
     Stream(stream::BigStream),
+    Lock(lock::Lock),
 }
 
 /// What every object tells the code that does not know its type.
@@ -93,6 +102,7 @@ impl Object {
             Self::SortedSet(_) => Type::SortedSet,
             Self::Hash(_) => Type::Hash,
             Self::Stream(_) => Type::Stream,
+            Self::Lock(_) => Type::Lock,
         }
     }
 
@@ -120,6 +130,7 @@ impl Object {
             Self::SortedSet(sorted_set) => sorted_set,
             Self::Hash(hash) => hash,
             Self::Stream(stream) => stream,
+            Self::Lock(lock) => lock,
         }
     }
 }

@@ -74,11 +74,13 @@ pub fn describe(entry: &Entry, times: ConsumerTimes) -> Vec<Line> {
                 .collect()
         }
         Type::Stream => describe_stream(entry.stream().unwrap(), times),
+        Type::Absent => Vec::new(),
+        Type::Lock => vec![(Vec::new(), format!("{:?}", entry.lock()))],
     };
     if matches!(entry.value_type(), Type::Set | Type::Hash) {
         lines.sort();
     }
-    lines.push((entry.value_type().name().into(), format!("{:?}", entry.deadline())));
+    lines.push((entry.value_type().name().into(), format!("{:?} {:?}", entry.deadline(), entry.freshness())));
     lines
 }
 

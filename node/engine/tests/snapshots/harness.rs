@@ -108,7 +108,7 @@ pub fn file(mut body: Vec<u8>, mut rest: Encoder) -> Vec<u8> {
 
 /// Reads a payload's contents as if they had come with a good checksum.
 pub fn decode_value(contents: &[u8], version: u8) -> Result<Entry, DecodeError> {
-    Payload::verify(&sealed(contents, version)).unwrap().value(b"key", Limits::default())
+    Payload::verify(&sealed(contents, version)).unwrap().value(b"key", None, Limits::default())
 }
 
 pub fn sealed(contents: &[u8], version: u8) -> Vec<u8> {

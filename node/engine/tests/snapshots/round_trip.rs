@@ -21,8 +21,7 @@ use crate::workload::Workload;
 
 fn dumped_and_restored(entry: &Entry) -> Entry {
     let bytes = payload::of_value(entry);
-    let restored = Payload::verify(&bytes).unwrap().value(entry.key(), Limits::default()).unwrap();
-    restored.with_deadline(entry.deadline())
+    Payload::verify(&bytes).unwrap().value(entry.key(), entry.deadline(), Limits::default()).unwrap()
 }
 
 /// Lengths at which a string's or a listpack element's header changes.

@@ -56,13 +56,15 @@ pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outc
         return Err(KeysError::Busy.into());
     }
     let (ttl @ 0.., now) = (ttl?, key.now()) else { return Err(KeysError::NegativeTtl.into()) };
-    let entry = Payload::verify(bytes).ok_or(KeysError::PayloadSeal)?.value(name, limits).map_err(refusal)?;
-    let deadline = options.unit.deadline(ttl, present).ok_or(CommandError::ExpireTime("restore"))?;
+    let payload = Payload::verify(bytes).ok_or(KeysError::PayloadSeal)?;
+    let deadline = options.unit.deadline(ttl, present);
+    let entry = payload.value(name, deadline.filter(|_| ttl > 0), limits).map_err(refusal)?;
+    let deadline = deadline.ok_or(CommandError::ExpireTime("restore"))?;
     if ttl > 0 && deadline <= now {
         deadline::delete_as_overdue(&mut key);
     } else {
         key.remove();
-        key.put(entry.with_deadline((ttl > 0).then_some(deadline)));
+        key.put(entry);
         if let Some((entry, seconds)) = key.entry_mut().zip(options.idle_seconds) {
             entry.set_last_access(AccessClock::at(now).minus(seconds));
         }

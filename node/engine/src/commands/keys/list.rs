@@ -10,7 +10,7 @@ use crate::store::{Position, Store};
 
 pub fn keys(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let pattern: Pattern<'_> = args.parse()?;
-    let live = store.database().iter().filter(|entry| !entry.is_expired(store.now()));
+    let live = store.database().iter().filter(|entry| !entry.is_hidden(store.now()));
     let start = reply.defer();
     let len = live.filter(|entry| pattern.lists(entry.key())).map(|entry| reply.bulk(entry.key())).count();
     reply.finish_array(start, len);
@@ -32,7 +32,7 @@ pub fn scan(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome
             position = database.scan(position, options.count - visited, |entry| {
                 visited += 1;
                 let has_type = |name: &[u8]| name.eq_ignore_ascii_case(entry.value_type().name().as_bytes());
-                if !entry.is_expired(now) && options.matches(entry.key()) && type_name.is_none_or(has_type) {
+                if !entry.is_hidden(now) && options.matches(entry.key()) && type_name.is_none_or(has_type) {
                     reply.bulk(entry.key());
                     len += 1;
                 }

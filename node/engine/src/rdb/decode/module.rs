@@ -3,25 +3,19 @@
 use std::io::BufRead;
 
 use super::Source;
+use crate::rdb::format::{ModuleId, field_tag};
 use crate::rdb::{DecodeError, Flaw};
-
-/// Reads a module type's id: nine characters of six bits, and then its version.
-pub fn type_name(source: &mut Source<impl BufRead>) -> Result<String, DecodeError> {
-    const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    let id = source.number()?;
-    Ok((1..=9).map(|place| char::from(ALPHABET[(id >> (64 - 6 * place) & 63) as usize])).collect())
-}
 
 /// A module may save state of its own though no key uses it, which should not keep the keys from loading.
 pub fn skip_state(source: &mut Source<impl BufRead>) -> Result<(), DecodeError> {
-    let name = type_name(source)?;
+    let name = ModuleId(source.number()?).name();
     loop {
         match source.number()? {
-            0 => break,
-            1 | 2 => source.skip_numbers(1)?,
-            3 => _ = source.take(size_of::<f32>())?,
-            4 => _ = source.take(size_of::<f64>())?,
-            5 => _ = source.string()?,
+            field_tag::END => break,
+            field_tag::SIGNED | field_tag::UNSIGNED => source.skip_numbers(1)?,
+            field_tag::FLOAT => _ = source.take(size_of::<f32>())?,
+            field_tag::DOUBLE => _ = source.take(size_of::<f64>())?,
+            field_tag::STRING => _ = source.string()?,
             _ => return Err(Flaw::ModuleData.into()),
         }
     }

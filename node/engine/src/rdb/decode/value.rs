@@ -6,11 +6,12 @@ use levee_common::number::parse_double;
 
 use super::gathered::Gathered;
 use super::packing::Packing::{self, Intset, Listpack, Ziplist, Zipmap};
-use super::{Source, module, stream};
+use super::{Source, stream};
 use crate::UnixMillis;
+use crate::rdb::format::ModuleId;
 use crate::rdb::format::code::*;
 use crate::rdb::listpack::Element;
-use crate::rdb::{DecodeError, Flaw, Missing, Version};
+use crate::rdb::{DecodeError, Flaw, Missing, Version, own};
 use crate::store::Entry;
 use crate::value::Limits;
 use crate::value::hash::Field;
@@ -45,10 +46,11 @@ impl ValueReader {
         key: &[u8],
         deadline: Option<UnixMillis>,
     ) -> Result<Entry, DecodeError> {
-        if code == STRING {
-            return Ok(Entry::of_string(key, source.string()?, deadline));
+        match code {
+            STRING => Ok(Entry::of_string(key, source.string()?, deadline)),
+            MODULE => own::read(source, key, deadline),
+            _ => Ok(self.collection(source, code, key)?.with_deadline(deadline)),
         }
-        Ok(self.collection(source, code, key)?.with_deadline(deadline))
     }
 
     #[inline(never)]
@@ -106,7 +108,7 @@ impl ValueReader {
             | STREAM_WITH_ACTIVE_TIMES
             | STREAM_WITH_PRODUCERS
             | STREAM_WITH_RELEASES => Entry::of_stream(key, stream::read(source, code, key, gathered)?),
-            MODULE | DRAFT_MODULE => return Err(Missing::ModuleType(module::type_name(source)?).into()),
+            DRAFT_MODULE => return Err(Missing::ModuleType(ModuleId(source.number()?).name()).into()),
             ARRAY => return Err(Missing::Array.into()),
             _ => return Err(Missing::Type(code).into()),
         })

@@ -15,7 +15,7 @@ use crate::value::Type;
 use crate::value::hash::Hash;
 
 /// About how much of a big value is written at a time.
-const PIECE_BYTES: usize = 32 << 10;
+pub(super) const PIECE_BYTES: usize = 32 << 10;
 /// How many fields are searched for a deadline at a time.
 const SURVEY_FIELDS: usize = 1024;
 
@@ -87,7 +87,7 @@ impl Encoder {
 
     #[inline]
     pub fn entry(&mut self, database: usize, entry: &Entry) {
-        if let Value::Packed(Type::String, string) = entry.value() {
+        if let (Value::Packed(Type::String, string), None) = (entry.value(), entry.freshness()) {
             self.head(database, entry, code::STRING);
             return self.bytes.put_string(string);
         }

@@ -4,6 +4,7 @@ use super::{PIECE_BYTES, Put, stream};
 use crate::UnixMillis;
 use crate::rdb::Version;
 use crate::rdb::format::code;
+use crate::rdb::own::OwnType;
 use crate::store::Entry;
 use crate::value::hash::Hash;
 use crate::value::list::End;
@@ -25,11 +26,13 @@ pub enum Form {
     /// Deadlines are counted from this, which is no later than any.
     ExpiringHash(UnixMillis),
     Stream,
+    Own(OwnType),
 }
 
 pub enum Progress {
     Elements { cursor: u64, batch: usize },
     Stream(stream::Place),
+    Own(OwnType, u64),
 }
 
 impl Form {
@@ -44,6 +47,7 @@ impl Form {
     /// Reads no fields, so it takes a hash that has lost its deadlines for one that has some.
     pub fn presumed(entry: &Entry) -> Self {
         match entry.value_type() {
+            Type::String if entry.freshness().is_some() => Self::Own(OwnType::Cached),
             Type::String => Self::String,
             Type::List => Self::List,
             Type::Set => Self::Set,
@@ -53,6 +57,8 @@ impl Form {
                 earliest => Self::ExpiringHash(earliest),
             },
             Type::Stream => Self::Stream,
+            Type::Absent => Self::Own(OwnType::Absent),
+            Type::Lock => Self::Own(OwnType::Lock),
         }
     }
 
@@ -65,6 +71,7 @@ impl Form {
             Self::Hash => code::HASH,
             Self::ExpiringHash(_) => code::EXPIRING_HASH,
             Self::Stream => code::STREAM_WITH_ACTIVE_TIMES,
+            Self::Own(_) => code::MODULE,
         }
     }
 
@@ -88,6 +95,10 @@ impl Form {
             Self::SortedSet => entry.sorted_set().map(|set| set.len()),
             Self::Hash | Self::ExpiringHash(_) => entry.hash(Hash::BEFORE_EXPIRY).map(Hash::len),
             Self::Stream => return Progress::Stream(stream::open(out, typed(entry.stream()))),
+            Self::Own(own) => {
+                own.open(out);
+                return Progress::Own(own, 0);
+            }
         });
         out.put_count(len);
         Progress::Elements { cursor: 0, batch: 1 }
@@ -112,6 +123,10 @@ impl Form {
                     };
                     *place = next;
                     cost += ELEMENT_COST;
+                }
+                Progress::Own(own, cursor) => {
+                    let Some(next) = own.write_some(out, entry, *cursor) else { return true };
+                    *cursor = next;
                 }
                 Progress::Elements { cursor, batch } => {
                     let count = if let Self::String = self { PIECE_BYTES } else { *batch };
@@ -164,7 +179,7 @@ impl Form {
                     out.put_string(field.value);
                 })
             }
-            Self::Stream => unreachable!("a stream has places, not cursors"),
+            Self::Stream | Self::Own(_) => unreachable!("these have their own kinds of progress"),
         };
         (next != 0).then_some(next)
     }
