@@ -56,6 +56,8 @@ pub enum CommandError {
     Moved(Slot, Box<str>),
     #[error("CLUSTERDOWN The cluster is down")]
     ClusterDown,
+    #[error("TRYAGAIN A transaction or a migration is holding the keys, so nothing was applied")]
+    TryAgain,
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
     #[error("READONLY You can't write against a read only replica.")]

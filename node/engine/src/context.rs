@@ -8,6 +8,7 @@ use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
 use crate::client::{Client, Mode};
+use crate::holds::Turn;
 use crate::{ClientId, Engine, Host, cluster, commands};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
@@ -105,6 +106,11 @@ impl Context<'_> {
         if self.must_await_peers(call.spec) || self.engine.hold_if_needed(self.client, call) {
             return false;
         }
+        let held = match self.engine.await_slots(self.client, call) {
+            Turn::Now => None,
+            Turn::Later => return false,
+            Turn::TryAgain => Some(CommandError::TryAgain),
+        };
         self.client().last_command = Some(call.spec);
         let mode = self.client().mode;
         self.client().mode.remove(Mode::REPLY_SKIP);
@@ -112,7 +118,7 @@ impl Context<'_> {
             self.advance_caching(call.spec);
         }
         let start = reply.bytes.len();
-        let refusal = self.engine.refusal(self.client, call);
+        let refusal = self.engine.refusal(self.client, call).or(held);
         match refusal.or_else(|| self.engine.memory_refusal(self.client, call.spec)) {
             Some(refusal) => self.reject(Some(call.spec), refusal, reply),
             _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
@@ -216,7 +222,8 @@ impl Context<'_> {
         }
         if spec.is_some_and(|spec| spec.command == EXEC) {
             self.engine.end_transaction(self.client);
-            if !matches!(error, CommandError::Moved(..) | CommandError::ClusterDown) {
+            if !matches!(error, CommandError::Moved(..) | CommandError::ClusterDown | CommandError::TryAgain)
+            {
                 error = TransactionError::Refused(Box::new(error)).into();
             }
         } else if self.client().mode.contains(Mode::QUEUING) {

@@ -9,6 +9,7 @@ use crate::client::transaction::Watchers;
 use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
+use crate::holds::Holds;
 use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::persistence::Persistence;
@@ -29,6 +30,7 @@ pub struct Engine {
     pub(crate) config: Config,
     pub(crate) clients: Clients,
     pub(crate) gate: Gate,
+    pub(crate) holds: Holds,
     pub(crate) waiters: Waiters,
     pub(crate) watchers: Watchers,
     pub(crate) pubsub: PubSub,
@@ -51,6 +53,7 @@ impl Engine {
             settlement: Settlement::default(),
             clients: Clients::default(),
             gate: Gate::default(),
+            holds: Holds::default(),
             waiters: Waiters::default(),
             watchers: Watchers::default(),
             pubsub: PubSub::default(),
@@ -99,6 +102,7 @@ impl Engine {
     /// Takes a client off every list that it is on.
     pub(crate) fn release(&mut self, client: ClientId) {
         self.abandon_wait(client);
+        self.leave_line(client);
         self.end_transaction(client);
         self.unsubscribe_from_all(client);
         self.stop_tracking(client);
@@ -163,7 +167,8 @@ impl Engine {
     /// When [`keep_time`](Self::keep_time) next has something to do.
     #[inline]
     pub fn next_timeout(&self) -> UnixMillis {
-        self.waiters.next_deadline().min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
+        let waits = self.waiters.next_deadline().min(self.holds.line.next_review());
+        waits.min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
     }
 
     /// Ends the waits and the pause whose time is up.
@@ -173,6 +178,7 @@ impl Engine {
         if self.gate.pause_end().has_passed(now) {
             self.unpause();
         }
+        self.review_line(now);
         self.serve_waiters(host);
         self.time_out_waiters(now);
         self.time_out_holds(now);

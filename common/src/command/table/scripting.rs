@@ -115,6 +115,8 @@ pub enum ScriptingError {
     CallOtherSlot,
     #[error("ERR Script attempted to access a non local key in a cluster node")]
     CallElsewhere,
+    #[error("ERR Script attempted to access an undeclared key that a transaction or a migration is holding")]
+    CallHeld,
     #[error("ERR Script attempted to execute a command while the cluster is down")]
     CallClusterDown,
 

@@ -71,6 +71,8 @@ pub struct Waiters {
     /// Those who wait not for a key, but for their writes to be copied.
     keyless: BTreeSet<ClientId>,
     ready: VecDeque<(usize, Box<[u8]>)>,
+    /// Keys that became ready while their slots were held.
+    deferred: Vec<(usize, Box<[u8]>)>,
     last_ticket: Ticket,
 }
 
@@ -96,6 +98,14 @@ impl Waiters {
     #[inline]
     pub fn has_ready_keys(&self) -> bool {
         !self.ready.is_empty()
+    }
+
+    pub fn has_deferred_keys(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    pub fn recall_deferred_keys(&mut self) {
+        self.ready.extend(self.deferred.drain(..));
     }
 
     pub fn next_deadline(&self) -> UnixMillis {
@@ -178,6 +188,10 @@ impl Engine {
             return;
         }
         while let Some((database, key)) = self.waiters.ready.pop_front() {
+            if self.gate.serving != Serving::Standby && self.store.held.covers(database, &key) {
+                self.waiters.deferred.push((database, key));
+                continue;
+            }
             self.waiters.lines.update(database, &key, |line| {
                 line.is_ready = false;
                 true

@@ -108,6 +108,7 @@ impl Engine {
         self.store.removes_expired = !gate.forbids_writes() && !is_standby;
         gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
         gate.is_closed |= gate.is_congested || gate.is_outrunning || gate.limits_memory;
+        gate.is_closed |= !self.holds.is_idle();
     }
 
     pub(crate) fn refusal(&self, id: ClientId, call: Call<'_>) -> Option<CommandError> {

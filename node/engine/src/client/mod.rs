@@ -4,7 +4,7 @@ pub mod blocking;
 pub mod gate;
 mod key_map;
 mod push;
-mod saved;
+pub mod saved;
 pub mod transaction;
 
 use std::collections::BTreeMap;
@@ -76,6 +76,11 @@ bitflags::bitflags! {
         const CACHING = 1 << 13;
         /// The node is doing an errand for it.
         const AWAITING = 1 << 14;
+        /// A router's connection, which many clients share.
+        const ROUTED = 1 << 15;
+
+        /// Its next request has a place among those that wait for held slots.
+        const IN_LINE = 1 << 20;
 
         const SUSPENDED = Self::CLOSING.bits() | Self::AWAITING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }

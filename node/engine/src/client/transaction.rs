@@ -27,6 +27,12 @@ pub struct Watch {
     existed: bool,
 }
 
+impl Watch {
+    pub fn slot(&self) -> Slot {
+        self.slot
+    }
+}
+
 impl Transaction {
     pub fn enqueue(&mut self, call: Call<'_>) -> Result<(), TransactionError> {
         if call.spec.is(Flags::NO_MULTI) {

@@ -9,7 +9,7 @@ use std::mem;
 
 use levee_common::slot::Slot;
 
-use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
+use super::maintenance::{HELD_RETRY_MS, SEGMENT_COST, STEP_ENTRIES};
 use super::{Backlog, Database, Event, EventClass, OpenKey, Store};
 use crate::UnixMillis;
 use crate::structures::Blob;
@@ -79,6 +79,11 @@ impl Store {
         while cost + removed < STEP_ENTRIES / 2
             && let Some((database, key)) = self.maintenance.due_hashes.0.pop_front()
         {
+            if self.held.covers(database, &key) {
+                let address = self.databases[database].address(Slot::of_key(&key), &key);
+                self.databases[database].schedule_fields(address, UnixMillis(self.now.0 + HELD_RETRY_MS));
+                continue;
+            }
             let own_slot = mem::replace(&mut self.slot, Slot::of_key(&key));
             let (work, is_still_due) = self.in_database(database, |store| {
                 if !store.may_tidy(&key) {

@@ -13,6 +13,9 @@ pub(super) const STEP_ENTRIES: usize = 512;
 /// What visiting a segment costs, counted in entries.
 pub(super) const SEGMENT_COST: usize = 8;
 
+/// How soon expiry comes back to a key whose slot is held.
+pub(super) const HELD_RETRY_MS: i64 = 100;
+
 /// How much background work is left, which tells the node what share of its time to give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Backlog {
@@ -69,7 +72,11 @@ impl Store {
                 visited += 1;
                 let deadline = entry.deadline().unwrap_or(UnixMillis::NEVER);
                 if deadline.has_passed(now) {
-                    return true;
+                    let is_held = self.held.covers(index, entry.key());
+                    if is_held {
+                        earliest = earliest.min(UnixMillis(now.0 + HELD_RETRY_MS));
+                    }
+                    return !is_held;
                 }
                 earliest = earliest.min(deadline);
                 match covers_fields.then(|| entry.earliest_field_deadline()) {

@@ -10,6 +10,7 @@ mod database;
 mod deadlines;
 mod entry;
 mod field_expiry;
+mod held;
 mod lookahead;
 mod maintenance;
 mod open_key;
@@ -24,6 +25,7 @@ pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
 pub use self::database::{Database, Position};
 pub use self::entry::{AccessClock, Entry, PackedMut, Value, ValueMut};
+pub use self::held::HeldSlots;
 pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
@@ -74,6 +76,7 @@ pub struct Store {
     pub touches: bool,
     /// Whether expired keys are removed, or only hidden because nothing may be written at present.
     pub removes_expired: bool,
+    pub held: HeldSlots,
     pub limits: Limits,
     pub changes: Changes,
     pub random: fastrand::Rng,
@@ -93,6 +96,7 @@ impl Store {
             maintenance: Maintenance::default(),
             touches: true,
             removes_expired: true,
+            held: HeldSlots::default(),
             limits: Limits::default(),
             changes: Changes::default(),
             random: fastrand::Rng::new(),

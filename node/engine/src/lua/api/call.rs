@@ -131,6 +131,9 @@ fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Res
         CommandError::ClusterDown => ScriptingError::CallClusterDown,
         _ => ScriptingError::CallElsewhere,
     })?;
+    if cx.engine.strays_into_hold(cx.client, call) {
+        return Err(ScriptingError::CallHeld.into());
+    }
     let keeps_to_one_slot = !flags.intersects(ScriptFlags::UNDECLARED | ScriptFlags::ALLOW_CROSS_SLOT);
     if keeps_to_one_slot && call.placement != Placement::Keyless && *session.slot.get_or_insert(slot) != slot
     {

@@ -1,0 +1,4 @@
+//! Held slots, and the transactions across shards that rest on them.
+
+mod holds;
+mod node;
