@@ -2,6 +2,7 @@
 
 pub mod cluster_file;
 pub mod command;
+pub mod commit;
 pub mod glob;
 pub mod handshake;
 pub mod history;

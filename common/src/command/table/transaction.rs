@@ -25,6 +25,8 @@ pub enum TransactionError {
     NotAllowedInside,
     #[error("ERR the transaction is larger than 1 GB")]
     TooLarge,
+    #[error("ERR malformed {0} in a step of a transaction")]
+    Malformed(&'static str),
     #[error("EXECABORT Transaction discarded because of previous errors.")]
     EarlierError,
     #[error("EXECABORT Transaction discarded because of: {}", .0.to_string().trim_start_matches("ERR "))]
