@@ -94,6 +94,11 @@ fn search_class(mut class: &[u8], byte: u8) -> (bool, &[u8]) {
     }
 }
 
+/// How many of a glob pattern's first bytes stand for themselves.
+pub fn literal_len(pattern: &[u8]) -> usize {
+    pattern.iter().take_while(|byte| !matches!(byte, b'*' | b'?' | b'[' | b'\\')).count()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -1,5 +1,6 @@
 //! What Levee's nodes, router and CLI share: protocols, the command table and placement.
 
+pub mod clients;
 pub mod cluster_file;
 pub mod command;
 pub mod commit;
@@ -8,7 +9,10 @@ pub mod handshake;
 pub mod history;
 pub mod number;
 pub mod peer;
+pub mod pubsub;
+pub mod relay;
 pub mod resp;
 pub mod ring;
+pub mod scan;
 pub mod slot;
 pub mod topology;

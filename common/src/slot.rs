@@ -40,6 +40,15 @@ impl Slot {
         usize::from(self.0) % SLOT_COUNT
     }
 
+    /// Tells sets of slots apart, in whatever order they are listed.
+    pub fn digest(slots: impl IntoIterator<Item = Self>) -> u64 {
+        let scramble = |slot: Self| {
+            let spread = (u64::from(slot.0) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            (spread ^ spread >> 29).wrapping_mul(spread | 1)
+        };
+        slots.into_iter().map(scramble).fold(0, u64::wrapping_add)
+    }
+
     pub fn all() -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
         (0..SLOT_COUNT as u16).map(Self)
     }

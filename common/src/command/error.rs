@@ -88,6 +88,8 @@ pub enum CommandError {
     #[error(transparent)]
     PubSub(#[from] PubSubError),
     #[error(transparent)]
+    Relay(#[from] RelayError),
+    #[error(transparent)]
     Scripting(#[from] ScriptingError),
     #[error(transparent)]
     Server(#[from] ServerError),

@@ -7,6 +7,7 @@ mod keys;
 mod lookup;
 mod spec;
 mod table;
+mod waiting;
 
 pub use args::{Args, FromArg, Keyword};
 pub use error::{CommandError, Excerpt};
@@ -14,3 +15,4 @@ pub use keys::{Begin, Find, KeyFlags, KeySpec, Placement};
 pub use lookup::{find, resolve, subcommands};
 pub use spec::{Flags, Group, Spec};
 pub use table::*;
+pub use waiting::{TimeoutUnit, timeout_word};

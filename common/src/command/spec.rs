@@ -1,6 +1,7 @@
 //! What the table says about a command.
 
-use super::{Args, Command, KeySpec};
+use super::{Args, Command, ConnectionCommand, KeySpec, TransactionCommand};
+use crate::pubsub::Topic;
 
 #[derive(Debug)]
 pub struct Spec {
@@ -52,6 +53,24 @@ impl Spec {
 
     pub fn is_subcommand(&self) -> bool {
         self.name_words > 1
+    }
+
+    /// Whether a RESP2 client may send it while it has subscriptions.
+    pub fn suits_subscribers(&self) -> bool {
+        use ConnectionCommand::{Ping, Quit, Reset};
+        match self.command {
+            Command::PubSub(command) => Topic::of(command).is_some(),
+            command => matches!(command, Command::Connection(Ping | Quit | Reset)),
+        }
+    }
+
+    /// Whether it waits for `EXEC` when it is sent after `MULTI`.
+    pub fn is_queued(&self) -> bool {
+        match self.command {
+            Command::Transaction(command) => command == TransactionCommand::Unwatch,
+            Command::Connection(ConnectionCommand::Quit | ConnectionCommand::Reset) => false,
+            _ => true,
+        }
     }
 
     /// The arguments of a request that resolved to this command.

@@ -25,6 +25,14 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() }
 }
 
+/// A size as `INFO` shows it to people.
+pub fn in_units(bytes: usize) -> String {
+    match (bytes.max(1).ilog2() as usize / 10).min(5) {
+        0 => format!("{bytes}B"),
+        power => format!("{:.2}{}", bytes as f64 / 1024f64.powi(power as i32), &"KMGTP"[power - 1..power]),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

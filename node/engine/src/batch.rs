@@ -199,7 +199,7 @@ impl Context<'_> {
         for request in requests {
             keys.hint(request.first_key, &mut self.engine.store);
             let words = &words[request.words.clone()];
-            let is_plain = self.client().mode.is_empty() && self.engine.gate.is_open();
+            let is_plain = (self.client().mode - Mode::ROUTED).is_empty() && self.engine.gate.is_open();
             input.pause = match request.kind {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
                 Kind::Command(spec, _) if is_shared && self.runs_script(spec) => Some(Pause::NeedsOwnRun),
@@ -249,6 +249,7 @@ impl Context<'_> {
     fn serve_any(&mut self, kind: &Kind, words: &[&[u8]], bytes: &[u8], reply: &mut Reply) -> bool {
         match *kind {
             _ if self.client().mode.intersects(Mode::SUSPENDED) => false,
+            _ if self.client().mode.contains(Mode::STOPPED) => true,
             Kind::Command(spec, placement) => self.serve(Call { spec, request: words, placement }, reply),
             Kind::Irregular => self.serve_words(words, reply),
             Kind::Inline => self.serve_inline(bytes, reply),
@@ -291,8 +292,12 @@ impl Context<'_> {
     #[cold]
     fn close_with(&mut self, error: ProtocolError, reply: &mut Reply) -> bool {
         self.engine.stats.count_error(&error);
-        reply.error(error);
-        self.client().mode.insert(Mode::CLOSING);
+        if self.client().mode.contains(Mode::ROUTED) {
+            self.client().stop(error, reply);
+        } else {
+            reply.error(error);
+            self.client().mode.insert(Mode::CLOSING);
+        }
         true
     }
 }

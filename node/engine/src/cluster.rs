@@ -11,6 +11,8 @@ use levee_common::topology::{MemberId, Shard, Topology};
 pub(crate) struct Cluster {
     pub view: Option<(MemberId, Arc<Topology>)>,
     served: Slots,
+    /// Of the served slots.
+    pub digest: u64,
     /// Those of which it is an in-sync replica.
     mirrored: Slots,
 }
@@ -44,7 +46,7 @@ pub(crate) fn slot_of(placement: Placement, database: usize) -> Result<Option<Sl
 
 impl Cluster {
     pub fn unformed() -> Self {
-        Self { view: None, served: Slots::of([]), mirrored: Slots::of([]) }
+        Self { view: None, digest: 0, served: Slots::of([]), mirrored: Slots::of([]) }
     }
 
     pub fn new(me: MemberId, topology: Arc<Topology>) -> Self {
@@ -54,7 +56,8 @@ impl Cluster {
         };
         let (served, mirrored) =
             (slots_if(&|shard| shard.master == me), slots_if(&|shard| shard.in_sync.contains(&me)));
-        Self { view: Some((me, topology)), served, mirrored }
+        let digest = Slot::digest(Slot::all().filter(|&slot| served.contains(slot)));
+        Self { view: Some((me, topology)), digest, served, mirrored }
     }
 
     #[inline]

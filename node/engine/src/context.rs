@@ -121,12 +121,12 @@ impl Context<'_> {
         let refusal = self.engine.refusal(self.client, call).or(held);
         match refusal.or_else(|| self.engine.memory_refusal(self.client, call.spec)) {
             Some(refusal) => self.reject(Some(call.spec), refusal, reply),
-            _ if self.is_in_subscriber_mode() && !suits_subscribers(call.spec) => {
+            _ if self.is_in_subscriber_mode() && !call.spec.suits_subscribers() => {
                 let refusal = PubSubError::SubscriberMode(call.spec.name).into();
                 let error = self.admit(call.placement).err().unwrap_or(refusal);
                 self.reject(Some(call.spec), error, reply);
             }
-            _ if mode.contains(Mode::QUEUING) && is_queued(call.spec) => self.enqueue(call, reply),
+            _ if mode.contains(Mode::QUEUING) && call.spec.is_queued() => self.enqueue(call, reply),
             _ => {
                 let touched =
                     std::mem::replace(&mut self.engine.store.touches, !mode.contains(Mode::NO_TOUCH));
@@ -145,7 +145,7 @@ impl Context<'_> {
     /// Whether the client has subscriptions in RESP2, where it could not tell most replies from messages.
     pub fn is_in_subscriber_mode(&self) -> bool {
         let client = &self.engine.clients[self.client];
-        client.mode.contains(Mode::SUBSCRIBED) && !client.reply.is_resp3()
+        client.mode & (Mode::SUBSCRIBED | Mode::ROUTED) == Mode::SUBSCRIBED && !client.reply.is_resp3()
     }
 
     /// What follows a subscription may set off a message elsewhere, so it waits as the confirmation does.
@@ -189,7 +189,7 @@ impl Context<'_> {
         self.engine.store.begin_command(database, slot);
         let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
         let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
-        let mut outcome = commands::dispatch(self, call, reply);
+        let mut outcome = self.check_coverage(call.spec).and_then(|()| commands::dispatch(self, call, reply));
         // A write's reply is always sent, as it may hold the only copy of what was removed.
         if reply.is_overfull() && call.spec.is(Flags::READONLY) {
             outcome = Err(CommandError::ReplyTooLarge);
@@ -207,7 +207,7 @@ impl Context<'_> {
         self.engine.stats.count_call(call.spec, outcome.as_ref().err());
         if let Err(error) = outcome {
             reply.bytes.truncate(start);
-            reply.error(error);
+            self.answer_error(Some(call.spec), error, reply);
         }
         // What a read changes, it has merely found expired.
         self.engine.announce_changes(|| call.spec.is(Flags::WRITE).then_some(self.client));
@@ -222,15 +222,16 @@ impl Context<'_> {
         }
         if spec.is_some_and(|spec| spec.command == EXEC) {
             self.engine.end_transaction(self.client);
-            if !matches!(error, CommandError::Moved(..) | CommandError::ClusterDown | CommandError::TryAgain)
-            {
+            let is_redirect =
+                matches!(error, CommandError::Moved(..) | CommandError::ClusterDown | CommandError::TryAgain);
+            if !is_redirect && !self.stops_router(spec, &error) {
                 error = TransactionError::Refused(Box::new(error)).into();
             }
         } else if self.client().mode.contains(Mode::QUEUING) {
             self.client().transaction.is_spoilt = true;
         }
         self.engine.stats.count_rejection(spec, &error);
-        reply.error(error);
+        self.answer_error(spec, error, reply);
     }
 
     /// Answers other clients from the middle of a long script, most of them with `refusal`.
@@ -240,22 +241,5 @@ impl Context<'_> {
         self.host.serve_others(self.engine);
         self.engine.adjust_gate(|gate| gate.busy = None);
         self.engine.store.begin_command(database, slot);
-    }
-}
-
-fn suits_subscribers(spec: &Spec) -> bool {
-    use PubSubCommand::*;
-    matches!(
-        spec.command,
-        Command::PubSub(Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe)
-            | Command::Connection(ConnectionCommand::Ping | ConnectionCommand::Quit)
-            | RESET
-    )
-}
-
-fn is_queued(spec: &Spec) -> bool {
-    match spec.command {
-        Command::Transaction(command) => command == TransactionCommand::Unwatch,
-        command => command != Command::Connection(ConnectionCommand::Quit) && command != RESET,
     }
 }

@@ -14,6 +14,7 @@ use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::persistence::Persistence;
 use crate::pubsub::PubSub;
+use crate::relay::Wakings;
 use crate::replication::Replication;
 use crate::stats::Stats;
 use crate::store::{Backlog, Store};
@@ -35,6 +36,7 @@ pub struct Engine {
     pub(crate) watchers: Watchers,
     pub(crate) pubsub: PubSub,
     pub(crate) tracking: Tracking,
+    pub(crate) wakings: Wakings,
     /// `None` on a standalone node.
     pub(crate) cluster: Option<Cluster>,
     pub(crate) lua: Lua,
@@ -58,6 +60,7 @@ impl Engine {
             watchers: Watchers::default(),
             pubsub: PubSub::default(),
             tracking: Tracking::default(),
+            wakings: Wakings::default(),
             cluster: config.cluster_enabled.then(Cluster::unformed),
             lua: Lua::default(),
             scratch: Scratch::default(),
@@ -200,6 +203,7 @@ impl Engine {
             self.last_round = now;
             self.stats.take_sample(now);
             self.close_idle_clients(now);
+            self.wakings.age();
             self.clients.cut_off_slow_subscribers(now);
         }
         self.stats.note_memory();
@@ -216,7 +220,7 @@ impl Engine {
             return;
         }
         let idle = self.clients.iter().filter(|(_, client)| {
-            !client.mode.intersects(Mode::SUSPENDED | Mode::SUBSCRIBED)
+            !client.mode.intersects(Mode::SUSPENDED | Mode::SUBSCRIBED | Mode::ROUTED)
                 && now.seconds_since(client.last_active) >= limit
         });
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));

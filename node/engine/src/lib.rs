@@ -18,6 +18,7 @@ mod observers;
 pub mod persistence;
 mod pubsub;
 pub mod rdb;
+mod relay;
 pub mod replication;
 pub mod restore;
 mod stats;

@@ -75,6 +75,7 @@ mod keys;
 mod list;
 mod persistence;
 mod pubsub;
+mod relay;
 mod scripting;
 mod server;
 mod set;
@@ -96,6 +97,7 @@ families! {
     list: List(ListCommand),
     persistence: Persistence(PersistenceCommand),
     pubsub: PubSub(PubSubCommand),
+    relay: Relay(RelayCommand),
     scripting: Scripting(ScriptingCommand),
     server: Server(ServerCommand),
     set: Set(SetCommand),

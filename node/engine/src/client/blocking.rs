@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
 use levee_common::command::{CommandError, Flags};
+use levee_common::relay;
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
@@ -11,6 +12,7 @@ use super::Mode;
 use super::key_map::KeyMap;
 use super::saved::SavedCalls;
 use crate::context::{Call, Context, Nesting};
+use crate::relay::is_passing;
 use crate::replication::Serving;
 use crate::value::Type;
 use crate::{ClientId, Engine, Host, UnixMillis, commands};
@@ -35,6 +37,8 @@ pub struct Blocked {
     interest: Interest,
     deadline: UnixMillis,
     retry: SavedCalls,
+    /// What a router knows the wait by, if it could take something.
+    pub receipt: Option<i64>,
 }
 
 /// A place in line.
@@ -173,7 +177,10 @@ impl Context<'_> {
         let (ticket, slot) = (engine.waiters.last_ticket, engine.store.slot());
         let keys = keys.iter().map(|&key| key.into()).collect();
         let interest = if minds_removal { Interest::Any } else { Interest::Holding(value_type as u8) };
-        let blocked = Blocked { ticket, slot, keys, interest, deadline, retry };
+        let is_routed = engine.clients[self.client].mode.contains(Mode::ROUTED);
+        let receipt = (is_routed && call.spec.is(Flags::WRITE)).then(|| fastrand::i64(..));
+        receipt.inspect(|&receipt| relay::write_blocked(receipt, reply));
+        let blocked = Blocked { ticket, slot, keys, interest, deadline, retry, receipt };
         engine.waiters.add(self.client, engine.store.selected(), &blocked);
         engine.clients[self.client].blocked = Some(Box::new(blocked));
         engine.choose_events();
@@ -227,6 +234,12 @@ impl Engine {
         if self.clients[id].mode.contains(Mode::BLOCKED) {
             self.clients[id].blocked = Some(blocked);
         } else {
+            if let Some(receipt) = blocked.receipt {
+                self.wakings.add(receipt);
+                let mut digits = itoa::Buffer::new();
+                let record = [b"RELAY", b"WOKEN", digits.format(receipt).as_bytes()];
+                self.store.changes.effects.append(self.clients[id].database, &record);
+            }
             // What the command pushed to its own client follows its reply.
             let pushed = self.clients[id].reply.bytes.split_off(earlier);
             self.resume(id, &blocked, &reply);
@@ -251,6 +264,9 @@ impl Engine {
         for (spec, _) in blocked.retry.heads() {
             self.stats.count_call(spec, error.as_ref());
             match &error {
+                Some(error) if self.clients[id].mode.contains(Mode::ROUTED) && is_passing(error) => {
+                    self.clients[id].stop(error, &mut reply)
+                }
                 Some(error) => reply.error(error),
                 None => commands::answer_timeout(self, id, spec.command, &mut reply),
             }

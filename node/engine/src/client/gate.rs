@@ -3,6 +3,7 @@
 
 use std::mem;
 
+use levee_common::clients::Paused;
 use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand};
 
 use super::{Client, Mode, Serial};
@@ -12,12 +13,6 @@ use crate::{ClientId, Engine, UnixMillis};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 const WRITES: Flags = Flags::WRITE.union(Flags::MAY_REPLICATE);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Paused {
-    Writes,
-    All,
-}
 
 /// Change it through [`Engine::adjust_gate`].
 #[derive(Debug, Default)]

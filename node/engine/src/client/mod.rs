@@ -78,6 +78,8 @@ bitflags::bitflags! {
         const AWAITING = 1 << 14;
         /// A router's connection, which many clients share.
         const ROUTED = 1 << 15;
+        /// It is a router's, and has been refused a request. The rest are ignored.
+        const STOPPED = 1 << 16;
 
         /// Its next request has a place among those that wait for held slots.
         const IN_LINE = 1 << 20;
@@ -94,6 +96,8 @@ pub(crate) struct Profile {
     pub identity: Identity,
     pub accepts_replica_reads: bool,
     pub no_evict: bool,
+    /// What `RELAY COVERS` expects for the next command on the whole keyspace.
+    pub expected_slots: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -207,6 +211,7 @@ impl Client {
                 identity,
                 accepts_replica_reads: false,
                 no_evict: false,
+                expected_slots: None,
             }),
             dependency: Dependency::default(),
             was_attended: false,

@@ -27,7 +27,7 @@ impl Clients {
         }
         let start = client.reply.bytes.len();
         client.reply.bytes.extend_from_slice(array);
-        if client.reply.is_resp3() {
+        if client.reply.is_resp3() || client.mode.contains(Mode::ROUTED) {
             client.reply.bytes[start] = b'>';
         }
     }

@@ -16,6 +16,7 @@ mod list;
 mod members;
 mod persistence;
 mod pubsub;
+mod relay;
 mod scan;
 mod scripting;
 mod server;
@@ -51,6 +52,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::List(command) => list::run(command, cx, call, reply),
         Command::Persistence(command) => persistence::run(command, cx, args, reply),
         Command::PubSub(command) => pubsub::run(command, cx, call, reply),
+        Command::Relay(command) => relay::run(command, cx, args, reply),
         Command::Scripting(command) => scripting::run(command, cx, call, reply),
         Command::Server(command) => server::run(command, cx, call, reply),
         Command::Set(command) => set::run(command, cx, args, reply),

@@ -1,17 +1,9 @@
 //! What `SCAN` shares with the scans of collections.
 
-use levee_common::command::{Args, CommandError, FromArg, Keyword};
+use levee_common::command::{Args, CommandError, Keyword};
 use levee_common::glob::Pattern;
 use levee_common::resp::Reply;
-
-pub struct ScanCursor(pub u64);
-
-impl FromArg<'_> for ScanCursor {
-    fn take(args: &mut Args<'_>) -> Result<Self, CommandError> {
-        let cursor = str::from_utf8(args.bytes()?.trim_ascii_start()).ok().and_then(|text| text.parse().ok());
-        cursor.map(Self).ok_or(CommandError::Cursor)
-    }
-}
+pub use levee_common::scan::ScanCursor;
 
 pub struct ScanOptions<'a> {
     pub count: usize,

@@ -7,6 +7,7 @@ pub mod peers;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+pub use levee_common::pubsub::Topic;
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
@@ -15,26 +16,6 @@ use crate::client::Mode;
 use crate::store::EventClass;
 use crate::structures::{PrefixMap, Rosters, Seat};
 use crate::{ClientId, Engine};
-
-/// What a subscription names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topic {
-    Channel,
-    Pattern,
-    ShardChannel,
-}
-
-impl Topic {
-    const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
-
-    pub fn subscribe_word(self) -> &'static str {
-        ["subscribe", "psubscribe", "ssubscribe"][self as usize]
-    }
-
-    pub fn unsubscribe_word(self) -> &'static str {
-        ["unsubscribe", "punsubscribe", "sunsubscribe"][self as usize]
-    }
-}
 
 /// One client's names for each topic, with the slot in which each was admitted.
 type Subscriptions = [BTreeMap<Box<[u8]>, Slot>; Topic::ALL.len()];
@@ -83,23 +64,6 @@ impl PubSub {
     pub fn names(&self, client: ClientId, topic: Topic) -> Vec<Box<[u8]>> {
         let names = self.subscribers.get(&client).map(|subscriptions| subscriptions[topic as usize].keys());
         names.into_iter().flatten().cloned().collect()
-    }
-
-    /// Writes the answer to one name of a subscribing or unsubscribing command, after its header.
-    pub fn confirm(
-        &self,
-        client: ClientId,
-        topic: Topic,
-        word: &str,
-        name: Option<&[u8]>,
-        reply: &mut Reply,
-    ) {
-        reply.bulk(word);
-        reply.bulk_or_null(name);
-        reply.count(match topic {
-            Topic::ShardChannel => self.count(client, topic),
-            _ => self.count(client, Topic::Channel) + self.count(client, Topic::Pattern),
-        });
     }
 }
 
@@ -167,7 +131,8 @@ impl Engine {
             self.unsubscribe(client, topic, &name);
             let mut notice = Reply::default();
             notice.array(3);
-            self.pubsub.confirm(client, topic, topic.unsubscribe_word(), Some(&name), &mut notice);
+            let count = |topic| self.pubsub.count(client, topic);
+            topic.confirm(topic.unsubscribe_word(), Some(&name), count, &mut notice);
             self.clients.push(client, &notice.bytes);
         }
     }
@@ -178,7 +143,7 @@ impl Engine {
             return;
         }
         self.pubsub.peers.announce(topic, name, is_wanted);
-        if notifications::could_hear_events(topic, name) {
+        if topic.could_hear_events(name) {
             let count = self.pubsub.event_topics;
             self.pubsub.event_topics = if is_wanted { count + 1 } else { count - 1 };
             self.choose_notifications();

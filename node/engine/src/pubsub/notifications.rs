@@ -2,13 +2,10 @@
 
 use std::{fmt, mem};
 
-use super::Topic;
+use levee_common::pubsub::{KEYEVENT, KEYSPACE};
+
 use crate::Engine;
 use crate::store::{Event, EventClass};
-use crate::structures::literal_len;
-
-const KEYSPACE: &[u8] = b"__keyspace@";
-const KEYEVENT: &[u8] = b"__keyevent@";
 
 /// The value of `notify-keyspace-events`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,13 +59,6 @@ impl fmt::Display for Notifications {
             .filter(|(place, _)| rest.has(1 << place))
             .try_for_each(|(_, letter)| letter.fmt(f))
     }
-}
-
-pub(super) fn could_hear_events(topic: Topic, name: &[u8]) -> bool {
-    let fixed = &name[..literal_len(name)];
-    [KEYSPACE, KEYEVENT]
-        .iter()
-        .any(|start| name.starts_with(start) || (topic == Topic::Pattern && start.starts_with(fixed)))
 }
 
 impl Engine {

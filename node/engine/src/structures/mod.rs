@@ -16,7 +16,7 @@ mod vector;
 pub use blob::Blob;
 pub use chunked_map::ChunkedMap;
 pub use members::Members;
-pub(crate) use prefix_map::{PrefixMap, literal_len};
+pub(crate) use prefix_map::PrefixMap;
 pub(crate) use rosters::{Roster, Rosters, Seat};
 pub use vector::vectorised;
 

@@ -2,6 +2,7 @@
 //!
 //! A search takes one lookup for each distinct length of those starts, however many names there are.
 
+use levee_common::glob::literal_len;
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
@@ -9,11 +10,6 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 pub struct PrefixMap<V> {
     by_fixed_len: BTreeMap<usize, BTreeMap<Box<[u8]>, V>>,
     fixed_len: fn(&[u8]) -> usize,
-}
-
-/// How many of a glob pattern's first bytes stand for themselves.
-pub fn literal_len(pattern: &[u8]) -> usize {
-    pattern.iter().take_while(|byte| !matches!(byte, b'*' | b'?' | b'[' | b'\\')).count()
 }
 
 impl<V: Default> PrefixMap<V> {

@@ -8,11 +8,12 @@ mod invalidation;
 
 use std::collections::BTreeSet;
 
+use levee_common::clients::{Scope, Tracker};
 use levee_common::command::{Flags, Group};
 
 use self::broadcast::Broadcasts;
 use self::invalidation::Stale;
-use crate::client::{Mode, Serial};
+use crate::client::Mode;
 use crate::context::Call;
 use crate::store::Backlog;
 use crate::structures::table::Item;
@@ -20,29 +21,6 @@ use crate::structures::{Roster, Rosters, Seat};
 use crate::{ClientId, Engine};
 
 const EVICTIONS_PER_STEP: usize = 64;
-
-/// Which keys a client hears about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// Those that it has read.
-    Reads,
-    /// Those that it has read just after `CLIENT CACHING YES`.
-    OptIn,
-    /// Those that it has read, except just after `CLIENT CACHING NO`.
-    OptOut,
-    /// All that start with one of its prefixes.
-    Broadcast,
-}
-
-#[derive(Debug)]
-pub struct Tracker {
-    pub scope: Scope,
-    /// Whether it is spared news of its own writes.
-    pub no_loop: bool,
-    pub redirect: Option<Serial>,
-    pub is_redirect_broken: bool,
-    pub prefixes: BTreeSet<Box<[u8]>>,
-}
 
 #[derive(Default)]
 pub struct Tracking {

@@ -1,121 +1,70 @@
-//! `CLIENT LIST` and `CLIENT INFO`.
+//! `CLIENT LIST`, `CLIENT INFO` and `CLIENT KILL`.
 
-use levee_common::command::{Args, ClientError, CommandError, Excerpt, Keyword};
-use levee_common::handshake::DEFAULT_USER;
-use levee_common::number::parse_integer;
+use levee_common::clients::{ClientFilter, ClientFlags, ClientRecord};
+use levee_common::command::Args;
 use levee_common::resp::Reply;
 
-use super::tracking::redirect_id;
 use crate::ClientId;
-use crate::client::{Client, Mode, Serial};
+use crate::client::{Client, Mode};
 use crate::commands::Outcome;
 use crate::context::Context;
 use crate::pubsub::Topic;
-use crate::tracking::{Scope, Tracker};
 
-/// The types that `CLIENT LIST` and `CLIENT KILL` select by.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Normal,
-    Subscriber,
-    /// The two ends of replication, which never uses a client's connection.
-    Replication,
-}
-
-impl Kind {
-    pub fn parse(name: &[u8]) -> Result<Self, ClientError> {
-        match &*Keyword::new(name) {
-            b"NORMAL" => Ok(Self::Normal),
-            b"PUBSUB" => Ok(Self::Subscriber),
-            b"MASTER" | b"REPLICA" | b"SLAVE" => Ok(Self::Replication),
-            _ => Err(ClientError::UnknownType(Excerpt::whole(name))),
-        }
-    }
-
-    pub fn of(client: &Client) -> Self {
-        if client.mode.contains(Mode::SUBSCRIBED) { Self::Subscriber } else { Self::Normal }
-    }
-}
-
-pub fn list(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let clients = &cx.engine.clients;
-    let chosen: Vec<_> = match (args.keyword().as_deref(), args.rest()) {
-        (None, _) => clients.iter().map(|(id, _)| id).collect(),
-        (Some(b"TYPE"), [name]) => {
-            let kind = Kind::parse(name)?;
-            clients.iter().filter(|(_, client)| Kind::of(client) == kind).map(|(id, _)| id).collect()
-        }
-        (Some(b"ID"), serials @ [_, ..]) => {
-            let serials: Option<Vec<_>> =
-                serials.iter().map(|serial| parse_integer(serial).map(Serial)).collect();
-            serials
-                .ok_or(ClientError::InvalidId)?
-                .into_iter()
-                .filter_map(|serial| clients.find(serial))
-                .collect()
-        }
-        _ => return Err(CommandError::Syntax),
-    };
-    reply.text(chosen.into_iter().map(|id| describe(cx, id)).collect::<String>());
+pub fn list(cx: &Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let filter = ClientFilter::of_list(args)?;
+    reply.text(matching(cx, &filter).map(|(_, record)| record.to_string()).collect::<String>());
     Ok(())
 }
 
-pub fn describe(cx: &Context<'_>, id: ClientId) -> String {
-    let (client, now, socket) = (&cx.engine.clients[id], cx.engine.store.now(), cx.host.socket(id));
-    let (profile, queue) = (&client.profile, &client.transaction.queue);
-    let (unread, unsent) = socket.map_or((0, 0), |socket| (socket.unread, socket.unsent));
-    let (pubsub, tracker) = (&cx.engine.pubsub, cx.engine.tracking.tracker(id));
-    let fields: &[(&str, &dyn std::fmt::Display)] = &[
-        ("id", &client.serial.0),
-        ("addr", &profile.endpoints.peer),
-        ("laddr", &profile.endpoints.local),
-        ("fd", &socket.map_or(-1, |socket| socket.descriptor)),
-        ("name", &profile.identity.name),
-        ("age", &now.seconds_since(profile.connected_at)),
-        ("idle", &now.seconds_since(client.last_active)),
-        ("flags", &flags(client, tracker)),
-        ("db", &client.database),
-        ("sub", &pubsub.count(id, Topic::Channel)),
-        ("psub", &pubsub.count(id, Topic::Pattern)),
-        ("ssub", &pubsub.count(id, Topic::ShardChannel)),
-        ("multi", &if client.mode.contains(Mode::QUEUING) { queue.len() as i64 } else { -1 }),
-        ("watch", &client.transaction.watches.len()),
-        ("qbuf", &unread),
-        // Client libraries insist on these, though a connection here has no buffer of its own to report on.
-        ("qbuf-free", &0),
-        ("argv-mem", &0),
-        ("multi-mem", &queue.size()),
-        ("rbs", &0),
-        ("rbp", &0),
-        ("obl", &0),
-        ("oll", &0),
-        ("omem", &unsent),
-        ("tot-mem", &(size_of::<Client>() + size_of_val(&**profile) + queue.size() + unread + unsent)),
-        ("events", &if unsent > 0 { "rw" } else { "r" }),
-        ("cmd", &client.last_command.map_or("NULL", |spec| spec.name)),
-        ("user", &DEFAULT_USER),
-        ("redir", &redirect_id(tracker)),
-        ("resp", &if client.reply.is_resp3() { 3 } else { 2 }),
-        ("lib-name", &profile.identity.library),
-        ("lib-ver", &profile.identity.library_version),
-    ];
-    fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ") + "\n"
+pub fn kill(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let filter = ClientFilter::of_kill(args, cx.client().serial.0)?;
+    let doomed: Vec<_> = matching(cx, &filter).map(|(id, _)| id).collect();
+    for &id in &doomed {
+        if id == cx.client {
+            cx.client().mode.insert(Mode::CLOSING);
+        } else {
+            cx.engine.kill(id);
+        }
+    }
+    ClientFilter::answer_kill(args, doomed.len(), reply)
 }
 
-fn flags(client: &Client, tracker: Option<&Tracker>) -> String {
-    let flags = [
-        ('P', client.mode.contains(Mode::SUBSCRIBED)),
-        ('x', client.mode.contains(Mode::QUEUING)),
-        ('b', client.mode.intersects(Mode::BLOCKED | Mode::PAUSED)),
-        ('t', tracker.is_some()),
-        ('R', tracker.is_some_and(|tracker| tracker.is_redirect_broken)),
-        ('B', tracker.is_some_and(|tracker| tracker.scope == Scope::Broadcast)),
-        ('d', client.transaction.watched_key_changed),
-        ('c', client.mode.contains(Mode::CLOSING)),
-        ('r', client.profile.accepts_replica_reads),
-        ('e', client.profile.no_evict),
-        ('T', client.mode.contains(Mode::NO_TOUCH)),
-    ];
-    let letters: String = flags.into_iter().filter_map(|(letter, is_set)| is_set.then_some(letter)).collect();
-    if letters.is_empty() { "N".into() } else { letters }
+fn matching<'a>(
+    cx: &'a Context<'_>,
+    filter: &ClientFilter,
+) -> impl Iterator<Item = (ClientId, ClientRecord<'a>)> {
+    cx.engine.clients.iter().map(|(id, _)| (id, record(cx, id))).filter(|(_, record)| filter.matches(record))
+}
+
+pub fn record<'a>(cx: &'a Context<'_>, id: ClientId) -> ClientRecord<'a> {
+    let (client, now, socket) = (&cx.engine.clients[id], cx.engine.store.now(), cx.host.socket(id));
+    let (profile, transaction) = (&client.profile, &client.transaction);
+    ClientRecord {
+        id: client.serial.0,
+        peer: profile.endpoints.peer,
+        local: profile.endpoints.local,
+        descriptor: socket.map_or(-1, |socket| socket.descriptor),
+        identity: &profile.identity,
+        age_seconds: now.seconds_since(profile.connected_at),
+        idle_seconds: now.seconds_since(client.last_active),
+        flags: ClientFlags {
+            is_blocked: client.mode.intersects(Mode::BLOCKED | Mode::PAUSED),
+            watched_key_changed: transaction.watched_key_changed,
+            is_closing: client.mode.contains(Mode::CLOSING),
+            accepts_replica_reads: profile.accepts_replica_reads,
+            no_evict: profile.no_evict,
+            no_touch: client.mode.contains(Mode::NO_TOUCH),
+        },
+        database: client.database,
+        protocol: client.reply.protocol,
+        subscriptions: Topic::ALL.map(|topic| cx.engine.pubsub.count(id, topic)),
+        tracker: cx.engine.tracking.tracker(id),
+        queued: client.mode.contains(Mode::QUEUING).then(|| transaction.queue.len()),
+        queue_size: transaction.queue.size(),
+        watches: transaction.watches.len(),
+        unread: socket.map_or(0, |socket| socket.unread),
+        unsent: socket.map_or(0, |socket| socket.unsent),
+        own_size: size_of::<Client>() + size_of_val(&**profile),
+        last_command: client.last_command,
+    }
 }

@@ -52,7 +52,7 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
         Rename => transfer::rename(store, args, reply),
         RenameNx => transfer::rename_if_free(store, args, reply),
         Restore => dump::restore(store, args, reply),
-        Scan => list::scan(store, args, reply),
+        Scan => list::scan(cx, args, reply),
         Sort => sort::run(cx, true, args, reply),
         SortRo => sort::run(cx, false, args, reply),
         Touch => {

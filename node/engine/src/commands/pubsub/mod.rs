@@ -50,6 +50,10 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         NumPat => reply.count(pubsub.patterns.len()),
         PubSub | Help => return help(Command::PubSub(PubSub), reply),
     }
+    // A router confirms subscriptions itself, as their counts span nodes.
+    if Topic::of(command).is_some() && cx.client().mode.contains(Mode::ROUTED) {
+        reply.ok();
+    }
     Ok(())
 }
 
@@ -77,10 +81,13 @@ fn unsubscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut R
 /// Confirmations are pushes, which `CLIENT REPLY` does not silence. In a transaction they stand in for replies.
 fn confirm(topic: Topic, word: &str, name: Option<&[u8]>, cx: &mut Context<'_>, reply: &mut Reply) {
     let client = &mut cx.engine.clients[cx.client];
+    if client.mode.contains(Mode::ROUTED) {
+        return;
+    }
     let is_reply = cx.nesting == Nesting::Inner && !client.mode.contains(Mode::REPLY_OFF);
     let out = if is_reply { reply } else { &mut client.reply };
     out.push(3);
-    cx.engine.pubsub.confirm(cx.client, topic, word, name, out);
+    topic.confirm(word, name, |topic| cx.engine.pubsub.count(cx.client, topic), out);
 }
 
 fn list(channels: &Rosters, pattern: Option<Pattern<'_>>, reply: &mut Reply) {

@@ -4,9 +4,10 @@ use std::fmt::{Display, Write};
 
 use levee_common::command::{Args, Command};
 use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
+use levee_common::number::in_units;
 use levee_common::resp::Reply;
 
-use super::memory::{client_buffers, in_units};
+use super::memory::client_buffers;
 use crate::client::Mode;
 use crate::context::Context;
 use crate::persistence::{Loading, Series};

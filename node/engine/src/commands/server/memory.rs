@@ -1,6 +1,7 @@
 //! `MEMORY`.
 
 use levee_common::command::{Args, CommandError};
+use levee_common::number::in_units;
 use levee_common::resp::Reply;
 
 use crate::commands::Outcome;
@@ -78,11 +79,4 @@ pub fn doctor(reply: &mut Reply) {
 pub fn purge(reply: &mut Reply) {
     while reclaim::step() {}
     reply.ok();
-}
-
-pub fn in_units(bytes: usize) -> String {
-    match (bytes.max(1).ilog2() as usize / 10).min(5) {
-        0 => format!("{bytes}B"),
-        power => format!("{:.2}{}", bytes as f64 / 1024f64.powi(power as i32), &"KMGTP"[power - 1..power]),
-    }
 }

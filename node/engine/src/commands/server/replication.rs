@@ -5,9 +5,10 @@ use levee_common::resp::Reply;
 use levee_common::topology::Member;
 
 use super::info::Report;
+use crate::client::Mode;
 use crate::client::blocking::Wait;
 use crate::commands::{Outcome, answer_timeout, timeout};
-use crate::context::{Call, Context};
+use crate::context::{Call, Context, Nesting};
 use crate::log::LogOffset;
 use crate::replication::{Follower, Uplink};
 use crate::value::Type;
@@ -86,6 +87,7 @@ pub fn wait(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome 
         return Err(ServerError::WaitOnReplica("WAIT").into());
     }
     let (replicas, timeout): (i64, _) = call.spec.args(call.request).parse()?;
+    adopt_routed_writes(cx);
     let have_it = count_replicas(cx.engine, cx.client, ServerCommand::Wait);
     wait_unless(have_it as i64 >= replicas, timeout, cx, call, reply)
 }
@@ -105,10 +107,18 @@ pub fn wait_for_disk(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) ->
         timeout::in_millis(timeout, cx.engine.store.now())?;
         return Err(ServerError::NoAppendOnlyFile.into());
     }
+    adopt_routed_writes(cx);
     let lacks_sync = local == 1 && !is_on_disk(cx.engine, cx.client);
     cx.engine.persistence.sync_is_wanted |= lacks_sync;
     let have_it = count_replicas(cx.engine, cx.client, ServerCommand::WaitAof);
     wait_unless(!lacks_sync && have_it as i64 >= replicas, timeout, cx, call, reply)
+}
+
+/// A router's client has sent its writes over other connections.
+fn adopt_routed_writes(cx: &mut Context<'_>) {
+    if cx.nesting == Nesting::Outer && cx.client().mode.contains(Mode::ROUTED) {
+        cx.engine.hold_output(cx.client);
+    }
 }
 
 fn wait_unless(

@@ -1,0 +1,22 @@
+commands! {
+    Relay(RelayCommand) in Connection;
+
+    /// Serves a router.
+    Relay = "relay", -2, [];
+    /// Has the next command on the whole keyspace refused, unless this node's slots have a certain digest.
+    Covers = "relay|covers", 3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY];
+    /// Lists the subcommands.
+    Help = "relay|help", 2, [LOADING STALE];
+    /// Ends a wait whose connection was lost, and tells whether it is certain to have taken nothing.
+    Reclaim = "relay|reclaim", 4, [READONLY ADMIN NOSCRIPT], [at(2) => RO];
+    /// Makes this connection a router's, and returns its id.
+    Start = "relay|start", 3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY NO_MULTI];
+    /// Records in the log that a wait has taken something.
+    Woken = "relay|woken", 3, [ADMIN NOSCRIPT LOADING STALE];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RelayError {
+    #[error("ERR this node speaks version {0} of the router's protocol; run the same release on both")]
+    Version(i64),
+}
