@@ -1,6 +1,6 @@
 //! Reading a command's arguments by type.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 
 use super::CommandError;
 use crate::number::{parse_double, parse_integer};
@@ -40,6 +40,15 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn optional<T: FromArg<'a>>(&mut self) -> Result<Option<T>, CommandError> {
         if self.rest.is_empty() { Ok(None) } else { self.parse().map(Some) }
+    }
+
+    /// The next argument as an integer, or an error that calls it `what`.
+    #[inline]
+    pub fn within(&mut self, what: &'static str, range: RangeInclusive<i64>) -> Result<i64, CommandError> {
+        match parse_integer(self.bytes()?) {
+            Some(number) if range.contains(&number) => Ok(number),
+            _ => Err(CommandError::NotWithin(what, *range.start(), *range.end())),
+        }
     }
 
     /// The next argument in upper case, to be matched against option names.

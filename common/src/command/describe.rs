@@ -265,6 +265,7 @@ fn categories(spec: &Spec) -> impl Iterator<Item = &'static str> {
 fn group_name(group: Group) -> &'static str {
     match group {
         Group::Bitmap => "bitmap",
+        Group::Cache => "cache",
         Group::Cluster => "cluster",
         Group::Connection => "connection",
         Group::Generic => "generic",
@@ -272,6 +273,7 @@ fn group_name(group: Group) -> &'static str {
         Group::Hash => "hash",
         Group::HyperLogLog => "hyperloglog",
         Group::List => "list",
+        Group::Lock => "lock",
         Group::PubSub => "pubsub",
         Group::Scripting => "scripting",
         Group::Server => "server",

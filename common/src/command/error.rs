@@ -22,6 +22,8 @@ pub enum CommandError {
     NotInteger,
     #[error("ERR value is out of range, value must between {0} and {1}")]
     OutOfRange(i64, i64),
+    #[error("ERR {0} must be an integer from {1} to {2}")]
+    NotWithin(&'static str, i64, i64),
     #[error("ERR value is not a valid float")]
     NotFloat,
     #[error("ERR increment or decrement would overflow")]
@@ -68,6 +70,8 @@ pub enum CommandError {
     #[error(transparent)]
     Bitmap(#[from] BitmapError),
     #[error(transparent)]
+    Cache(#[from] CacheError),
+    #[error(transparent)]
     Client(#[from] ClientError),
     #[error(transparent)]
     Cluster(#[from] ClusterError),
@@ -83,6 +87,8 @@ pub enum CommandError {
     Keys(#[from] KeysError),
     #[error(transparent)]
     List(#[from] ListError),
+    #[error(transparent)]
+    Lock(#[from] LockError),
     #[error(transparent)]
     Persistence(#[from] PersistenceError),
     #[error(transparent)]
@@ -101,6 +107,8 @@ pub enum CommandError {
     Stream(#[from] StreamError),
     #[error(transparent)]
     String(#[from] StringError),
+    #[error(transparent)]
+    Throttle(#[from] ThrottleError),
     #[error(transparent)]
     Transaction(#[from] TransactionError),
 }

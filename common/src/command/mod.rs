@@ -15,4 +15,4 @@ pub use keys::{Begin, Find, KeyFlags, KeySpec, Placement};
 pub use lookup::{find, resolve, subcommands};
 pub use spec::{Flags, Group, Spec};
 pub use table::*;
-pub use waiting::{TimeoutUnit, timeout_word};
+pub use waiting::{MAX_WAIT_MILLIS, TimeoutUnit, timeout_word};

@@ -84,6 +84,7 @@ impl Spec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     Bitmap,
+    Cache,
     Cluster,
     Connection,
     Generic,
@@ -91,6 +92,7 @@ pub enum Group {
     Hash,
     HyperLogLog,
     List,
+    Lock,
     PubSub,
     Scripting,
     Server,
@@ -128,6 +130,8 @@ bitflags::bitflags! {
         const ALLOW_BUSY = 1 << 16;
         /// Not a write, but waits like one while writes are paused. `COMMAND` does not report it.
         const MAY_REPLICATE = 1 << 17;
+        /// Not a write, but rests on what only a master knows. `COMMAND` does not report it.
+        const MASTER_ONLY = 1 << 20;
 
         // ACL categories that follow neither from the flags above nor from the group.
         const DANGEROUS = 1 << 24;

@@ -3,6 +3,9 @@
 use super::{Command, CommandError, Flags, Group, ListCommand, SortedSetCommand, Spec};
 use crate::number::{parse_double, parse_integer};
 
+/// The longest `WAIT` of `CACHE.GET` and `LOCK.ACQUIRE`: about 24 days.
+pub const MAX_WAIT_MILLIS: i64 = i32::MAX as i64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeoutUnit {
     /// With a fraction, if need be.
@@ -50,6 +53,31 @@ pub fn timeout_word(spec: &Spec, request: &[&[u8]]) -> Option<(usize, TimeoutUni
         (_, Group::Stream) => {
             after("BLOCK", 1, spec.key_positions(request).next().map_or(request.len(), |(at, _)| at))
         }
-        _ => after("WAIT", 2, request.len()).filter(|&(at, _)| request[at] != b"0"),
+        // A lock's owner may be called "wait".
+        (_, group) => after("WAIT", if group == Group::Lock { 4 } else { 2 }, request.len())
+            .filter(|&(at, _)| matches!(parse_integer(request[at]), Some(1..=MAX_WAIT_MILLIS))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::command::resolve;
+
+    #[test]
+    fn only_an_option_makes_some_commands_wait() {
+        for (line, word) in [
+            ("xread streams block 0", None),
+            ("xread block 0 streams a $", Some(2)),
+            ("cache.get wait", None),
+            ("cache.get a lease 5 wait 0", None),
+            ("cache.get a wait -1", None),
+            ("cache.get a lease 5 Wait 1", Some(5)),
+            ("lock.acquire a wait 100 shared", None),
+            ("lock.acquire a me 100 wait 5 shared", Some(5)),
+        ] {
+            let request: Vec<_> = line.split(' ').map(str::as_bytes).collect();
+            assert_eq!(timeout_word(resolve(&request).unwrap(), &request).map(|(at, _)| at), word, "{line}");
+        }
     }
 }

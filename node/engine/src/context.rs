@@ -198,6 +198,7 @@ impl Context<'_> {
             self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
         }
         self.engine.store.end_command(call.request);
+        self.engine.void_tokens(call);
         let Engine { store, settlement, clients, .. } = self.engine;
         if let head = store.changes.effects.head()
             && head > settlement.settled

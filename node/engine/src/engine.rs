@@ -9,6 +9,7 @@ use crate::client::transaction::Watchers;
 use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::config::Config;
+use crate::fills::{Fills, MAX_FILLS};
 use crate::holds::Holds;
 use crate::log::Settlement;
 use crate::lua::Lua;
@@ -33,6 +34,7 @@ pub struct Engine {
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
     pub(crate) waiters: Waiters,
+    pub(crate) fills: Fills,
     pub(crate) watchers: Watchers,
     pub(crate) pubsub: PubSub,
     pub(crate) tracking: Tracking,
@@ -57,6 +59,7 @@ impl Engine {
             gate: Gate::default(),
             holds: Holds::default(),
             waiters: Waiters::default(),
+            fills: Fills::default(),
             watchers: Watchers::default(),
             pubsub: PubSub::default(),
             tracking: Tracking::default(),
@@ -75,6 +78,7 @@ impl Engine {
     pub(crate) fn apply_config(&mut self) {
         self.store.limits = self.config.limits;
         self.clients.pushes.limit = self.config.output_limits.pubsub;
+        self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
         let limits_memory = self.config.max_memory > 0;
         self.adjust_gate(|gate| gate.limits_memory = limits_memory);
@@ -170,7 +174,11 @@ impl Engine {
     /// When [`keep_time`](Self::keep_time) next has something to do.
     #[inline]
     pub fn next_timeout(&self) -> UnixMillis {
-        let waits = self.waiters.next_deadline().min(self.holds.line.next_review());
+        if self.waiters.has_ready_keys() && !self.gate.holds_writes() {
+            return UnixMillis::default();
+        }
+        let waits =
+            self.waiters.next_deadline().min(self.fills.next_deadline()).min(self.holds.line.next_review());
         waits.min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
     }
 
@@ -182,6 +190,8 @@ impl Engine {
             self.unpause();
         }
         self.review_line(now);
+        self.end_lapsed_loads();
+        self.waiters.ring_alarms(now);
         self.serve_waiters(host);
         self.time_out_waiters(now);
         self.time_out_holds(now);

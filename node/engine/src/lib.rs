@@ -9,6 +9,7 @@ mod commands;
 pub mod config;
 mod context;
 mod engine;
+mod fills;
 mod holds;
 mod host;
 pub mod log;

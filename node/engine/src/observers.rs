@@ -54,6 +54,7 @@ impl Engine {
                 self.watchers.key_changed(database, key, &mut self.clients);
             }
         }
+        self.forget_loads(|load| load.database == database);
         self.waiters.database_changed(database);
     }
 }

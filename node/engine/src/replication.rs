@@ -66,6 +66,7 @@ impl Engine {
             self.replication.purge = Some(Position::default());
             if Slot::all().any(|slot| old.serves(slot) && !new.serves(slot)) {
                 self.unsubscribe_from_slots(|slot| !new.serves(slot));
+                self.forget_loads(|load| !new.serves(load.slot));
                 // Changes to the keys that have left would go unreported.
                 self.invalidate_all();
             }
@@ -100,6 +101,9 @@ impl Engine {
     /// Marks the log as this master's from here on. No read is answered until the replicas have the mark,
     /// and with it whatever an earlier master left unconfirmed.
     pub fn begin_epoch(&mut self, epoch: Epoch) {
+        if epoch != self.store.changes.effects.position().epoch {
+            self.forget_loads(|_| true);
+        }
         let effects = &mut self.store.changes.effects;
         effects.begin_epoch(epoch);
         self.settlement.note_keyless(effects.head());
@@ -162,7 +166,8 @@ impl Engine {
         let (cluster, client) = (self.cluster.as_ref()?, &self.clients[id]);
         let is_exec = call.spec.command == Command::Transaction(TransactionCommand::Exec);
         let placement = if is_exec { client.transaction.placement() } else { call.placement };
-        let needs_master = gate::does(client, call.spec, Flags::WRITE) || call.spec.group == Group::PubSub;
+        let needs_master = gate::does(client, call.spec, Flags::WRITE | Flags::MASTER_ONLY)
+            || call.spec.group == Group::PubSub;
         let is_listed_as_master = |(me, topology): &(_, Arc<Topology>)| {
             topology.shard_of(*me).is_some_and(|(_, own)| own.master == *me)
         };

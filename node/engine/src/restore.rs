@@ -75,6 +75,7 @@ impl<R: BufRead> Restorer<R> {
                     .map_err(|entry| RestoreError::Duplicate(entry.key().into()))?;
             }
         }
+        engine.store.note_fence(self.decoder.last_fence());
         Ok(has_ended)
     }
 }

@@ -46,6 +46,9 @@ pub struct Stats {
     pub error_replies: u64,
     pub errors_by_code: BTreeMap<String, u64>,
     pub evicted_scripts: u64,
+    pub fill_tokens: u64,
+    /// Fills that were refused for their tokens.
+    pub void_fills: u64,
     pub connections_received: u64,
     pub connections_rejected: u64,
     pub input_bytes: u64,
@@ -66,6 +69,8 @@ impl Default for Stats {
             error_replies: 0,
             errors_by_code: BTreeMap::new(),
             evicted_scripts: 0,
+            fill_tokens: 0,
+            void_fills: 0,
             connections_received: 0,
             connections_rejected: 0,
             input_bytes: 0,

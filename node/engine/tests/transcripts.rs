@@ -8,6 +8,7 @@
 //! ~ disconnect b
 //! ```
 //!
+//! The tokens that `CACHE.GET` gives are called `token1`, `token2` and so on, in replies and requests alike.
 //! An expected line that ends in `...` matches any reply that starts so. After each conversation its effect
 //! log is replayed into a second engine, whose clock stands at 1970, and the two must hold the same data.
 
@@ -18,6 +19,7 @@ use std::time::Duration;
 use levee_common::resp::{Value, encode_request, split_words};
 use levee_engine::config::Config;
 use levee_engine::log::{Replayer, record};
+use levee_engine::store::Entry;
 use levee_engine::{Backlog, ClientId, Endpoints, Engine, Host, Input};
 
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -38,13 +40,14 @@ struct Harness {
     clock: Clock,
     /// Each client, with what it has sent that has not run yet.
     clients: BTreeMap<String, (ClientId, Vec<u8>)>,
+    tokens: Vec<Vec<u8>>,
 }
 
 impl Harness {
     fn new(time: Duration) -> Self {
         let mut engine = Engine::new(Config::default());
         engine.store.changes.effects.enabled = true;
-        Self { engine, clock: Clock(time), clients: BTreeMap::new() }
+        Self { engine, clock: Clock(time), clients: BTreeMap::new(), tokens: Vec::new() }
     }
 
     fn send(&mut self, name: &str, bytes: &[u8]) {
@@ -82,7 +85,7 @@ impl Harness {
         let (mut own, mut others) = (Vec::new(), Vec::new());
         for (name, (client, _)) in &self.clients {
             let output = std::mem::take(self.engine.output(*client));
-            let replies = decode_all(&output).into_iter().map(|reply| render(&reply));
+            let replies = decode_all(&output).into_iter().map(|reply| name_tokens(&reply, &mut self.tokens));
             if name == speaker {
                 own.extend(replies);
             } else {
@@ -106,7 +109,12 @@ impl Harness {
             None => {
                 let (name, words) = line.split_once("> ").unwrap();
                 speaker = name;
-                self.send(name, &request(&split_words(words.as_bytes()).unwrap()));
+                let mut words = split_words(words.as_bytes()).unwrap();
+                for (number, token) in (1..).zip(&self.tokens) {
+                    let uses = words.iter_mut().filter(|word| **word == format!("token{number}").as_bytes());
+                    uses.for_each(|word| word.clone_from(token));
+                }
+                self.send(name, &request(&words));
             }
         }
         self.take_replies(speaker)
@@ -122,12 +130,13 @@ impl Harness {
         let mut contents = BTreeMap::new();
         for database in 0..self.engine.store.databases().len() {
             let entries = self.engine.store.databases()[database].iter();
-            let keys: Vec<_> =
-                entries.map(|entry| (entry.key().to_vec(), entry.value_type().name())).collect();
-            for (key, type_name) in keys {
+            let facts = |entry: &Entry| format!("{:?}", (entry.deadline(), entry.freshness(), entry.lock()));
+            let keys: Vec<_> = entries
+                .map(|entry| (entry.key().to_vec(), entry.value_type().name(), facts(entry)))
+                .collect();
+            for (key, type_name, facts) in keys {
                 self.ask(&[b"SELECT", database.to_string().as_bytes()]);
-                let content =
-                    [self.describe(&key, "PEXPIRETIME key"), self.describe_value(&key, type_name)].concat();
+                let content = [vec![facts], self.describe_value(&key, type_name)].concat();
                 contents.insert((database, key.escape_ascii().to_string()), content);
             }
         }
@@ -147,6 +156,7 @@ impl Harness {
             "hash" => {
                 self.describe_members(key, b"HKEYS", &["HGET key member", "HPEXPIRETIME key FIELDS 1 member"])
             }
+            "absent" | "lock" => vec![type_name.into()],
             other => panic!("no way to read a {other}"),
         }
     }
@@ -232,6 +242,20 @@ fn render(reply: &Value<'_>) -> String {
         Value::Push(items) => format!(">[{}]", list(items)),
         Value::Map(items) => format!("{{{}}}", list(items)),
     }
+}
+
+/// Renders a reply, with a name in place of each token. A token that came twice would get the same name.
+fn name_tokens(reply: &Value<'_>, tokens: &mut Vec<Vec<u8>>) -> String {
+    let Value::Array(items) = reply else { return render(reply) };
+    let mut parts: Vec<_> = items.iter().map(|item| name_tokens(item, tokens)).collect();
+    if let [Value::Bulk(b"hit" | b"stale" | b"miss"), _, Value::Bulk(token)] = items[..] {
+        let known = tokens.iter().position(|known| known == token).unwrap_or_else(|| {
+            tokens.push(token.into());
+            tokens.len() - 1
+        });
+        parts[2] = format!("token{}", known + 1);
+    }
+    format!("[{}]", parts.join(", "))
 }
 
 fn is_step(line: &str) -> bool {

@@ -13,6 +13,10 @@ from harness.wire import Command, Connection, Reply, command
 
 # Commands that no family sends, and why.
 NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encoding"}
+# Redis has none of these, so conversations test them.
+PATTERNS = {"cl.throttle"}
+PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release")}
+PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info")}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {
@@ -46,7 +50,7 @@ def test_every_command_is_covered(names: set[str]) -> None:
     ]
     covered = {words[0] for words in sent} | {"|".join(words) for words in sent}
 
-    assert names - covered == NOT_IN_A_FAMILY.keys()
+    assert names - covered - PATTERNS == NOT_IN_A_FAMILY.keys()
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
@@ -67,7 +71,7 @@ def test_arity_flags_and_key_positions(pair: Pair, names: set[str], protocol: in
 
     pair.call(command("HELLO", protocol))
     differences = []
-    for name in sorted(names - EXTENSIONS):
+    for name in sorted(names - EXTENSIONS - PATTERNS):
         expected, actual = map(summary, pair.call(command("COMMAND", "INFO", name)))
         if expected != actual:
             differences.append(f"expected {expected}\nreceived {actual}")

@@ -64,6 +64,7 @@ macro_rules! families {
 }
 
 mod bitmap;
+mod cache;
 mod client;
 mod cluster;
 mod connection;
@@ -73,6 +74,7 @@ mod hyperloglog;
 mod introspection;
 mod keys;
 mod list;
+mod lock;
 mod persistence;
 mod pubsub;
 mod relay;
@@ -82,10 +84,12 @@ mod set;
 mod sorted_set;
 mod stream;
 mod string;
+mod throttle;
 mod transaction;
 
 families! {
     bitmap: Bitmap(BitmapCommand),
+    cache: Cache(CacheCommand),
     client: Client(ClientCommand),
     cluster: Cluster(ClusterCommand),
     connection: Connection(ConnectionCommand),
@@ -95,6 +99,7 @@ families! {
     introspection: Table(TableCommand),
     keys: Keys(KeysCommand),
     list: List(ListCommand),
+    lock: Lock(LockCommand),
     persistence: Persistence(PersistenceCommand),
     pubsub: PubSub(PubSubCommand),
     relay: Relay(RelayCommand),
@@ -104,6 +109,7 @@ families! {
     sorted_set: SortedSet(SortedSetCommand),
     stream: Stream(StreamCommand),
     string: String(StringCommand),
+    throttle: Throttle(ThrottleCommand),
     transaction: Transaction(TransactionCommand),
 }
 

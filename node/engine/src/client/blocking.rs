@@ -1,5 +1,7 @@
 //! Clients that wait for a key. When it changes their commands run again, longest waiting first.
 
+mod turns;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
@@ -8,6 +10,8 @@ use levee_common::relay;
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
+use self::turns::Reminders;
+pub(crate) use self::turns::Turn;
 use super::Mode;
 use super::key_map::KeyMap;
 use super::saved::SavedCalls;
@@ -51,6 +55,8 @@ enum Interest {
     /// Those that leave it holding the [`Type`] with this discriminant.
     Holding(u8),
     Any,
+    /// Any, once it is the first to wait for this.
+    Turn(Turn),
 }
 
 #[derive(Debug, Default)]
@@ -59,6 +65,9 @@ struct Line {
     /// By interest first, so that a change never walks past those who wait for another type.
     clients: BTreeMap<(Interest, Ticket), ClientId>,
     is_ready: bool,
+    /// Its places among the [`Reminders`].
+    alarm: Option<UnixMillis>,
+    starved_since: Option<Ticket>,
 }
 
 impl Line {
@@ -77,6 +86,7 @@ pub struct Waiters {
     ready: VecDeque<(usize, Box<[u8]>)>,
     /// Keys that became ready while their slots were held.
     deferred: Vec<(usize, Box<[u8]>)>,
+    reminders: Reminders,
     last_ticket: Ticket,
 }
 
@@ -113,7 +123,8 @@ impl Waiters {
     }
 
     pub fn next_deadline(&self) -> UnixMillis {
-        self.deadlines.first().map_or(UnixMillis::NEVER, |&(deadline, _)| deadline)
+        let first = self.deadlines.first().map_or(UnixMillis::NEVER, |&(deadline, _)| deadline);
+        first.min(self.reminders.next_alarm())
     }
 
     #[inline]
@@ -143,8 +154,15 @@ impl Waiters {
         for key in &blocked.keys {
             self.lines.update(database, key, |line| {
                 line.clients.remove(&(blocked.interest, blocked.ticket));
+                if line.clients.is_empty() {
+                    self.reminders.forget(database, key, line);
+                }
                 !line.clients.is_empty()
             });
+            // It may have been all that held up the next.
+            if let Interest::Turn(_) = blocked.interest {
+                self.key_changed(database, key);
+            }
         }
     }
 }
@@ -157,7 +175,19 @@ impl Context<'_> {
 
     /// Suspends the client, or answers as for a timeout if it [cannot block](Self::can_block).
     pub fn block(&mut self, wait: Wait<'_>, reply: &mut Reply) {
-        let Wait { keys, value_type, minds_removal, deadline, retry: call } = wait;
+        let Wait { keys, value_type, minds_removal, deadline, retry } = wait;
+        let interest = if minds_removal { Interest::Any } else { Interest::Holding(value_type as u8) };
+        self.suspend(keys, interest, deadline, retry, reply);
+    }
+
+    fn suspend(
+        &mut self,
+        keys: &[&[u8]],
+        interest: Interest,
+        deadline: UnixMillis,
+        call: Call<'_>,
+        reply: &mut Reply,
+    ) {
         if !self.can_block() {
             return commands::answer_timeout(self.engine, self.client, call.spec.command, reply);
         }
@@ -176,7 +206,6 @@ impl Context<'_> {
         engine.waiters.last_ticket.0 += 1;
         let (ticket, slot) = (engine.waiters.last_ticket, engine.store.slot());
         let keys = keys.iter().map(|&key| key.into()).collect();
-        let interest = if minds_removal { Interest::Any } else { Interest::Holding(value_type as u8) };
         let is_routed = engine.clients[self.client].mode.contains(Mode::ROUTED);
         let receipt = (is_routed && call.spec.is(Flags::WRITE)).then(|| fastrand::i64(..));
         receipt.inspect(|&receipt| relay::write_blocked(receipt, reply));
@@ -194,7 +223,7 @@ impl Engine {
         if self.gate.holds_writes() {
             return;
         }
-        while let Some((database, key)) = self.waiters.ready.pop_front() {
+        while let Some((database, key)) = self.next_starved().or_else(|| self.waiters.ready.pop_front()) {
             if self.gate.serving != Serving::Standby && self.store.held.covers(database, &key) {
                 self.waiters.deferred.push((database, key));
                 continue;
@@ -208,6 +237,7 @@ impl Engine {
                 self.retry(client, host);
                 after = ticket;
             }
+            self.serve_turns(database, &key, host);
         }
     }
 
@@ -281,7 +311,8 @@ impl Engine {
         for (_, id) in self.waiters.deadlines.clone() {
             let (client, Some(cluster)) = (&self.clients[id], &self.cluster) else { return };
             let Some(blocked) = &client.blocked else { continue };
-            let only_reads = blocked.retry.heads().all(|(spec, _)| !spec.is(Flags::WRITE));
+            let only_reads =
+                blocked.retry.heads().all(|(spec, _)| !spec.is(Flags::WRITE | Flags::MASTER_ONLY));
             let may_stay = (cluster.serves(blocked.slot) && !is_standby)
                 || (cluster.mirrors(blocked.slot) && client.profile.accepts_replica_reads && only_reads);
             match blocked.keys.is_empty() {

@@ -2,7 +2,7 @@
 
 pub mod blocking;
 pub mod gate;
-mod key_map;
+pub mod key_map;
 mod push;
 pub mod saved;
 pub mod transaction;

@@ -3,6 +3,7 @@
 //! A handler parses all its arguments before it changes anything, so that a refused command changes nothing.
 
 mod bitmap;
+mod cache;
 mod client;
 mod cluster;
 mod connection;
@@ -13,6 +14,7 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod lock;
 mod members;
 mod persistence;
 mod pubsub;
@@ -24,6 +26,7 @@ mod set;
 mod sorted_set;
 mod stream;
 mod string;
+mod throttle;
 mod timeout;
 mod transaction;
 
@@ -42,6 +45,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
     let args = call.spec.args(call.request);
     match call.spec.command {
         Command::Bitmap(command) => bitmap::run(command, cx, args, reply),
+        Command::Cache(command) => cache::run(command, cx, call, reply),
         Command::Client(command) => client::run(command, cx, call, reply),
         Command::Cluster(command) => cluster::run(command, cx, args, reply),
         Command::Connection(command) => connection::run(command, cx, args, reply),
@@ -50,6 +54,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
         Command::List(command) => list::run(command, cx, call, reply),
+        Command::Lock(command) => lock::run(command, cx, call, reply),
         Command::Persistence(command) => persistence::run(command, cx, args, reply),
         Command::PubSub(command) => pubsub::run(command, cx, call, reply),
         Command::Relay(command) => relay::run(command, cx, args, reply),
@@ -60,6 +65,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Stream(command) => stream::run(command, cx, call, reply),
         Command::String(command) => string::run(command, &mut cx.engine.store, args, reply),
         Command::Table(command) => describe::answer(command, args, reply),
+        Command::Throttle(_) => throttle::throttle(cx, args, reply),
         Command::Transaction(command) => transaction::run(command, cx, args, reply),
     }
 }
@@ -81,6 +87,8 @@ pub(crate) fn member_words(command: Command) -> MemberWords {
 pub(crate) fn answer_timeout(engine: &Engine, client: ClientId, command: Command, reply: &mut Reply) {
     match command {
         Command::Server(command) => server::answer_wait(engine, client, command, reply),
+        Command::Cache(_) => cache::answer_busy(reply),
+        Command::Lock(_) => reply.null(),
         _ => reply.null_array(),
     }
 }

@@ -7,6 +7,7 @@ use levee_common::resp::MAX_BULK_LEN;
 use super::formats::*;
 use super::persistence::{FileName, SaveRules};
 use super::{Config, LogLevel, SyncPolicy};
+use crate::fills::MAX_FILLS;
 use crate::structures::lua;
 
 pub struct Directive {
@@ -108,6 +109,8 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
     /// The bytes of keys and values past which commands that may add more are refused; 0 for no limit.
     Live "maxmemory" => max_memory as SIZE;
+    /// The most loads that CACHE.GET has outstanding; 0 for the highest limit.
+    Live "cache-max-fills" => max_fills as Integer(0, MAX_FILLS as i64);
     /// The seconds after which an idle client is closed; 0 for never.
     Live "timeout" => idle_timeout as Seconds(i32::MAX.into());
     /// The seconds of silence after which TCP checks that a client is still there; 0 for never.

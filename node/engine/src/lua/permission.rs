@@ -27,6 +27,7 @@ impl Session<'_> {
     pub(super) fn check_write(&self, engine: &Engine, spec: &Spec) -> Result<(), CommandError> {
         let Invocation { is_read_only, program, .. } = self.invocation;
         match &engine.gate.write_refusal {
+            Some(refusal @ CommandError::ReadOnly) if spec.is(Flags::MASTER_ONLY) => Err(refusal.clone()),
             _ if !spec.is(Flags::WRITE | Flags::MAY_REPLICATE) => Ok(()),
             _ if *is_read_only || program.flags.contains(ScriptFlags::NO_WRITES) => {
                 Err(ScriptingError::CallWrites.into())

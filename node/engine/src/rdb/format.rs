@@ -6,6 +6,8 @@ use super::DecodeError;
 
 pub const CRC: CrcAlgorithm = CrcAlgorithm::Crc64Redis;
 
+pub const FENCE_NOTE: &str = "levee-fence";
+
 /// What stands between keys.
 pub mod opcode {
     /// A module's notes on a key in Redis, and a slot migration under way in Valkey.

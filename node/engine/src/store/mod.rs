@@ -34,6 +34,7 @@ pub use self::snapshot::WalkStep;
 use crate::UnixMillis;
 use crate::structures::table::Place;
 use crate::value::Limits;
+use crate::value::lock::FencingToken;
 
 /// An entry from a snapshot, on its way into a database.
 pub(crate) struct Arrival {
@@ -78,6 +79,8 @@ pub struct Store {
     pub removes_expired: bool,
     pub held: HeldSlots,
     pub limits: Limits,
+    /// The highest that any lock here has had. It outlives them all, and a flush too.
+    pub last_fence: FencingToken,
     pub changes: Changes,
     pub random: fastrand::Rng,
 }
@@ -98,6 +101,7 @@ impl Store {
             removes_expired: true,
             held: HeldSlots::default(),
             limits: Limits::default(),
+            last_fence: FencingToken::default(),
             changes: Changes::default(),
             random: fastrand::Rng::new(),
         }
@@ -149,6 +153,10 @@ impl Store {
     pub fn log_instead(&mut self, command: &[&[u8]]) {
         self.effect = Effect::Logged;
         self.changes.effects.append(self.selected, command);
+    }
+
+    pub fn note_fence(&mut self, token: FencingToken) {
+        self.last_fence = self.last_fence.max(token);
     }
 
     pub fn databases(&self) -> &[Database] {
@@ -258,6 +266,7 @@ impl Store {
             Marker::Remove if !is_expired && (self.removes_expired || is_replay) => {
                 let mut entry = self.databases[self.selected].remove(address, place);
                 self.changes.log_removal(self.selected, &mut entry);
+                self.changes.stats.changes += 1;
             }
             _ => {}
         }

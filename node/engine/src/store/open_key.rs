@@ -4,6 +4,7 @@ use super::database::{Address, Database};
 use super::{Entry, Event, Marker, Store};
 use crate::UnixMillis;
 use crate::structures::table::Place;
+use crate::value::lock::FencingToken;
 
 /// A key that was looked up once, and may or may not exist. Whoever alters it must call [`changed`](Self::changed).
 pub struct OpenKey<'a> {
@@ -155,6 +156,11 @@ impl<'a> OpenKey<'a> {
     pub fn changed(&mut self, event: Event) {
         self.store.changed();
         self.store.changes.journal.record(self.store.selected, self.key, event);
+    }
+
+    /// Makes every later fencing token higher than this one.
+    pub fn note_fence(&mut self, token: FencingToken) {
+        self.store.note_fence(token);
     }
 
     /// See [`Store::log_instead`].

@@ -158,6 +158,7 @@ impl Store {
     /// Starts an image of this moment, which goes after whatever `output` holds.
     pub fn begin_walk(&mut self, mut output: Encoder) {
         assert!(!self.is_walking(), "one mark bit serves one walk");
+        output.last_fence(self.last_fence);
         for (number, database) in
             self.databases.iter().enumerate().filter(|(_, database)| !database.is_empty())
         {

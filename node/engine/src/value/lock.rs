@@ -39,6 +39,24 @@ impl Lock {
     /// Each change is logged as the whole lock, so these keep it small.
     pub const MAX_HOLDERS: usize = 1024;
     pub const MAX_OWNER_LEN: usize = 128;
+
+    /// Without the holders that have lapsed, unless all have.
+    pub fn as_of(&self, now: UnixMillis) -> Option<Self> {
+        let holders =
+            Vec::from_iter(self.holders.iter().filter(|holder| !holder.deadline.has_passed(now)).cloned());
+        (!holders.is_empty()).then_some(Self { sharing: self.sharing, holders })
+    }
+
+    pub fn holder_mut(&mut self, owner: &[u8]) -> Option<&mut Holder> {
+        self.holders.iter_mut().find(|holder| *holder.owner == *owner)
+    }
+
+    /// Whether it has room for another holder.
+    pub fn admits(&self, sharing: Sharing) -> bool {
+        let room =
+            if (self.sharing, sharing) == (Sharing::Shared, Sharing::Shared) { Self::MAX_HOLDERS } else { 1 };
+        self.holders.len() < room
+    }
 }
 
 impl Collection for Lock {
@@ -57,5 +75,10 @@ impl Entry {
             Value::Object(Object::Lock(lock)) => Ok(lock),
             _ => Err(WrongType),
         }
+    }
+
+    /// The token of a lock's latest holder, and zero for any other value.
+    pub fn last_fence(&self) -> FencingToken {
+        self.lock().ok().and_then(|lock| lock.holders.last()).map(|holder| holder.token).unwrap_or_default()
     }
 }

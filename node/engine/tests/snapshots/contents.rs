@@ -6,6 +6,7 @@ use levee_engine::Engine;
 use levee_engine::store::Entry;
 use levee_engine::value::Type;
 use levee_engine::value::hash::Hash;
+use levee_engine::value::lock::FencingToken;
 use levee_engine::value::stream::{Stream, StreamId};
 
 /// A consumer's visit is not logged unless it changes something, so a replay need not reproduce its times.
@@ -21,6 +22,7 @@ type Line = (Vec<u8>, String);
 pub struct Contents {
     keys: BTreeMap<(usize, String), Vec<Line>>,
     libraries: Vec<Vec<u8>>,
+    last_fence: FencingToken,
 }
 
 impl Contents {
@@ -33,13 +35,20 @@ impl Contents {
                     .map(|entry| ((number, entry.key().escape_ascii().to_string()), describe(entry, times))),
             );
         }
-        Self { keys, libraries: engine.library_sources().map(Vec::from).collect() }
+        Self {
+            keys,
+            libraries: engine.library_sources().map(Vec::from).collect(),
+            last_fence: engine.store.last_fence,
+        }
     }
 
     /// The first key that differs, and how.
     pub fn difference(&self, other: &Self) -> Option<(String, String)> {
         if self.libraries != other.libraries {
             return Some(("FUNCTION".into(), "the libraries differ".into()));
+        }
+        if self.last_fence != other.last_fence {
+            return Some(("lock".into(), "the last fencing tokens differ".into()));
         }
         let key = self
             .keys

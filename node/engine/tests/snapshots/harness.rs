@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::time::Duration;
 
-use levee_common::resp::encode_request;
+use levee_common::resp::{Value, encode_request};
 use levee_engine::config::Config;
 use levee_engine::rdb::payload::Payload;
 use levee_engine::rdb::{Checksum, DecodeError, Encoder};
@@ -32,11 +32,13 @@ pub struct Harness {
     clients: [(ClientId, Vec<u8>); CLIENTS],
 }
 
+fn endpoints() -> Endpoints {
+    Endpoints { peer: ([127, 0, 0, 1], 50_000).into(), local: ([127, 0, 0, 1], 6379).into() }
+}
+
 impl Harness {
     pub fn new() -> Self {
         let mut engine = Engine::new(Config::default());
-        let endpoints =
-            || Endpoints { peer: ([127, 0, 0, 1], 50_000).into(), local: ([127, 0, 0, 1], 6379).into() };
         let clients =
             std::array::from_fn(|_| (engine.connect(endpoints(), START.into()).unwrap(), Vec::new()));
         Self { engine, clock: Clock(START), clients }
@@ -84,6 +86,19 @@ impl Harness {
 
     pub fn ask(&mut self, line: &str) -> String {
         self.call(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Asks on a connection of its own, as the others may be waiting. A key that needs no load gets a void token.
+    pub fn fill_token(&mut self, key: &[u8]) -> Vec<u8> {
+        let (client, mut request) = (self.engine.connect(endpoints(), START.into()).unwrap(), Vec::new());
+        encode_request(&mut request, &[b"CACHE.GET", key, b"LEASE", b"20"]);
+        self.engine.run(&mut [Input::new(client, &request, usize::MAX)], &mut self.clock);
+        let reply = std::mem::take(self.engine.output(client));
+        self.engine.disconnect(client);
+        match Value::decode(&reply) {
+            Ok(Some((Value::Array(items), _))) if let Value::Bulk(token) = items[2] => token.into(),
+            _ => b"0".into(),
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

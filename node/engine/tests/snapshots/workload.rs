@@ -89,7 +89,10 @@ impl Workload {
         for form in &forms {
             let choices: Vec<_> = form.split(' ').map(|word| self.choose(word)).collect();
             let words = choices.iter().flat_map(|choice| choice.split(',')).filter(|&word| word != "_");
-            let words: Vec<_> = words.map(|word| self.expand(word, harness)).collect();
+            let mut words: Vec<_> = words.map(|word| self.expand(word, harness)).collect();
+            if form.starts_with("CACHE.") {
+                words.insert(2, harness.fill_token(&words[1]));
+            }
             harness.send(client, &words);
         }
         let is_alone = (0..CLIENTS).all(|other| other == client || !harness.is_waiting(other));
@@ -155,6 +158,7 @@ impl Workload {
                 _ => format!("1-{}", random.u8(..10)),
             },
             "group" => format!("g{}", random.choice([0, 0, 0, 1, 2]).unwrap()),
+            "lock" => format!("lock{}", random.u8(..2)),
             "consumer" => format!("c{}", random.u8(..3)),
             _ if kind == "key" || random.u8(..50) == 0 => {
                 format!("{}{}", random.choice(KINDS).unwrap(), random.u8(..4))

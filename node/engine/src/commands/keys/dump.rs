@@ -7,13 +7,30 @@ use crate::commands::deadline::{self, TimeUnit};
 use crate::commands::{Digits, Outcome};
 use crate::rdb::DecodeError;
 use crate::rdb::payload::{self, Payload};
-use crate::store::{AccessClock, Event, EventClass, Store};
+use crate::store::{AccessClock, Entry, Event, EventClass, OpenKey, Store};
 
 const RESTORE: Event = Event(EventClass::GENERIC, "restore");
 
 pub fn dump(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     reply.bulk_or_null(store.get(args.bytes()?).map(payload::of_value).as_deref());
     Ok(())
+}
+
+/// Stores an entry that no other command could make again, and logs it as a `RESTORE`.
+pub fn put_logged_whole(key: &mut OpenKey<'_>, entry: Entry, event: Event) {
+    let logged = key.is_logged().then(|| (payload::of_value(&entry), entry.deadline().unwrap_or_default()));
+    key.put(entry);
+    key.changed(event);
+    if let Some((bytes, deadline)) = logged {
+        key.log_instead(&[
+            b"RESTORE",
+            key.key(),
+            Digits::new().of(deadline.0),
+            &bytes,
+            b"REPLACE",
+            b"ABSTTL",
+        ]);
+    }
 }
 
 struct Options {
@@ -64,6 +81,7 @@ pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outc
         deadline::delete_as_overdue(&mut key);
     } else {
         key.remove();
+        key.note_fence(entry.last_fence());
         key.put(entry);
         if let Some((entry, seconds)) = key.entry_mut().zip(options.idle_seconds) {
             entry.set_last_access(AccessClock::at(now).minus(seconds));

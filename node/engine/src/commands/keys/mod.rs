@@ -9,6 +9,7 @@ mod transfer;
 use levee_common::command::{Args, Command, KeysCommand, KeysError};
 use levee_common::resp::Reply;
 
+pub(super) use self::dump::put_logged_whole;
 use super::deadline::{self, TimeUnit};
 use super::{Outcome, help};
 use crate::context::Context;

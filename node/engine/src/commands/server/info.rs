@@ -201,6 +201,9 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("sync_partial_ok", cx.engine.replication.partial_syncs);
     report.add("keyspace_hits", keyspace.hits);
     report.add("keyspace_misses", keyspace.misses);
+    report.add("cache_fills_outstanding", cx.engine.fills.outstanding());
+    report.add("cache_tokens_issued", stats.fill_tokens);
+    report.add("cache_fills_refused", stats.void_fills);
     listeners(cx, report);
     report.add("total_error_replies", stats.error_replies);
     report.add("eventloop_cycles", stats.turns);

@@ -9,6 +9,7 @@ mod set;
 use levee_common::command::{Args, StringCommand, StringError};
 use levee_common::resp::Reply;
 
+pub(super) use self::set::SET;
 use super::Outcome;
 use super::deadline::TimeUnit;
 use crate::store::{Entry, Store};

@@ -16,11 +16,12 @@ use levee_common::number::parse_integer;
 
 pub(super) use self::source::Source;
 pub(super) use self::value::ValueReader;
-use super::format::opcode;
-use super::{DecodeError, Missing, Version};
+use super::format::{FENCE_NOTE, opcode};
+use super::{DecodeError, Flaw, Missing, Version};
 use crate::UnixMillis;
 use crate::store::Entry;
 use crate::value::Limits;
+use crate::value::lock::FencingToken;
 
 pub enum Item {
     /// It may have expired.
@@ -38,6 +39,7 @@ pub struct Decoder<R> {
     key: Vec<u8>,
     database: usize,
     taken_at: Option<Duration>,
+    last_fence: FencingToken,
     has_ended: bool,
 }
 
@@ -46,7 +48,15 @@ impl<R: BufRead> Decoder<R> {
     pub fn new(reader: R, limits: Limits) -> Result<Self, DecodeError> {
         let mut source = Source::new(reader);
         let values = ValueReader::new(Version::of_header(&source.array()?)?, limits);
-        Ok(Self { source, values, key: Vec::new(), database: 0, taken_at: None, has_ended: false })
+        Ok(Self {
+            source,
+            values,
+            key: Vec::new(),
+            database: 0,
+            taken_at: None,
+            last_fence: FencingToken::default(),
+            has_ended: false,
+        })
     }
 
     pub fn version(&self) -> Version {
@@ -56,6 +66,11 @@ impl<R: BufRead> Decoder<R> {
     /// The time since 1970 at which the snapshot says it began, which it does before its first item.
     pub fn taken_at(&self) -> Option<Duration> {
         self.taken_at
+    }
+
+    /// No lock in the snapshot has had a higher token. This too is known before the first item.
+    pub fn last_fence(&self) -> FencingToken {
+        self.last_fence
     }
 
     /// How many bytes have been read.
@@ -105,9 +120,12 @@ impl<R: BufRead> Decoder<R> {
             }
             opcode::LIBRARY => return Ok(Some(Item::Function(source.string()?.into()))),
             opcode::NOTE => {
-                if let (true, value) = (source.string()? == b"ctime", source.string()?) {
-                    let seconds = parse_integer(value).and_then(|seconds| seconds.try_into().ok());
-                    self.taken_at = seconds.map(Duration::from_secs);
+                let name = source.string()?.to_vec();
+                let number = parse_integer(source.string()?).and_then(|number| number.try_into().ok());
+                if name == b"ctime" {
+                    self.taken_at = number.map(Duration::from_secs);
+                } else if name == FENCE_NOTE.as_bytes() {
+                    self.last_fence = number.map(FencingToken).ok_or(Flaw::Range)?;
                 }
             }
             opcode::IDLE_TIME => source.skip_numbers(1)?,

@@ -9,10 +9,11 @@ use std::mem;
 pub(super) use self::put::Put;
 use self::value::{Form, Progress};
 use super::Version;
-use super::format::{code, opcode};
+use super::format::{FENCE_NOTE, code, opcode};
 use crate::store::{Entry, Value};
 use crate::value::Type;
 use crate::value::hash::Hash;
+use crate::value::lock::FencingToken;
 
 /// About how much of a big value is written at a time.
 pub(super) const PIECE_BYTES: usize = 32 << 10;
@@ -71,6 +72,13 @@ impl Encoder {
         self.bytes.push(opcode::NOTE);
         self.bytes.put_string(name.as_bytes());
         self.bytes.put_string(value.as_bytes());
+    }
+
+    /// Notes the highest fencing token, which no lock may hold any longer.
+    pub fn last_fence(&mut self, FencingToken(token): FencingToken) {
+        if token > 0 {
+            self.note(FENCE_NOTE, &token.to_string());
+        }
     }
 
     /// Announces how many keys a database has, and how many of them have deadlines.
