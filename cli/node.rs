@@ -27,6 +27,12 @@ pub struct Args {
     /// Ask the member with this client address to admit this node as a spare
     #[arg(long, value_name = "HOST:PORT", requires = "id")]
     join: Option<Seed>,
+    /// The zone of a member that joins
+    #[arg(long, value_name = "NAME", requires = "join")]
+    zone: Option<String>,
+    /// Join only to vote, and never hold data
+    #[arg(long, requires = "join")]
+    witness: bool,
     #[command(flatten)]
     directives: Directives,
 }
@@ -42,7 +48,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             Some(ControlSettings::from_cluster_file(&ClusterFile::load(&file)?, &name)?)
         }
         (_, Some(seed), Some(name)) => {
-            Some(ControlSettings::joining(&name, &config.bind[0], config.port, &config.dir, seed)?)
+            let settings = ControlSettings::joining(&name, &config.bind[0], config.port, &config.dir, seed)?;
+            Some(settings.described(args.zone, args.witness))
         }
         (_, _, Some(_)) => {
             anyhow::bail!("--id names a member of a cluster; add --cluster FILE or --join HOST:PORT")

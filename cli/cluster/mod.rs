@@ -1,8 +1,14 @@
 //! `levee cluster`: looks at a running cluster, and steers it, through its members' peer ports.
 
+mod check;
 mod failover;
+mod locate;
+mod members;
+mod recover;
 mod report;
+mod steps;
 mod survey;
+mod vitals;
 
 use self::report::Report;
 use self::survey::Survey;
@@ -18,15 +24,43 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the shards, their share of the ring, the members, and which of them answer
+    /// Show the shards and the members: roles, lag, share of the ring, memory, traffic and votes
+    #[command(after_help = "Examples:
+  levee cluster status --seed 10.0.0.1:7000
+  levee cluster status --json | jq '.members[] | {name, lag_bytes}'")]
     Status,
+    /// List what is wrong, each thing with its remedy. Exits with 1 if anything has failed
+    #[command(after_help = "A warning, such as for a shard that was set up without a replica, is no failure.
+
+Example:
+  until levee cluster check; do sleep 1; done      wait, in a rolling restart")]
+    Check,
+    /// Show the slot, the shard and the members of a key
+    Locate(locate::Args),
+    /// Make a spare a replica of a shard, and wait until it is in sync
+    AddNode(members::AddArgs),
+    /// Take a member out of the cluster
+    RemoveNode(members::RemoveArgs),
+    /// Move a member's copy to a spare, and take the member out
+    ReplaceNode(members::ReplaceArgs),
+    /// Go on without members that are gone for good, after saying what is lost
+    Recover(recover::Args),
     /// Have a replica take its master's place, with no write lost or failed
     Failover(failover::Args),
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     Operator::run(args.options, async |operator| match args.action {
-        Action::Status => operator.report(&Report::new(&Survey::take(operator).await?)),
+        Action::Status => {
+            let survey = Survey::take(operator).await?;
+            operator.report(&Report::new(&survey, &vitals::gather(&survey).await))
+        }
+        Action::Check => check::run(operator).await,
+        Action::Locate(args) => locate::run(operator, args).await,
+        Action::AddNode(args) => members::add(operator, args).await,
+        Action::RemoveNode(args) => members::remove(operator, args).await,
+        Action::ReplaceNode(args) => members::replace(operator, args).await,
+        Action::Recover(args) => recover::run(operator, args).await,
         Action::Failover(args) => failover::run(operator, args).await,
     })
 }

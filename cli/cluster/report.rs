@@ -1,13 +1,16 @@
 //! What `levee cluster status` says. The field names are those of its JSON.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use indicatif::HumanBytes;
 use levee_common::peer::Seed;
 use levee_common::slot::SLOT_COUNT;
-use levee_common::topology::RaftRole;
+use levee_common::topology::{MemberId, RaftRole};
 use serde::Serialize;
 
 use super::survey::Survey;
+use super::vitals::Vitals;
 use crate::table;
 
 #[derive(Serialize)]
@@ -31,6 +34,9 @@ struct ShardRow {
     slots: usize,
     arcs: usize,
     state: State,
+    /// Its master's.
+    #[serde(flatten)]
+    vitals: Option<Vitals>,
 }
 
 #[derive(Serialize)]
@@ -43,8 +49,12 @@ struct MemberRow {
     shard: Option<String>,
     /// For a replica.
     in_sync: Option<bool>,
+    /// How much of its master's log a replica has yet to get, once it follows that log.
+    lag_bytes: Option<usize>,
     voter: bool,
     state: State,
+    #[serde(flatten)]
+    vitals: Option<Vitals>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -71,7 +81,7 @@ impl From<State> for &str {
 }
 
 impl Report {
-    pub fn new(survey: &Survey) -> Self {
+    pub fn new(survey: &Survey, vitals: &BTreeMap<MemberId, Vitals>) -> Self {
         let (topology, status) = (&survey.topology, |id| survey.answers.get(&id));
         let state = |id| match status(id) {
             Some(status) if !status.confirmed => State::Starting,
@@ -95,6 +105,7 @@ impl Report {
             slots: topology.ring.slot_count(id),
             arcs: topology.ring.arcs_of(id).count(),
             state: state(shard.master),
+            vitals: vitals.get(&shard.master).copied(),
         });
         let mut members = Vec::from_iter(&topology.members);
         members.sort_by_key(|&(&id, member)| {
@@ -116,8 +127,13 @@ impl Report {
                 },
                 shard: shard.map(|shard| shard.name.clone()),
                 in_sync: shard.filter(|shard| shard.master != id).map(|shard| shard.in_sync.contains(&id)),
+                lag_bytes: shard.filter(|shard| shard.master != id).and_then(|shard| {
+                    let (head, own) = (status(shard.master)?.position, status(id)?.position);
+                    (head.epoch == own.epoch).then(|| head.offset.since(own.offset))
+                }),
                 voter: status(id).map_or(member.raft_role == RaftRole::Voter, |status| status.votes),
                 state: state(id),
+                vitals: vitals.get(&id).copied(),
             }
         });
         Self {
@@ -153,12 +169,13 @@ impl fmt::Display for Report {
                 format!("{:.1}%", 100.0 * shard.slots as f64 / SLOT_COUNT as f64),
                 shard.slots.to_string(),
                 shard.arcs.to_string(),
+                cell(shard.vitals, |it| it.keys),
                 <&str>::from(shard.state).into(),
             ]
         });
         table::write(
             f,
-            ["SHARD", "MASTER", "ADDRESS", "IN SYNC", "WEIGHT", "SHARE", "SLOTS", "ARCS", "STATE"],
+            ["SHARD", "MASTER", "ADDRESS", "IN SYNC", "WEIGHT", "SHARE", "SLOTS", "ARCS", "KEYS", "STATE"],
             shards,
         )?;
         writeln!(f)?;
@@ -175,9 +192,35 @@ impl fmt::Display for Report {
                 Some(shard) => &format!("{} of {shard}", member.role),
                 None => member.role,
             };
-            [&member.name, &member.id[..8], &member.address, zone, role, raft, member.state.into()]
-                .map(String::from)
+            let lag = cell(member.lag_bytes, |bytes| HumanBytes(bytes as u64));
+            let memory = cell(member.vitals, |it| match it.max_memory {
+                0 => HumanBytes(it.used_memory).to_string(),
+                limit => format!("{} ({}%)", HumanBytes(it.used_memory), it.used_memory * 100 / limit),
+            });
+            let (rate, clients) =
+                (cell(member.vitals, |it| it.ops_per_second), cell(member.vitals, |it| it.clients));
+            [
+                &member.name,
+                &member.address,
+                zone,
+                role,
+                &lag,
+                &memory,
+                &rate,
+                &clients,
+                raft,
+                member.state.into(),
+            ]
+            .map(String::from)
         });
-        table::write(f, ["MEMBER", "ID", "ADDRESS", "ZONE", "ROLE", "RAFT", "STATE"], members)
+        table::write(
+            f,
+            ["MEMBER", "ADDRESS", "ZONE", "ROLE", "LAG", "MEMORY", "OPS/S", "CLIENTS", "RAFT", "STATE"],
+            members,
+        )
     }
+}
+
+fn cell<T, Shown: ToString>(known: Option<T>, show: impl FnOnce(T) -> Shown) -> String {
+    known.map_or("-".into(), |known| show(known).to_string())
 }

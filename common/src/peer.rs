@@ -7,9 +7,11 @@
 mod client;
 mod connection;
 mod message;
+mod operation;
 mod seed;
 
 pub use client::{Backoff, follow_topology, status};
 pub use connection::{Connection, PROTOCOL_VERSION, PeerError};
 pub use message::{Greeting, Hello, KEEPALIVE_INTERVAL, MemberStatus, Rejection, Request, Response};
+pub use operation::Operation;
 pub use seed::{InvalidSeed, Seed};

@@ -99,6 +99,11 @@ impl Shard {
         }
     }
 
+    /// Whether an operator has written off its data, and no master has been elected since.
+    pub fn is_given_up(&self) -> bool {
+        self.emptied_in > self.epoch
+    }
+
     pub fn copies(&self) -> impl Iterator<Item = MemberId> {
         [self.master].into_iter().chain(self.replicas.iter().copied())
     }

@@ -2,6 +2,7 @@
 //! taken for a death.
 
 mod admission;
+mod changes;
 mod error;
 mod links;
 mod listener;

@@ -83,7 +83,13 @@ async fn supervise(
     }
     drop(control);
     tracing::info!("stopped");
-    failure.map_or(Ok(()), |error| Err(error.into()))
+    match failure {
+        // It was asked to go, and a supervisor should not start it again.
+        Some(removal @ ControlError::Removed { was_running: true, .. }) => tracing::info!("{removal}"),
+        Some(error) => return Err(error.into()),
+        None => {}
+    }
+    Ok(())
 }
 
 async fn failure_of(control: Option<&mut Control>) -> ControlError {

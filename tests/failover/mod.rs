@@ -6,5 +6,5 @@ mod history;
 mod network;
 mod planned;
 mod replicas;
-mod site;
-mod workload;
+pub mod site;
+pub mod workload;

@@ -35,7 +35,7 @@ fn status_shows_the_ring_and_who_answers() {
     assert!(table.contains("Shards up: 0 of 2. Voters reachable: 1 of 3. No Raft leader"), "{table}");
     let row: Vec<_> = table.lines().find(|line| line.starts_with("s1")).unwrap().split_whitespace().collect();
     assert_eq!(row[..9], ["s1", "m1", &site.seed(1).to_string(), "0", "of", "0", "1", "50.0%", "8192"]);
-    assert_eq!(row[10], "unreachable");
+    assert_eq!(row[10..], ["-", "unreachable"]);
 }
 
 #[test]

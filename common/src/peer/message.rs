@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Operation;
 use crate::history::{Epoch, LogPosition};
 use crate::topology::{ClusterId, Member, MemberId, Topology};
 
@@ -65,7 +66,16 @@ pub enum Request {
     Join {
         id: MemberId,
         member: Member,
+        /// Whom the caller has seen listed under its name.
+        namesake: Option<MemberId>,
     },
+    /// Applies only to this version of the topology. Answered with a topology that includes it.
+    Operate {
+        version: u64,
+        operation: Operation,
+    },
+    /// Asks a member that has no Raft leader to go on from this topology, without the voters that were lost.
+    Refound(Arc<Topology>),
     /// A message between Raft adapters, opaque here so that routers need no Raft.
     Raft(Vec<u8>),
     /// Once answered with [`Response::KeepAlive`], turns the connection into a pub/sub link between engines.

@@ -8,6 +8,7 @@ pub mod healing;
 mod liveness;
 pub mod metadata;
 mod raft;
+pub mod refounding;
 pub mod shard;
 
 pub use raft::{Consensus, Identity, RaftStopped, Store, StoreError, Transport, Unavailable};

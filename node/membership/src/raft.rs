@@ -1,6 +1,7 @@
 //! The openraft adapter.
 
 mod consensus;
+mod generation;
 mod leader;
 mod log;
 mod network;

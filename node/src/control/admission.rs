@@ -91,7 +91,8 @@ async fn find_self(
         Some((old, namesake)) => (old, Seed::from(namesake)),
         None => return Err(ControlError::FormedWithout { name, seed }),
     };
-    let was_only_copy = topology.shard_of(old).is_some_and(|(_, shard)| shard.candidates().eq([old]));
+    let was_only_copy =
+        topology.shard_of(old).is_some_and(|(_, shard)| shard.candidates().eq([old]) && !shard.is_given_up());
     if was_only_copy && topology.policy.redistribute_after.is_none() {
         return Err(ControlError::Wiped { name, dir: local.settings.dir.clone(), seed });
     }
@@ -100,7 +101,9 @@ async fn find_self(
             Err(ControlError::Join { seed, reason })
         }
         Err(reason) => {
-            tracing::warn!("this data folder is new, and {name:?} cannot start afresh yet: {reason}");
+            tracing::warn!(
+                "this data folder is new, and {name:?} cannot start afresh yet: {reason}; see `levee cluster check`"
+            );
             sleep(NOTABLE_WAIT).await;
             Ok(None)
         }
@@ -109,11 +112,13 @@ async fn find_self(
 }
 
 async fn join(local: &LocalMember, seed: &Seed) -> Result<Arc<Topology>, String> {
-    let id = local.identity.id;
-    let request = Request::Join { id, member: founding::member(&local.settings.member, RaftRole::Learner) };
+    let (id, member) = (local.identity.id, founding::member(&local.settings.member, RaftRole::Learner));
     let (started, mut backoff) = (Instant::now(), Backoff::default());
     loop {
         let ask = async {
+            let listed = peer::status(seed).await?.topology;
+            let namesake = listed.and_then(|topology| Some(topology.member_named(&member.name)?.0));
+            let request = Request::Join { id, member: member.clone(), namesake };
             let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster: None }).await?;
             timeout(JOIN_PATIENCE, connection.call(&request)).await?
         };

@@ -37,6 +37,8 @@ pub enum ControlError {
         dir.display()
     )]
     Replaced { name: String, dir: PathBuf },
+    #[error("{name:?} has been removed from the cluster; to join it again, move {} away and use --join", dir.display())]
+    Removed { name: String, dir: PathBuf, was_running: bool },
     #[error(
         "the data folder {} holds keys, which a member's shard would replace; join with an empty folder",
         .0.display()
@@ -44,7 +46,7 @@ pub enum ControlError {
     HoldsKeys(PathBuf),
     #[error(
         "the cluster at {seed} knows {name:?} by another data folder than {}, and no other member has all of its \
-         shard's writes; restore the folder, or stop every member and delete all their folders to form a new cluster",
+         shard's writes; restore the folder, or give up what it held with `levee cluster recover` and start again",
         dir.display()
     )]
     Wiped { name: String, dir: PathBuf, seed: Seed },

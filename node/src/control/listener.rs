@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::member::LocalMember;
-use super::{ControlError, ControlSettings, pubsub, steward, uplink};
+use super::{ControlError, ControlSettings, changes, pubsub, steward, uplink};
 use crate::coupling::Message;
 
 const MAX_CONNECTIONS: usize = 4096;
@@ -124,16 +124,13 @@ async fn answer(
                 Ok(answer) => Response::Raft(answer),
                 Err(error) => Response::Unavailable(error.to_string()),
             },
-            (Request::Join { id, member }, _, Some(consensus)) => {
-                match consensus.propose(Command::Admit { id, member }).await {
-                    Ok(Ok(topology)) => Response::Topology(topology),
-                    Ok(Err(early @ (Refusal::NotFounded | Refusal::StillNeeded(_)))) => {
-                        Response::Unavailable(early.to_string())
-                    }
-                    Ok(Err(refusal)) => Response::Refused(refusal.to_string()),
-                    Err(error) => Response::Unavailable(error.to_string()),
-                }
+            (Request::Join { id, member, namesake }, _, Some(consensus)) => {
+                changes::propose(consensus, Command::Admit { id, member, namesake }).await
             }
+            (Request::Operate { version, operation }, _, Some(consensus)) => {
+                changes::propose(consensus, Command::Operate { version, operation }).await
+            }
+            (Request::Refound(topology), _, Some(consensus)) => changes::refound(consensus, topology).await,
         };
         timeout(STALL_LIMIT, connection.respond(&response)).await??;
     }

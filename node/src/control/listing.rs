@@ -28,7 +28,16 @@ pub(super) async fn check_for_twin(local: &LocalMember, topology: &Topology) -> 
     }
 }
 
-/// Ends only if the cluster has given this member's place to another.
+/// Why a member that this topology does not list has to stop.
+pub(super) fn dismissal(local: &LocalMember, topology: &Topology) -> ControlError {
+    let (name, dir) = (local.identity.name.clone(), local.settings.dir.clone());
+    match topology.member_named(&name) {
+        Some(_) => ControlError::Replaced { name, dir },
+        None => ControlError::Removed { name, dir, was_running: local.confirmed.borrow().is_some() },
+    }
+}
+
+/// Ends only if the cluster has removed this member, or given its place to another.
 pub(super) async fn stay_listed(
     local: &LocalMember,
     consensus: &Consensus,
@@ -38,18 +47,16 @@ pub(super) async fn stay_listed(
     let mut remembered = local.identity.admitted_to.clone().unwrap_or_else(|| consensus.topology());
     let mut newest = consensus.topology();
     loop {
-        let replaced =
-            || ControlError::Replaced { name: local.identity.name.clone(), dir: local.settings.dir.clone() };
         let is_confirmed = confirmed.borrow_and_update().is_some();
-        if Seed::from(newest.members.get(&id).ok_or_else(replaced)?) != ours {
+        if Seed::from(newest.members.get(&id).ok_or_else(|| dismissal(local, &newest))?) != ours {
             let member = founding::member(&local.settings.member, RaftRole::Learner);
-            ask_around(local, &newest, Request::Join { id, member }).await;
-        } else if is_confirmed {
+            ask_around(local, &newest, Request::Join { id, member, namesake: Some(id) }).await;
+        } else if is_confirmed && consensus.leader().is_some() {
             if Seed::from(&remembered.members[&id]) != ours {
                 local.remember(&newest)?;
                 remembered = newest;
             }
-            confirmed.changed().await.ok();
+            timeout(RETRY_INTERVAL, confirmed.changed()).await.ok();
             newest = consensus.topology();
             continue;
         }

@@ -161,7 +161,7 @@ impl LocalMember {
         tokio::select! {
             failure = consensus.run() => Err(failure.into()),
             failure = listing::stay_listed(self, consensus) => failure,
-            never = self.report_topologies(consensus) => match never {},
+            dismissal = self.report_topologies(consensus) => Err(dismissal),
         }
     }
 
@@ -171,7 +171,7 @@ impl LocalMember {
         Ok(self.consensus.get_or_init(|| consensus))
     }
 
-    async fn report_topologies(&self, consensus: &Consensus) -> Infallible {
+    async fn report_topologies(&self, consensus: &Consensus) -> ControlError {
         let explain_the_wait = async {
             sleep(NOTABLE_WAIT).await;
             let voters = consensus.topology().voters().count();
@@ -188,6 +188,10 @@ impl LocalMember {
         loop {
             let topology = applied.borrow_and_update().clone();
             if let Some(topology) = topology {
+                // Before the data thread hears of it, which would drop the keys as a spare does.
+                if !topology.members.contains_key(&self.identity.id) {
+                    return listing::dismissal(self, &topology);
+                }
                 self.steward.send(Input::Topology(topology)).ok();
             }
             if applied.changed().await.is_err() {
@@ -210,6 +214,9 @@ pub(super) fn log_changes(old: Option<&Topology>, new: &Topology) {
             (Some(false), true) => tracing::info!("{} is reachable again", member.name),
             _ => {}
         }
+    }
+    for (_, member) in old.members.iter().filter(|(id, _)| !new.members.contains_key(id)) {
+        tracing::info!("{} has left", member.name);
     }
     let names =
         |members: &BTreeSet<MemberId>| Vec::from_iter(members.iter().map(|id| &*new.members[id].name));

@@ -48,6 +48,11 @@ impl ControlSettings {
         Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed) })
     }
 
+    /// What a cluster file would have said of a member that joins.
+    pub fn described(self, zone: Option<String>, witness: bool) -> Self {
+        Self { member: MemberSpec { zone, witness, ..self.member }, ..self }
+    }
+
     /// This member's name, and the host and port on which it serves clients.
     pub fn member(&self) -> &MemberSpec {
         &self.member

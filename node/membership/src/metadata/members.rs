@@ -9,7 +9,12 @@ use super::Refusal;
 pub(super) const MAX_MEMBERS: usize = 1000;
 pub(super) const MAX_TEXT_LEN: usize = 255;
 
-pub(super) fn admit(topology: &mut Topology, id: MemberId, member: Member) -> Result<(), Refusal> {
+pub(super) fn admit(
+    topology: &mut Topology,
+    id: MemberId,
+    member: Member,
+    namesake: Option<MemberId>,
+) -> Result<(), Refusal> {
     if ![&member.name, &member.host].into_iter().chain(&member.zone).all(|text| is_word(text)) {
         return Err(Refusal::BadText);
     }
@@ -19,10 +24,12 @@ pub(super) fn admit(topology: &mut Topology, id: MemberId, member: Member) -> Re
         return Ok(());
     }
     match topology.member_named(&member.name) {
-        Some((old, namesake)) if Seed::from(namesake) == Seed::from(&member) => {
-            return replace(topology, old, id);
+        Some((_, listed)) if Seed::from(listed) != Seed::from(&member) => {
+            return Err(Refusal::NameTaken(member.name));
         }
-        Some(_) => return Err(Refusal::NameTaken(member.name)),
+        // It comes late, from a disk that has since been wiped too, or a member that has been removed.
+        listed if listed.map(|(old, _)| old) != namesake => return Err(Refusal::Superseded),
+        Some((old, _)) => return replace(topology, old, id),
         None if topology.members.len() >= MAX_MEMBERS => return Err(Refusal::Full),
         None => {}
     }
@@ -37,7 +44,7 @@ pub(super) fn admit(topology: &mut Topology, id: MemberId, member: Member) -> Re
 /// The new member inherits the old one's jobs, and none of its data or votes.
 fn replace(topology: &mut Topology, old: MemberId, new: MemberId) -> Result<(), Refusal> {
     for (id, shard) in &mut topology.shards {
-        if shard.is_candidate(old) && topology.ring.weight(*id).is_some() {
+        if shard.is_candidate(old) && topology.ring.weight(*id).is_some() && !shard.is_given_up() {
             return Err(Refusal::StillNeeded(shard.name.clone()));
         } else if shard.master == old {
             (shard.master, shard.version) = (new, shard.version + 1);

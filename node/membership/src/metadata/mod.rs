@@ -1,17 +1,20 @@
 //! The state that Raft replicates, and the commands that change it.
 
 mod members;
+mod operations;
 mod shards;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use levee_common::peer::Operation;
 use levee_common::ring::ShardId;
 use levee_common::topology::{Member, MemberId, RaftRole, Topology};
 use serde::{Deserialize, Serialize};
 
 use self::members::{MAX_MEMBERS, MAX_TEXT_LEN};
+pub use self::operations::operate;
 pub use self::shards::Change;
 
 /// A change to the metadata. A proposer that gets no answer tries again, so each is safe to repeat.
@@ -20,8 +23,10 @@ pub enum Command {
     /// Sets the first topology. Ignored once there is one.
     Found(Arc<Topology>),
     /// Adds a learner that holds no shard, notes a member's new address, or lets a node with a new disk take
-    /// the place of the member that had its name and address.
-    Admit { id: MemberId, member: Member },
+    /// the place of the member that had its name and address, if that is still the one that it saw.
+    Admit { id: MemberId, member: Member, namesake: Option<MemberId> },
+    /// Applies only to the topology that the operator's tool has checked it against.
+    Operate { version: u64, operation: Operation },
     /// Records which members answer the leader.
     SetReachable(BTreeMap<MemberId, bool>),
     /// Says who should vote. The leader then brings Raft's own configuration into line.
@@ -45,6 +50,16 @@ pub enum Refusal {
     Full,
     #[error("the shard {0:?} still counts on the data that this member had")]
     StillNeeded(String),
+    #[error("{0} is a witness, which holds no data")]
+    Witness(String),
+    #[error("{name} holds a copy of {shard}; choose a spare")]
+    Occupied { name: String, shard: String },
+    #[error(
+        "without {name}, {others} of the {voters} voters would be up, which is no quorum; first start the others, or add members"
+    )]
+    Quorum { name: String, others: usize, voters: usize },
+    #[error("{0} is in sync and reachable, so it is the one to go on with")]
+    InSyncCopyIsUp(String),
     #[error("something else has changed first")]
     Superseded,
     #[error("the change does not fit the shard")]
@@ -68,7 +83,15 @@ impl Metadata {
                 self.topology.get_or_insert(topology);
                 Ok(())
             }
-            Command::Admit { id, member } => self.edit(|topology| members::admit(topology, id, member)),
+            Command::Admit { id, member, namesake } => {
+                self.edit(|topology| members::admit(topology, id, member, namesake))
+            }
+            Command::Operate { version, operation } => {
+                self.edit(|topology| match topology.version == version {
+                    true => operate(topology, operation),
+                    false => Err(Refusal::Superseded),
+                })
+            }
             Command::SetReachable(changes) => self.edit(|topology| {
                 for (id, member) in &mut topology.members {
                     member.reachable = changes.get(id).copied().unwrap_or(member.reachable);
@@ -104,6 +127,7 @@ impl fmt::Display for Command {
         match self {
             Self::Found(topology) => write!(f, "found cluster {}", topology.cluster),
             Self::Admit { member, .. } => write!(f, "admit {}", member.name),
+            Self::Operate { version, operation } => write!(f, "{operation:?} at version {version}"),
             Self::SetReachable(changes) => write!(f, "set reachable {changes:?}"),
             Self::SetVoters { voters, .. } => write!(f, "set voters {voters:?}"),
             Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),
@@ -124,9 +148,11 @@ mod tests {
     }
 
     fn admission(n: u8, name: &str, port: u16) -> Command {
-        let like = three_shards().members[&id(0)].clone();
+        let founded = three_shards();
+        let like = founded.members[&id(0)].clone();
         Command::Admit {
             id: id(n),
+            namesake: founded.member_named(name).map(|(old, _)| old),
             member: Member { name: name.into(), port, peer_port: port + 10000, ..like },
         }
     }
@@ -161,6 +187,8 @@ mod tests {
             assert_eq!(metadata.apply(command), Err(Refusal::Superseded));
         }
         assert_eq!(metadata.apply(admission(7, "m1", 7001)), Ok(()));
+        // A disk that came and went in between had asked for the same place.
+        assert_eq!(metadata.apply(admission(6, "m1", 7001)), Err(Refusal::Superseded));
         let topology = metadata.topology().unwrap();
         assert_eq!(topology.shards[&ShardId(2)].replicas, [id(7)].into());
         assert_eq!(Vec::from_iter(topology.voters()), [id(0), id(2), id(7)]);
@@ -192,8 +220,19 @@ mod tests {
         ]
     }
 
+    fn operation() -> impl Strategy<Value = Operation> {
+        let (shard, member) = (|| (1..4u16).prop_map(ShardId), || (0..8u8).prop_map(id));
+        prop_oneof![
+            (shard(), member()).prop_map(|(shard, member)| Operation::AddReplica { shard, member }),
+            member().prop_map(Operation::Remove),
+            (shard(), prop::option::of(member()))
+                .prop_map(|(shard, heir)| Operation::Recover { shard, heir }),
+        ]
+    }
+
     fn command() -> impl Strategy<Value = Command> {
         prop_oneof![
+            (1..6u64, operation()).prop_map(|(version, operation)| Command::Operate { version, operation }),
             Just(Command::Found(Arc::new(three_shards()))),
             (0..8u8, 0..8, 7000..7008u16).prop_map(|(n, name, port)| admission(n, &format!("m{name}"), port)),
             prop::collection::btree_map((0..8u8).prop_map(id), any::<bool>(), 0..3)

@@ -62,7 +62,7 @@ impl Change {
     }
 }
 
-fn crown(shard: &mut Shard, master: MemberId, in_sync: BTreeSet<MemberId>, epoch: Epoch) {
+pub(super) fn crown(shard: &mut Shard, master: MemberId, in_sync: BTreeSet<MemberId>, epoch: Epoch) {
     shard.replicas.insert(shard.master);
     shard.replicas.remove(&master);
     (shard.master, shard.in_sync, shard.epoch) = (master, in_sync, epoch);

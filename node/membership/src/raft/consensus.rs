@@ -141,7 +141,10 @@ impl Consensus {
     /// Answers a request that another member gave to its [`Transport`].
     pub async fn answer(&self, request: &[u8]) -> io::Result<Vec<u8>> {
         let rpc: Rpc = postcard::from_bytes(request).map_err(io::Error::other)?;
-        timeout(RPC_TIMEOUT, rpc.answer(&self.raft)).await?
+        match self.fence(&rpc) {
+            Some(answer) => answer,
+            None => timeout(RPC_TIMEOUT, rpc.answer(&self.raft)).await?,
+        }
     }
 
     /// The leader, if there is recent evidence that it still leads.

@@ -100,7 +100,11 @@ impl World {
             *version +=
                 u64::from(raft.metadata.apply(Command::Shard { id: *id, version: *version, change }).is_ok());
         }
-        let outcome = raft.metadata.apply(command.clone());
+        let listed = |raft: &Raft| {
+            self.hosts.values().filter(|it| raft.topology().members.contains_key(&it.id)).count()
+        };
+        let (listed_before, outcome) = (listed(raft), raft.metadata.apply(command.clone()));
+        assert!(listed(raft) >= listed_before, "{command} has displaced a disk that is in use");
         trace!(env, "RAFT {command}: {outcome:?}, topology {}", raft.topology().version);
         if raft.topology().version != before {
             for host in self.hosts.values() {
@@ -122,7 +126,9 @@ impl World {
                 let time = env.now + env.raft_delay();
                 return env.at(time, Happening::Learn(address, raft.topology().clone()));
             }
-            propose(address.host, Command::Admit { id: host.id, member: member(address.host) }, env);
+            let member = member(address.host);
+            let namesake = raft.topology().member_named(&member.name).map(|(old, _)| old);
+            propose(address.host, Command::Admit { id: host.id, member, namesake }, env);
         }
         env.after(50 * MS..=150 * MS, Happening::Confirm(address));
     }
@@ -136,13 +142,6 @@ impl World {
         } else if topology.members.contains_key(&id) {
             let (version, assignment) = (topology.version, Assignment::of(id, &topology));
             self.tell_control(address, ControlInput::Topology { version, assignment });
-        } else if self.hosts[&address.host]
-            .process
-            .as_ref()
-            .is_some_and(|process| process.control.topology_version > 0)
-        {
-            // A late admission of the host's previous disk can take this one's place.
-            self.env.after(0..=150 * MS, Happening::Confirm(address));
         }
     }
 

@@ -1,0 +1,65 @@
+//! `levee cluster recover`.
+
+use std::fs;
+
+use super::{fails, succeeds, wait_for_clean_check};
+use crate::failover::site::{PAIR, Plan};
+use crate::support::wait_until;
+
+#[test]
+fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
+    let mut site = PAIR.start();
+    let (master, replica) = (site.master(0), site.replica(0));
+    site.connect(master).call("SET early 1");
+    site.kill(replica);
+    assert_eq!(site.connect(master).call("SET late 1"), "+OK\r\n");
+    site.kill(master);
+    site.start(replica);
+    wait_until("the replica to load", || site.connect(replica).field("INFO", "loading") == "0");
+    fails(&site, "cluster check", "levee cluster recover s0");
+    succeeds(&site, "cluster recover --yes", "Lost: every write that the shard acknowledged since");
+    site.start(master);
+    site.wait_until_healthy();
+    site.wait_until_level(replica, master);
+    assert_eq!([replica, master].map(|node| site.connect(node).call("KEYS *")), ["*1\r\n$5\r\nearly\r\n"; 2]);
+}
+
+#[test]
+fn a_wiped_only_copy_returns_once_its_data_is_given_up() {
+    let mut site = Plan { shards: 3, replicas: 0, ..PAIR }.start();
+    let keys = [site.tag(0), site.tag(1)];
+    (0..2).for_each(|node| drop(site.connect(node).call(&format!("SET {} 1", keys[node]))));
+    site.kill(1);
+    fs::remove_dir_all(site.dir(1)).unwrap();
+    site.start(1);
+    assert_eq!(site.process(1).wait().code(), Some(1));
+    succeeds(&site, "cluster recover s1 --yes", "Lost: ALL of the shard's keys");
+    site.start(1);
+    site.wait_until_healthy();
+    assert_eq!(
+        [0, 1].map(|node| site.connect(node).call(&format!("INCR {}", keys[node]))),
+        [":2\r\n", ":1\r\n"]
+    );
+}
+
+#[test]
+fn the_survivors_go_on_without_a_quorum_and_the_lost_cannot_undo_that() {
+    let mut site = Plan { spares: 2, ..PAIR }.start();
+    let (master, replica) = (site.master(0), site.replica(0));
+    site.connect(master).call("SET key 1");
+    let lost = [2, 3, 4, master];
+    lost.into_iter().for_each(|node| site.kill(node));
+    fails(&site, "cluster check", "gone for good, run `levee cluster recover`");
+    succeeds(&site, "cluster recover --yes", &format!("Raft has a leader again, m{replica}"));
+    assert_eq!(site.wait_for_successor(0, master), replica);
+    assert_eq!(site.connect(replica).call("INCR key"), ":2\r\n");
+
+    // Among themselves they have the old quorum, and elect a leader.
+    site.kill(replica);
+    lost.into_iter().for_each(|node| site.start(node));
+    site.raft_leader();
+    site.start(replica);
+    wait_for_clean_check(&site);
+    assert_eq!(site.connect(site.master(0)).call("INCR key"), ":3\r\n");
+    site.topology_where("five voters", |topology, _| topology.voters().count() == 5);
+}

@@ -1,0 +1,149 @@
+//! A blocking connection to a RESP server, which can also be read as bytes.
+
+use std::io::{self, BufRead, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use levee_common::resp::{MalformedReply, ReplyScanner, Value, encode_request};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+const READ_BYTES: usize = 256 << 10;
+/// No reply or request is longer.
+const MAX_BUFFER: usize = 2 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("it did not answer in time")]
+    Silent,
+    #[error("it closed the connection")]
+    Closed,
+    #[error(transparent)]
+    Io(io::Error),
+    #[error(transparent)]
+    Malformed(#[from] MalformedReply),
+    #[error("it answered: {0}")]
+    Refused(String),
+}
+
+impl From<io::Error> for LinkError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => Self::Silent,
+            ErrorKind::UnexpectedEof => Self::Closed,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+/// A read that ends in [`LinkError::Silent`] has lost nothing, and may be tried again.
+pub struct Link {
+    pub(crate) socket: TcpStream,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    scanner: ReplyScanner,
+}
+
+impl Link {
+    pub fn open(address: &str, patience: Duration) -> Result<Self, LinkError> {
+        let mut socket = Err(io::Error::other("the name has no address"));
+        for address in address.to_socket_addrs()? {
+            socket = socket.or_else(|_| TcpStream::connect_timeout(&address, patience.min(CONNECT_LIMIT)));
+        }
+        let link =
+            Self { socket: socket?, buffer: Vec::new(), start: 0, end: 0, scanner: Default::default() };
+        link.socket.set_nodelay(true)?;
+        link.set_patience(patience)?;
+        Ok(link)
+    }
+
+    pub(crate) fn set_patience(&self, patience: Duration) -> io::Result<()> {
+        self.socket.set_read_timeout(Some(patience)).and(self.socket.set_write_timeout(Some(patience)))
+    }
+
+    /// Returns the text of a reply that is no aggregate.
+    pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<String, LinkError> {
+        self.send(words)?;
+        match self.reply()? {
+            Value::Status(text) | Value::Bulk(text) => Ok(String::from_utf8_lossy(text).into()),
+            Value::Integer(number) => Ok(number.to_string()),
+            _ => Err(MalformedReply.into()),
+        }
+    }
+
+    pub(crate) fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<(), LinkError> {
+        let mut request = Vec::new();
+        encode_request(&mut request, words);
+        Ok(self.socket.write_all(&request)?)
+    }
+
+    pub(crate) fn reply(&mut self) -> Result<Value<'_>, LinkError> {
+        Ok(Value::decode(self.raw_reply()?)?.ok_or(MalformedReply)?.0)
+    }
+
+    pub(crate) fn raw_reply(&mut self) -> Result<&[u8], LinkError> {
+        loop {
+            if let Some(len) = self.scanner.scan(&self.buffer[self.start..self.end])? {
+                self.start += len;
+                return match &self.buffer[self.start - len..self.start] {
+                    [b'-', text @ ..] => {
+                        Err(LinkError::Refused(String::from_utf8_lossy(text).trim_end().into()))
+                    }
+                    reply => Ok(reply),
+                };
+            }
+            self.read_more()?;
+        }
+    }
+
+    /// What has arrived and has not been consumed.
+    pub(crate) fn unread(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    pub(crate) fn read_more(&mut self) -> io::Result<()> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.end > MAX_BUFFER {
+            return Err(io::Error::other("it sent more at once than any server does"));
+        }
+        if self.buffer.len() < self.end + READ_BYTES {
+            self.buffer.resize(self.end + READ_BYTES, 0);
+        }
+        loop {
+            match self.socket.read(&mut self.buffer[self.end..]) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                Ok(len) => break self.end += len,
+                // A socket with a time limit reports a signal even if its handler asks for a restart.
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Read for Link {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.fill_buf()?.read(out)?;
+        self.consume(len);
+        Ok(len)
+    }
+}
+
+impl BufRead for Link {
+    #[inline]
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.start == self.end {
+            self.read_more()?;
+        }
+        Ok(self.unread())
+    }
+
+    #[inline]
+    fn consume(&mut self, len: usize) {
+        self.start += len;
+    }
+}
