@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::history::Epoch;
+use crate::resharding::Resharding;
 use crate::ring::{Ring, ShardId};
 use crate::slot::Slot;
 
@@ -148,6 +149,7 @@ pub struct Topology {
     pub shards: BTreeMap<ShardId, Shard>,
     pub ring: Ring,
     pub policy: Policy,
+    pub resharding: Resharding,
 }
 
 impl Topology {
@@ -185,5 +187,8 @@ impl Topology {
         };
         self.shards.values().all(shard_resolves)
             && self.ring.shards().all(|(shard, _)| self.shards.contains_key(&shard))
+            && self.resharding.moves.iter().all(|(source, under_way)| {
+                self.shards.contains_key(source) && self.shards.contains_key(&under_way.target)
+            })
     }
 }

@@ -31,6 +31,7 @@ static SOUND_TOPOLOGY: LazyLock<Vec<u8>> = LazyLock::new(|| {
         members: [1, 2].map(|number| (MemberId([number; 20]), member(number))).into(),
         shards: [1, 2].map(|number| (ShardId(number.into()), shard(number))).into(),
         policy: Default::default(),
+        resharding: Default::default(),
         ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
     };
     postcard::to_stdvec(&Response::Topology(Arc::new(topology))).unwrap()

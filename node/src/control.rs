@@ -8,6 +8,7 @@ mod links;
 mod listener;
 mod listing;
 mod member;
+mod migration;
 mod pubsub;
 mod settings;
 mod steward;

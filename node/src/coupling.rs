@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use levee_common::history::{Epoch, LogPosition};
+use levee_common::resharding::MoveId;
 use levee_common::topology::{MemberId, Topology};
+use levee_membership::metadata::Step;
 use levee_membership::shard::{Duty, Event, Moment};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -19,6 +21,9 @@ pub enum Message {
     Uplink(Epoch, TcpStream, oneshot::Sender<()>),
     /// A connection from a replica.
     Downlink(Epoch, MemberId, TcpStream),
+    /// A connection to the target of a move, and one from its source.
+    Export(MoveId, TcpStream),
+    Import(MoveId, TcpStream),
     PubSub(LinkEvent),
     /// The lease, which had lapsed, holds again.
     Renewed,
@@ -57,6 +62,8 @@ pub struct Gauges {
     pub(crate) is_serving: AtomicBool,
     /// Set once the data folder is loaded.
     pub had_keys: watch::Sender<Option<bool>>,
+    /// What it wants proposed for the slots that it gives away.
+    pub(crate) move_step: watch::Sender<Option<Step>>,
 }
 
 impl Gauges {

@@ -14,7 +14,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use super::{Greeting, Hello, Rejection, Request, Response, Seed};
 
-pub const PROTOCOL_VERSION: u16 = 3;
+pub const PROTOCOL_VERSION: u16 = 4;
 
 const MAGIC: [u8; 6] = *b"LEVEE\n";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -178,6 +178,7 @@ mod tests {
             members: [(id, member)].into(),
             shards: [(shard_id, Shard::new("shard-1".into(), 1, id, [].into()))].into(),
             policy: Default::default(),
+            resharding: Default::default(),
             ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),
         }))
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Operation;
 use crate::history::{Epoch, LogPosition};
+use crate::resharding::{MoveId, Order};
 use crate::topology::{ClusterId, Member, MemberId, Topology};
 
 /// How often a followed member shows that it is alive and in touch with the Raft leader.
@@ -86,6 +87,10 @@ pub enum Request {
     Replicate(Epoch),
     /// Asks an in-sync replica to take its master's place. [`Response::KeepAlive`] says that it is trying.
     Failover,
+    /// Starts or steers a plan. Answered with a topology that says so.
+    Reshard(Box<Order>),
+    /// Once answered with [`Response::KeepAlive`], turns the connection into the stream of a move's keys.
+    Import(MoveId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! Arcs are chosen rather than hashed, so balance does not depend on luck. A change to one shard moves slots only to
 //! or from that shard, and the same change to the same ring always gives the same result.
 
+mod change;
 mod layout;
 mod share;
 #[cfg(test)]

@@ -65,6 +65,7 @@ pub fn topology(
         shards,
         ring: file.ring.clone(),
         policy: file.policy,
+        resharding: Default::default(),
     })
 }
 

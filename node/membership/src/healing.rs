@@ -8,6 +8,7 @@ use levee_common::topology::{MemberId, Shard, Topology};
 
 use crate::founding::MAX_VOTERS;
 use crate::metadata::{Change, Command};
+use crate::reshard;
 
 /// Long enough for a restart, which is cheaper than a new copy.
 const REPLACE_AFTER: Duration = Duration::from_secs(5);
@@ -21,7 +22,7 @@ pub fn next_step(topology: &Topology, absence: impl Fn(MemberId) -> Duration) ->
     let repair = |(&id, shard): (&ShardId, &Shard)| {
         Some(Command::Shard { id, version: shard.version, change: site.repair(id, shard)? })
     };
-    shards.into_iter().find_map(repair).or_else(|| site.better_voters())
+    shards.into_iter().find_map(repair).or_else(|| site.better_voters()).or_else(|| reshard::chore(topology))
 }
 
 struct Site<'a> {

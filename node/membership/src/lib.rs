@@ -9,6 +9,7 @@ mod liveness;
 pub mod metadata;
 mod raft;
 pub mod refounding;
+pub mod reshard;
 pub mod shard;
 
 pub use raft::{Consensus, Identity, RaftStopped, Store, StoreError, Transport, Unavailable};

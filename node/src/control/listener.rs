@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::member::LocalMember;
-use super::{ControlError, ControlSettings, changes, pubsub, steward, uplink};
+use super::{ControlError, ControlSettings, changes, migration, pubsub, steward, uplink};
 use crate::coupling::Message;
 
 const MAX_CONNECTIONS: usize = 4096;
@@ -104,9 +104,11 @@ async fn answer(
                 return pubsub::carry(connection, Link::Audience(from), local).await;
             }
             (Request::Listen, ..) => Response::Unavailable("only confirmed members get messages".into()),
-            (Request::Raft(_) | Request::Beacon(_) | Request::Replicate(_), Hello::Visitor { .. }, _) => {
-                Response::Refused("only members may ask for that".into())
-            }
+            (
+                Request::Raft(_) | Request::Beacon(_) | Request::Replicate(_) | Request::Import(_),
+                Hello::Visitor { .. },
+                _,
+            ) => Response::Refused("only members may ask for that".into()),
             (Request::Beacon(call), Hello::Member { from, .. }, _) => {
                 steward::answer(local, from, &call).await?
             }
@@ -118,6 +120,12 @@ async fn answer(
                 return Err(PeerError::Closed);
             }
             (Request::Replicate(_), ..) => Response::Unavailable("it is not that epoch's master".into()),
+            (Request::Import(id), ..) if migration::is_expected(local, id).await => {
+                timeout(STALL_LIMIT, connection.respond(&Response::KeepAlive)).await??;
+                (local.tell)(Message::Import(id, connection.into_socket()?));
+                return Err(PeerError::Closed);
+            }
+            (Request::Import(_), ..) => Response::Unavailable("it is not that move's target".into()),
             (Request::Failover, ..) => steward::bid(local),
             (_, _, None) => Response::Unavailable(Refusal::NotFounded.to_string()),
             (Request::Raft(request), _, Some(consensus)) => match consensus.answer(&request).await {
@@ -129,6 +137,9 @@ async fn answer(
             }
             (Request::Operate { version, operation }, _, Some(consensus)) => {
                 changes::propose(consensus, Command::Operate { version, operation }).await
+            }
+            (Request::Reshard(order), _, Some(consensus)) => {
+                changes::propose(consensus, Command::Reshard(order)).await
             }
             (Request::Refound(topology), _, Some(consensus)) => changes::refound(consensus, topology).await,
         };

@@ -16,7 +16,7 @@ use tokio::time::sleep;
 
 use super::links::Links;
 use super::steward::{self, Inbox, Input};
-use super::{ControlError, ControlSettings, admission, listener, listing, pubsub, uplink};
+use super::{ControlError, ControlSettings, admission, listener, listing, migration, pubsub, uplink};
 use crate::coupling::{Gauges, Message};
 
 /// A wait shorter than this is part of any start, and not worth a log line.
@@ -96,6 +96,7 @@ impl LocalMember {
         tokio::spawn(pubsub::link_to_members(self.clone()));
         tokio::spawn(steward::run(self.clone(), inbox));
         tokio::spawn(uplink::keep_linked(self.clone()));
+        tokio::spawn(migration::run(self.clone()));
         let outcome = tokio::select! {
             _ = stopped => Ok(()),
             Err(error) = self.take_part() => Err(error),

@@ -160,7 +160,7 @@ impl EventLoop {
                     replication.add_downlink(epoch, member, socket, engine, sockets)
                 }
                 Message::PubSub(event) => self.links.note(event, engine),
-                Message::Renewed => {}
+                Message::Renewed | Message::Export(..) | Message::Import(..) => {}
             }
         }
         Ok(())

@@ -48,6 +48,7 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         shards: ids.iter().map(|&id| (id, shard(id))).collect(),
         ring: Ring::new(&Vec::from_iter(ids.iter().map(|&id| (id, 1))), 16).unwrap(),
         policy: Default::default(),
+        resharding: Default::default(),
     })
 }
 

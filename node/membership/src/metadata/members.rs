@@ -60,7 +60,7 @@ fn replace(topology: &mut Topology, old: MemberId, new: MemberId) -> Result<(), 
 }
 
 /// Clients split `CLUSTER NODES` at spaces and line ends.
-fn is_word(text: &str) -> bool {
+pub(super) fn is_word(text: &str) -> bool {
     (1..=MAX_TEXT_LEN).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 

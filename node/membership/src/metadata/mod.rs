@@ -2,6 +2,7 @@
 
 mod members;
 mod operations;
+mod resharding;
 mod shards;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,12 +10,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use levee_common::peer::Operation;
+use levee_common::resharding::Order;
 use levee_common::ring::ShardId;
 use levee_common::topology::{Member, MemberId, RaftRole, Topology};
 use serde::{Deserialize, Serialize};
 
 use self::members::{MAX_MEMBERS, MAX_TEXT_LEN};
 pub use self::operations::operate;
+pub use self::resharding::Step;
 pub use self::shards::Change;
 
 /// A change to the metadata. A proposer that gets no answer tries again, so each is safe to repeat.
@@ -24,15 +27,31 @@ pub enum Command {
     Found(Arc<Topology>),
     /// Adds a learner that holds no shard, notes a member's new address, or lets a node with a new disk take
     /// the place of the member that had its name and address, if that is still the one that it saw.
-    Admit { id: MemberId, member: Member, namesake: Option<MemberId> },
+    Admit {
+        id: MemberId,
+        member: Member,
+        namesake: Option<MemberId>,
+    },
     /// Applies only to the topology that the operator's tool has checked it against.
-    Operate { version: u64, operation: Operation },
+    Operate {
+        version: u64,
+        operation: Operation,
+    },
     /// Records which members answer the leader.
     SetReachable(BTreeMap<MemberId, bool>),
     /// Says who should vote. The leader then brings Raft's own configuration into line.
-    SetVoters { version: u64, voters: BTreeSet<MemberId> },
+    SetVoters {
+        version: u64,
+        voters: BTreeSet<MemberId>,
+    },
     /// Applies only to the version of the shard that its proposer saw, which settles races and late proposals.
-    Shard { id: ShardId, version: u64, change: Change },
+    Shard {
+        id: ShardId,
+        version: u64,
+        change: Change,
+    },
+    Reshard(Box<Order>),
+    Move(Step),
 }
 
 /// Why a command changed nothing.
@@ -64,6 +83,8 @@ pub enum Refusal {
     Superseded,
     #[error("the change does not fit the shard")]
     Unfit,
+    #[error("slots are moving; wait for that to end, or cancel it with `levee cluster plan cancel`")]
+    Resharding,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +128,8 @@ impl Metadata {
             Command::Shard { id, version, change } => {
                 self.edit(|topology| change.apply(topology, id, version))
             }
+            Command::Reshard(order) => self.edit(|topology| resharding::obey(topology, *order)),
+            Command::Move(step) => self.edit(|topology| step.apply(topology)),
         }
     }
 
@@ -114,6 +137,7 @@ impl Metadata {
         let current = self.topology.as_mut().ok_or(Refusal::NotFounded)?;
         let mut next = Topology::clone(current);
         change(&mut next)?;
+        resharding::drop_outdated(&mut next);
         if next != **current {
             next.version += 1;
             *current = Arc::new(next);
@@ -131,6 +155,8 @@ impl fmt::Display for Command {
             Self::SetReachable(changes) => write!(f, "set reachable {changes:?}"),
             Self::SetVoters { voters, .. } => write!(f, "set voters {voters:?}"),
             Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),
+            Self::Reshard(order) => write!(f, "reshard: {order:?}"),
+            Self::Move(step) => write!(f, "move slots: {step:?}"),
         }
     }
 }

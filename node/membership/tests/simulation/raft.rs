@@ -61,6 +61,7 @@ impl Raft {
             ring: RINGS[shards.len() - 1].clone(),
             shards,
             policy: Policy { durability, redistribute_after: None },
+            resharding: Default::default(),
         };
         let mut metadata = Metadata::default();
         metadata.apply(Command::Found(Arc::new(topology))).unwrap();

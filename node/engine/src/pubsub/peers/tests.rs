@@ -46,6 +46,7 @@ fn topology(master: MemberId) -> Arc<Topology> {
         members: [(PUBLISHER, member.clone()), (LISTENER, member)].into(),
         shards: [(ShardId(0), Shard::new("shard-1".into(), 1, master, [].into()))].into(),
         policy: Default::default(),
+        resharding: Default::default(),
         ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
     })
 }
