@@ -5,6 +5,7 @@ mod cluster;
 mod inspect;
 mod lifeline;
 mod logging;
+mod memory;
 mod node;
 mod operator;
 mod router;

@@ -6,11 +6,11 @@ use anyhow::Context;
 use clap::{Arg, ArgAction, ArgMatches};
 use levee_common::cluster_file::ClusterFile;
 use levee_common::peer::Seed;
-use levee_node::config::Directive;
+use levee_node::config::{Config, Directive};
 use levee_node::config_file;
 use levee_node::control::ControlSettings;
 
-use crate::logging;
+use crate::{logging, memory};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -38,7 +38,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = args.file.as_deref().map(config_file::load).transpose()?.unwrap_or_default();
+    let mut config = Config::default();
+    config.memory.limit = memory::default_limit()?;
+    if let Some(file) = &args.file {
+        config = config_file::load(file, config)?;
+    }
     for (directive, value) in &args.directives.0 {
         directive.set(&mut config, value).with_context(|| format!("--{} '{value}'", directive.name()))?;
     }

@@ -22,16 +22,23 @@ pub struct Args {
     /// The cluster to run [default: ./cluster.toml if it exists and no option is given]
     #[arg(conflicts_with = "Shape")]
     file: Option<PathBuf>,
+    /// Each member's memory limit [default: an equal share of 75% of the machine's or cgroup's memory]
+    #[arg(long, value_name = "BYTES")]
+    maxmemory: Option<String>,
+    /// What members evict at that limit, such as allkeys-auto [default: noeviction]
+    #[arg(long, value_name = "POLICY")]
+    maxmemory_policy: Option<String>,
     #[command(flatten, next_help_heading = "Without a file")]
     shape: Option<Shape>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let plan = match (args.file, args.shape) {
+    let mut plan = match (args.file, args.shape) {
         (Some(file), _) => Plan::from_file(&file)?,
         (None, None) if Path::new(DEFAULT_FILE).exists() => Plan::from_file(Path::new(DEFAULT_FILE))?,
         (None, shape) => shape.unwrap_or_default().plan()?,
     };
+    plan.limit_memory(args.maxmemory, args.maxmemory_policy)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut stop_requests = StopRequests::listen()?;
         let mut children = Children::default();

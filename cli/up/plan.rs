@@ -1,5 +1,6 @@
 //! Which processes of a cluster file belong on this machine, and how each is started.
 
+use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::net::{TcpListener, ToSocketAddrs};
 use std::path::{self, Path, PathBuf};
@@ -8,6 +9,8 @@ use std::{env, fmt};
 use anyhow::{Context, Result, bail, ensure};
 use levee_common::cluster_file::ClusterFile;
 use tracing::{info, warn};
+
+use crate::memory;
 
 pub struct Plan {
     pub services: Vec<Service>,
@@ -23,6 +26,8 @@ pub struct Service {
     pub address: String,
     pub program: PathBuf,
     file: PathBuf,
+    /// Options of `levee node`, each followed by its value.
+    directives: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,6 +63,7 @@ impl Plan {
             address,
             program: program.clone(),
             file: file.clone(),
+            directives: Vec::new(),
         };
         let mut services = Vec::new();
         for member in &cluster.members {
@@ -89,6 +95,20 @@ impl Plan {
         );
         Ok(Self { services })
     }
+
+    /// Gives each member that holds data its `limit`, or else an equal share of this machine's memory.
+    pub fn limit_memory(&mut self, limit: Option<String>, policy: Option<String>) -> Result<()> {
+        let holds_data = |service: &&mut Service| !matches!(service.role, Role::Witness | Role::Router);
+        let members: Vec<_> = self.services.iter_mut().filter(holds_data).collect();
+        let limit = limit.unwrap_or((memory::default_limit()? / members.len().max(1)).to_string());
+        for member in members {
+            member.directives.extend(["--maxmemory".into(), limit.clone()]);
+            member
+                .directives
+                .extend(policy.iter().flat_map(|policy| ["--maxmemory-policy".into(), policy.clone()]));
+        }
+        Ok(())
+    }
 }
 
 /// False for another machine's addresses. A taken port is an error now, before any process has written a file.
@@ -112,9 +132,11 @@ fn can_run_here(name: &str, addresses: &[String], remedy: &str) -> Result<bool> 
 }
 
 impl Service {
-    pub fn arguments(&self) -> [&std::ffi::OsStr; 5] {
+    pub fn arguments(&self) -> impl Iterator<Item = &OsStr> {
         let subcommand = if self.role == Role::Router { "router" } else { "node" };
-        [subcommand.as_ref(), "--cluster".as_ref(), self.file.as_ref(), "--id".as_ref(), self.name.as_ref()]
+        let identity: [&OsStr; 4] =
+            ["--cluster".as_ref(), self.file.as_ref(), "--id".as_ref(), self.name.as_ref()];
+        [subcommand.as_ref()].into_iter().chain(self.directives.iter().map(AsRef::as_ref)).chain(identity)
     }
 
     /// The command, ready to paste into a shell in any folder.

@@ -43,14 +43,14 @@ enum Fault {
     Value { name: String, value: String, cause: ValueError },
 }
 
-/// The defaults, changed by each line in turn. Every line that cannot be used is reported.
-pub fn load(path: &Path) -> Result<Config, ConfigFileError> {
+/// The `defaults`, changed by each line in turn. Every line that cannot be used is reported.
+pub fn load(path: &Path, defaults: Config) -> Result<Config, ConfigFileError> {
     let text = fs::read(path).map_err(|cause| ConfigFileError::Unreadable { path: path.into(), cause })?;
-    parse(&text, path).map_err(ConfigFileError::Mistakes)
+    parse(&text, path, defaults).map_err(ConfigFileError::Mistakes)
 }
 
-fn parse(text: &[u8], path: &Path) -> Result<Config, Vec<Mistake>> {
-    let mut config = Config { file: std::path::absolute(path).ok(), ..Config::default() };
+fn parse(text: &[u8], path: &Path, defaults: Config) -> Result<Config, Vec<Mistake>> {
+    let mut config = Config { file: std::path::absolute(path).ok(), ..defaults };
     let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
     // A lone CR ends a line too, or a comment could swallow the directives after it.
     let lines = lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
@@ -94,7 +94,7 @@ mod tests {
     use super::*;
 
     fn value_after(text: &str, name: &str) -> String {
-        let config = parse(text.as_bytes(), Path::new("redis.conf")).unwrap();
+        let config = parse(text.as_bytes(), Path::new("redis.conf"), Config::default()).unwrap();
         Directive::find(name.as_bytes()).unwrap().get(&config)
     }
 
@@ -119,13 +119,13 @@ mod tests {
             "port 1 # mine",
             "port=1",
             "dir \"a",
-            "maxmemory-policy allkeys-lru",
+            "maxmemory-policy lru",
             "save 60",
             "bind ''",
             "hz fast",
             "cluster-enabled yes",
         ] {
-            assert!(parse(line.as_bytes(), Path::new("redis.conf")).is_err(), "{line}");
+            assert!(parse(line.as_bytes(), Path::new("redis.conf"), Config::default()).is_err(), "{line}");
         }
     }
 
@@ -147,13 +147,13 @@ mod tests {
             noise in any::<Vec<u8>>(),
         ) {
             let directive = *which.get(&Directive::all().collect::<Vec<_>>());
-            if let Ok(mut config) = parse(format!("{} {text}", directive.name()).as_bytes(), Path::new("a")) {
+            if let Ok(mut config) = parse(format!("{} {text}", directive.name()).as_bytes(), Path::new("a"), Config::default()) {
                 let shown = directive.get(&config);
                 prop_assert_eq!(directive.set(&mut config, &shown), Ok(()));
                 prop_assert_eq!(directive.get(&config), shown);
             }
             let lines = noise.split(|byte| b"\r\n".contains(byte)).count();
-            let mistakes = parse(&noise, Path::new("a")).err().unwrap_or_default();
+            let mistakes = parse(&noise, Path::new("a"), Config::default()).err().unwrap_or_default();
             prop_assert!(mistakes.iter().all(|mistake| (1..=lines).contains(&mistake.line)));
         }
     }

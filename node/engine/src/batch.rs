@@ -13,7 +13,7 @@ use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
 use crate::store::{HANDFUL, Lookahead, MemberWords};
 use crate::structures::reclaim;
-use crate::{ClientId, Engine, Host, commands};
+use crate::{ClientId, Engine, Host, commands, memory_limit};
 
 /// What a batch loads must stay in the first-level cache until it is used.
 const BATCH_REQUESTS: usize = 64;
@@ -42,7 +42,7 @@ impl<'a> Input<'a> {
 /// Why some of a client's requests were left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
-    /// It has had its share of this turn.
+    /// It has had its share of this turn, which it may have spent on making room.
     Yielded,
     OutputFull,
     /// It cannot run anything at present.
@@ -68,6 +68,16 @@ enum Kind {
     Irregular,
     Inline,
     Malformed(ProtocolError),
+}
+
+impl Kind {
+    #[inline(always)]
+    fn may_take_memory(&self) -> bool {
+        match self {
+            Self::Command(spec, _) => memory_limit::may_take_memory(spec),
+            other => matches!(other, Self::Inline),
+        }
+    }
 }
 
 /// Buffers kept between runs, so that a request allocates nothing.
@@ -110,6 +120,7 @@ impl Engine {
             }
         }
         self.run_batch(&mut batch, inputs, host);
+        self.review_memory(host);
         self.send_broadcasts();
         reclaim::keep_pace();
         // One request with a million arguments should not leave its list behind.
@@ -200,14 +211,16 @@ impl Context<'_> {
             keys.hint(request.first_key, &mut self.engine.store);
             let words = &words[request.words.clone()];
             let is_plain = (self.client().mode - Mode::ROUTED).is_empty() && self.engine.gate.is_open();
+            let needs_room = self.engine.is_short_of_memory() && request.kind.may_take_memory();
             input.pause = match request.kind {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
                 Kind::Command(spec, _) if is_shared && self.runs_script(spec) => Some(Pause::NeedsOwnRun),
-                Kind::Command(spec, placement) if is_plain => {
+                Kind::Command(spec, placement) if is_plain && !needs_room => {
                     self.client().last_command = Some(spec);
                     self.serve_untracked(Call { spec, request: words, placement }, &mut reply);
                     None
                 }
+                _ if needs_room && !self.make_room(&mut reply) => Some(Pause::Yielded),
                 _ => {
                     let bytes = &input.bytes[input.consumed..][..request.len];
                     (!self.serve_any(&request.kind, words, bytes, &mut reply)).then_some(Pause::Suspended)
@@ -242,6 +255,14 @@ impl Context<'_> {
     fn follow_up(&mut self, reply: &mut Reply) {
         self.engine.serve_waiters(self.host);
         reply.bytes.append(&mut self.client().reply.bytes);
+    }
+
+    /// Returns false if more steps are needed, which others should not have to wait for.
+    #[inline(never)]
+    fn make_room(&mut self, reply: &mut Reply) -> bool {
+        let has_room = self.engine.make_room();
+        self.follow_up(reply);
+        has_room
     }
 
     /// Returns false if the request must wait.

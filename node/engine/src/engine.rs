@@ -13,6 +13,7 @@ use crate::fills::{Fills, MAX_FILLS};
 use crate::holds::Holds;
 use crate::log::Settlement;
 use crate::lua::Lua;
+use crate::memory_limit::MemoryLimit;
 use crate::persistence::Persistence;
 use crate::pubsub::PubSub;
 use crate::relay::Wakings;
@@ -33,6 +34,7 @@ pub struct Engine {
     pub(crate) clients: Clients,
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
+    pub(crate) memory: MemoryLimit,
     pub(crate) waiters: Waiters,
     pub(crate) fills: Fills,
     pub(crate) watchers: Watchers,
@@ -58,6 +60,7 @@ impl Engine {
             clients: Clients::default(),
             gate: Gate::default(),
             holds: Holds::default(),
+            memory: MemoryLimit::default(),
             waiters: Waiters::default(),
             fills: Fills::default(),
             watchers: Watchers::default(),
@@ -80,8 +83,8 @@ impl Engine {
         self.clients.pushes.limit = self.config.output_limits.pubsub;
         self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
-        let limits_memory = self.config.max_memory > 0;
-        self.adjust_gate(|gate| gate.limits_memory = limits_memory);
+        self.store.configure_memory(&self.config.memory);
+        self.reset_memory_limit();
     }
 
     pub fn config(&self) -> &Config {
@@ -218,7 +221,11 @@ impl Engine {
         }
         self.stats.note_memory();
         self.pubsub.peers.retire_backlogs(now);
-        let backlog = self.store.maintain().max(self.trim_tracked_keys()).max(self.purge_some());
+        let backlog = self
+            .maintain_memory()
+            .max(self.store.maintain())
+            .max(self.trim_tracked_keys())
+            .max(self.purge_some());
         self.announce_changes(|| None);
         self.serve_changes(host);
         backlog

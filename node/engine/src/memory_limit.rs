@@ -1,20 +1,152 @@
-//! `maxmemory`, past which whatever may take more memory is refused.
+//! `maxmemory`: making room below it, and refusing whatever may take more memory once there is none.
+//!
+//! Writers pay for the room that they take, a short step at a time. One whose step was not enough gives up its turn,
+//! so memory stays bounded however fast clients write, and readers never wait for long.
 
 use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand};
+use levee_common::slot::Slot;
 
+use crate::cluster::Cluster;
+use crate::log::Settlement;
+use crate::store::{Store, Warden};
 use crate::structures::{heap, reclaim};
-use crate::{ClientId, Engine};
+use crate::{Backlog, ClientId, Engine, Host};
 
 /// A limit that no key fits in refuses the first key too.
 const SMALLEST_KEY: usize = 8;
+/// Eviction goes this far below the limit, so that it runs in batches and most writes take the short path.
+const MAX_HEADROOM: usize = 4096;
+/// Holes and spare memory are each let be until they exceed this part of the limit, and so many bytes.
+const HOLE_PARTS: usize = 24;
+const SPARE_PARTS: usize = 128;
+const PETTY_BYTES: usize = 1 << 20;
+/// While holes press on the limit, the heap is compacted once for each such part of it that is newly taken.
+const PARTS_PER_PASS: f64 = 16.0;
+
+#[derive(Default)]
+pub(crate) struct MemoryLimit {
+    /// From this use on, commands that may take memory leave the short path.
+    alarm: usize,
+    /// What writers must keep to. It is the limit, except while a surplus that they did not cause is worked off.
+    ceiling: usize,
+    /// [`heap::bytes_taken`], when it was last looked at.
+    taken: u64,
+    compaction_steps_owed: f64,
+}
+
+/// Whether a command may take memory, or run others that do.
+#[inline(always)]
+pub(crate) fn may_take_memory(spec: &Spec) -> bool {
+    spec.is(Flags::DENYOOM | Flags::MAY_REPLICATE) || spec.command == EXEC
+}
+
+const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 
 impl Engine {
+    #[inline(always)]
+    pub(crate) fn is_short_of_memory(&self) -> bool {
+        heap::used() >= self.memory.alarm
+    }
+
+    /// Follows a change of the settings, or of whether this node may evict.
+    pub(crate) fn reset_memory_limit(&mut self) {
+        self.memory.ceiling = self.config.memory.limit.max(heap::used());
+        self.set_alarm();
+    }
+
+    fn set_alarm(&mut self) {
+        self.memory.alarm = match self.config.memory.limit {
+            0 => usize::MAX,
+            // The gate is closed to all but a replay, which is never refused.
+            _ if !self.store.removes_expired => usize::MAX,
+            limit if limit < SMALLEST_KEY || self.is_untidy() => 0,
+            limit => limit + 1,
+        };
+    }
+
+    /// Does a step of the work that a writer owes. Returns whether it may go on.
+    pub(crate) fn make_room(&mut self) -> bool {
+        let ceiling = if self.store.may_evict() { self.memory.ceiling } else { self.config.memory.limit };
+        self.gate.stops_time() || !self.relieve(ceiling)
+    }
+
+    /// Ends a run, so that what it has added shows in no later reading.
+    #[inline]
+    pub(crate) fn review_memory(&mut self, host: &mut dyn Host) {
+        if heap::bytes_taken() != self.memory.taken {
+            self.charge_for_growth();
+        }
+        if self.is_short_of_memory() && !self.gate.stops_time() {
+            self.relieve(self.config.memory.limit);
+            self.serve_waiters(host);
+        }
+    }
+
+    pub(crate) fn maintain_memory(&mut self) -> Backlog {
+        let (limit, usage) = (self.config.memory.limit, heap::usage());
+        let has_more = limit > 0 && self.relieve(limit)
+            || usage.spare > usage.used / 8 + 8 * PETTY_BYTES && heap::shed();
+        if has_more { Backlog::Heavy } else { Backlog::None }
+    }
+
+    /// Does a step towards using no more than `ceiling`, with little resident beyond. Returns whether more are due.
+    fn relieve(&mut self, ceiling: usize) -> bool {
+        if heap::used() > ceiling && !reclaim::step() && self.store.may_evict() {
+            self.evict_some(ceiling);
+        }
+        if self.has_excess_spare() {
+            for _ in 0..8 {
+                heap::shed();
+            }
+        } else if self.memory.compaction_steps_owed >= 1.0 {
+            self.store.compact_some();
+            self.memory.compaction_steps_owed -= 1.0;
+        }
+        self.set_alarm();
+        self.is_untidy() || heap::used() > ceiling && (reclaim::waiting() > 0 || self.store.may_evict())
+    }
+
+    fn evict_some(&mut self, ceiling: usize) {
+        let (limit, ghost_bytes) = (self.config.memory.limit, self.store.ghost_bytes());
+        let mut warden = SlotWarden { cluster: self.cluster.as_ref(), settlement: &mut self.settlement };
+        self.store.evict_some(ceiling - (limit / 512).min(MAX_HEADROOM), &mut warden);
+        let lowered = self.memory.ceiling.min(heap::used() + MAX_HEADROOM);
+        self.memory.ceiling = limit.max(lowered + self.store.ghost_bytes().saturating_sub(ghost_bytes));
+        self.announce_changes(|| None);
+    }
+
+    fn is_untidy(&self) -> bool {
+        self.memory.compaction_steps_owed >= 1.0 || self.has_excess_spare()
+    }
+
+    fn has_excess_spare(&self) -> bool {
+        let (limit, usage) = (self.config.memory.limit, heap::usage());
+        usage.reserved > limit + limit / HOLE_PARTS && usage.spare > limit / SPARE_PARTS + 2 * PETTY_BYTES
+    }
+
+    /// When sizes shift, what is freed leaves holes that nothing new fits, as fast as clients write.
+    fn charge_for_growth(&mut self) {
+        let (limit, usage) = (self.config.memory.limit, heap::usage());
+        let taken = heap::bytes_taken() - std::mem::replace(&mut self.memory.taken, heap::bytes_taken());
+        let tolerated = limit.max(usage.used) + limit / HOLE_PARTS + PETTY_BYTES;
+        if limit > 0 && usage.used + usage.holes > tolerated {
+            let (pass, owed) = (self.store.compaction_steps() as f64, &mut self.memory.compaction_steps_owed);
+            *owed = (*owed + pass * PARTS_PER_PASS * taken as f64 / limit as f64).min(pass);
+        }
+        self.set_alarm();
+    }
+
     /// What the log holds was accepted once, so a replay has no limit.
     #[inline]
     pub(crate) fn check_memory(&self) -> Result<(), CommandError> {
-        let limit = self.config.max_memory;
-        while limit > 0 && heap::usage().used.max(SMALLEST_KEY) > limit && !self.gate.is_replaying() {
-            // A client that has just deleted a big value expects to have its room.
+        let limit = self.config.memory.limit;
+        let is_full = || limit > 0 && heap::used().max(SMALLEST_KEY) > limit;
+        while is_full()
+            && !self.gate.is_replaying()
+            && !self.store.may_evict()
+            && !self.store.may_evict_soon()
+        {
+            // A script that has just deleted a big value expects to have its room.
             if !reclaim::step() {
                 return Err(CommandError::OutOfMemory);
             }
@@ -24,9 +156,34 @@ impl Engine {
 
     /// A transaction is judged before it starts, as it must run whole.
     pub(crate) fn memory_refusal(&self, client: ClientId, spec: &Spec) -> Option<CommandError> {
-        let is_exec = spec.command == Command::Transaction(TransactionCommand::Exec);
-        let grows =
-            spec.is(Flags::DENYOOM) || is_exec && self.clients[client].transaction.has(Flags::DENYOOM);
+        let grows = spec.is(Flags::DENYOOM)
+            || spec.command == EXEC && self.clients[client].transaction.has(Flags::DENYOOM);
         if grows { self.check_memory().err() } else { None }
+    }
+}
+
+/// Keeps eviction to the slots that this node serves, so that keys on their way in or out are left alone.
+struct SlotWarden<'a> {
+    cluster: Option<&'a Cluster>,
+    settlement: &'a mut Settlement,
+}
+
+impl SlotWarden<'_> {
+    #[inline(always)]
+    fn slot(&self, database: usize, slot: Slot) -> Slot {
+        if database == 0 || self.cluster.is_none() { slot } else { Slot::of_database(database as u32) }
+    }
+}
+
+impl Warden for SlotWarden<'_> {
+    #[inline(always)]
+    fn permits(&self, database: usize, slot: Slot) -> bool {
+        self.cluster.is_none_or(|cluster| cluster.serves(self.slot(database, slot)))
+    }
+
+    /// A miss that the eviction causes waits for the log like any other read, or a failover could take it back.
+    #[inline]
+    fn note_eviction(&mut self, store: &Store, database: usize, slot: Slot) {
+        self.settlement.note_write(self.slot(database, slot), store.changes.effects.head());
     }
 }

@@ -59,7 +59,11 @@ impl<R: BufRead> Restorer<R> {
                 Some(Item::Key { database, .. }) if database >= engine.store.databases().len() => {
                     return Err(RestoreError::Database(database));
                 }
-                Some(Item::Key { database, entry }) => self.batch.push(engine.store.expect(database, entry)),
+                Some(Item::Key { database, entry }) => {
+                    let mut arrival = engine.store.expect(database, entry);
+                    arrival.hint = self.decoder.hint();
+                    self.batch.push(arrival);
+                }
                 Some(Item::Sizes { database, keys }) => {
                     let keys = keys.min(self.plausible_keys);
                     self.plausible_keys -= keys;

@@ -25,7 +25,7 @@ commands! {
     Object = "object", -2, [];
     /// Names the Redis encoding that matches how a value is stored.
     ObjectEncoding = "object|encoding", 3, [READONLY NONDETERMINISTIC], [at(2) => RO];
-    /// Tells how often a key is used, under an LFU eviction policy.
+    /// Tells how often a key is used, under an LFU or auto eviction policy.
     ObjectFreq = "object|freq", 3, [READONLY NONDETERMINISTIC], [at(2) => RO];
     /// Lists these subcommands.
     ObjectHelp = "object|help", 2, [LOADING STALE];
@@ -89,6 +89,11 @@ pub enum KeysError {
          switching between policies at runtime LRU and LFU data will take some time to adjust."
     )]
     FrequencyNotTracked,
+    #[error(
+        "ERR An LFU maxmemory policy is selected, idle time not tracked. Please note that when switching \
+         between policies at runtime LRU and LFU data will take some time to adjust."
+    )]
+    IdleTimeNotTracked,
     #[error("BUSYKEY Target key name already exists.")]
     Busy,
     #[error("ERR Invalid TTL value, must be >= 0")]

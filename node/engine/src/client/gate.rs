@@ -32,7 +32,6 @@ pub struct Gate {
     pub is_congested: bool,
     /// The same, on account of a replica.
     pub is_outrunning: bool,
-    pub limits_memory: bool,
     is_replaying: bool,
     /// Whether any of the above applies, worked out once for the sake of the usual request.
     is_closed: bool,
@@ -100,10 +99,15 @@ impl Engine {
         adjust(gate);
         let is_standby = gate.serving == Serving::Standby;
         gate.write_refusal = if is_standby { Some(CommandError::ReadOnly) } else { gate.log_fault.clone() };
-        self.store.removes_expired = !gate.forbids_writes() && !is_standby;
+        let could_evict =
+            mem::replace(&mut self.store.removes_expired, !gate.forbids_writes() && !is_standby);
         gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
-        gate.is_closed |= gate.is_congested || gate.is_outrunning || gate.limits_memory;
+        gate.is_closed |= gate.is_congested || gate.is_outrunning;
         gate.is_closed |= !self.holds.is_idle();
+        self.store.reconsider_eviction();
+        if self.store.removes_expired != could_evict {
+            self.reset_memory_limit();
+        }
     }
 
     pub(crate) fn refusal(&self, id: ClientId, call: Call<'_>) -> Option<CommandError> {

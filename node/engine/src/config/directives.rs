@@ -5,6 +5,7 @@
 use levee_common::resp::MAX_BULK_LEN;
 
 use super::formats::*;
+use super::memory::POLICIES;
 use super::persistence::{FileName, SaveRules};
 use super::{Config, LogLevel, SyncPolicy};
 use crate::fills::MAX_FILLS;
@@ -107,8 +108,16 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "protected-mode" => protected_mode as YesOrNo;
     /// The most clients at one time.
     Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
-    /// The bytes of keys and values past which commands that may add more are refused; 0 for no limit.
-    Live "maxmemory" => max_memory as SIZE;
+    /// The bytes of keys and values past which keys are evicted or writes refused; 0 for no limit. By default 75% of the machine's or cgroup's memory.
+    Live "maxmemory" => memory.limit as SIZE;
+    /// What is evicted at that limit: noeviction, volatile-ttl, or allkeys- or volatile- with auto, lru, lfu or random.
+    Live "maxmemory-policy" => memory.policy as POLICIES;
+    /// How many keys are looked at for each that is evicted.
+    Live "maxmemory-samples" => memory.samples as Integer(1, 64);
+    /// How slowly the counter of the lfu policies rises.
+    Live "lfu-log-factor" => memory.lfu_log_factor as Integer(0, i32::MAX.into());
+    /// The idle minutes in which that counter falls by one; 0 for never.
+    Live "lfu-decay-time" => memory.lfu_decay_minutes as Integer(0, 1440);
     /// The most loads that CACHE.GET has outstanding; 0 for the highest limit.
     Live "cache-max-fills" => max_fills as Integer(0, MAX_FILLS as i64);
     /// The seconds after which an idle client is closed; 0 for never.
@@ -206,6 +215,7 @@ static NO_MEANING_HERE: &[Directive] = &[
     no_meaning(&["lazyfree-lazy-user-flush"], "no"),
     no_meaning(&["list-compress-depth"], "0"),
     no_meaning(&["max-new-connections-per-cycle"], "10"),
+    no_meaning(&["maxmemory-eviction-tenacity"], "10"),
     no_meaning(&["no-appendfsync-on-rewrite"], "no"),
     no_meaning(&["rdb-save-incremental-fsync"], "yes"),
     no_meaning(&["rdbchecksum"], "yes"),
@@ -219,7 +229,8 @@ const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'sta
 }
 
 static FIXED: &[Directive] = &[
-    fixed(&["maxmemory-policy"], "noeviction", "Levee evicts no keys"),
+    fixed(&["maxmemory-clients"], "0", "Levee slows a client rather than evict it"),
+    fixed(&["replica-ignore-maxmemory", "slave-ignore-maxmemory"], "yes", "only a master evicts"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
     fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),
     fixed(&["aof-load-truncated"], "yes", "Levee cuts a torn end off its log"),

@@ -2,6 +2,7 @@
 
 mod directives;
 mod formats;
+mod memory;
 mod output_limits;
 mod persistence;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
+pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
 pub use self::output_limits::{OutputLimit, OutputLimits};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
 pub use crate::pubsub::notifications::Notifications;
@@ -30,7 +32,7 @@ pub struct Config {
     pub log_level: LogLevel,
     pub databases: usize,
     pub maxclients: usize,
-    pub max_memory: usize,
+    pub memory: MemoryConfig,
     pub max_fills: usize,
     pub idle_timeout: Duration,
     pub busy_reply_threshold: Duration,
@@ -72,7 +74,7 @@ impl Default for Config {
             log_level: LogLevel::Notice,
             databases: 16,
             maxclients: 10_000,
-            max_memory: 0,
+            memory: MemoryConfig::default(),
             max_fills: 1024,
             idle_timeout: Duration::ZERO,
             busy_reply_threshold: Duration::from_secs(5),

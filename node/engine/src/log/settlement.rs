@@ -35,6 +35,12 @@ impl Settlement {
         self.last_keyless_write = head;
     }
 
+    /// Has reads of a slot wait for the log up to `head`.
+    #[inline]
+    pub fn note_write(&mut self, slot: Slot, head: LogOffset) {
+        self.last_write_by_slot[slot.index()] = head;
+    }
+
     /// Accounts for a command that took the log from `before` to `head`.
     #[inline]
     pub fn note(

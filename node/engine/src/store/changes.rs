@@ -36,6 +36,7 @@ impl Event {
     pub const EXPIRE: Self = Self(EventClass::GENERIC, "expire");
     pub const PERSIST: Self = Self(EventClass::GENERIC, "persist");
     pub const EXPIRED: Self = Self(EventClass::EXPIRED, "expired");
+    pub const EVICTED: Self = Self(EventClass::EVICTED, "evicted");
     pub(super) const KEY_MISS: Self = Self(EventClass::KEY_MISS, "keymiss");
     pub(super) const NEW: Self = Self(EventClass::NEW, "new");
 }
@@ -45,6 +46,7 @@ pub struct KeyspaceStats {
     pub hits: u64,
     pub misses: u64,
     pub expired: u64,
+    pub evicted: u64,
     pub expired_fields: u64,
     /// Changes to keys, expiry aside.
     pub changes: u64,
@@ -101,6 +103,14 @@ impl Changes {
         self.stats.expired += 1;
         if !entry.is_absent_marker() {
             self.journal.record(database, entry.key(), Event::EXPIRED);
+        }
+    }
+
+    pub(super) fn evicted(&mut self, database: usize, mut entry: Entry) {
+        self.log_removal(database, &mut entry);
+        self.stats.evicted += 1;
+        if !entry.is_absent_marker() {
+            self.journal.record(database, entry.key(), Event::EVICTED);
         }
     }
 

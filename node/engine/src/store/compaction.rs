@@ -3,7 +3,7 @@
 use levee_common::slot::Slot;
 
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
-use super::{AccessClock, Backlog, Database, Entry, Position, Value, ValueMut};
+use super::{Backlog, Database, Entry, Meter, Position, Value, ValueMut};
 use crate::UnixMillis;
 use crate::structures::table::{Cursor, Target};
 use crate::structures::{Blob, heap};
@@ -16,6 +16,7 @@ struct Pass {
     target: Target,
     database: usize,
     position: Position,
+    steps: usize,
     /// The keys just passed whose values have blocks of their own, each with how far those are done.
     objects: Vec<(Blob, Cursor)>,
 }
@@ -25,21 +26,32 @@ pub(super) struct Compaction {
     pass: Option<Pass>,
     /// For each target, the holes that its last pass could not close.
     lasting_holes: [usize; 2],
+    /// How many steps the last pass over entries took.
+    pub steps_per_pass: usize,
     /// A pass over entries also runs daily, to keep idle times from wrapping around.
     next_daily_pass: UnixMillis,
 }
 
 impl Compaction {
-    pub fn step(&mut self, databases: &mut [Database], now: UnixMillis) -> Backlog {
+    /// Has the next step move entries, however few the holes.
+    pub fn insist(&mut self) {
+        self.pass = self
+            .pass
+            .take()
+            .filter(|pass| pass.target == Target::Entries)
+            .or(Some(Pass::new(Target::Entries)));
+    }
+
+    pub fn step(&mut self, databases: &mut [Database], now: UnixMillis, meter: Meter) -> Backlog {
         let Some(mut pass) = self.pass.take().or_else(|| self.start(now)) else { return Backlog::None };
-        if pass.advance(databases, AccessClock::at(now)) {
+        if pass.advance(databases, meter) {
             let is_urgent = pass.target == Target::Slots || self.new_holes_exceed(Target::Entries, 4);
             self.pass = Some(pass);
             return if is_urgent { Backlog::Heavy } else { Backlog::Light };
         }
         self.lasting_holes[pass.target as usize] = heap::usage().holes;
         if pass.target == Target::Entries {
-            self.next_daily_pass = UnixMillis(now.0 + DAY_MILLIS);
+            (self.next_daily_pass, self.steps_per_pass) = (UnixMillis(now.0 + DAY_MILLIS), pass.steps);
         } else if self.new_holes_exceed(Target::Entries, 16) {
             self.pass = Some(Pass::new(Target::Entries));
         }
@@ -63,11 +75,12 @@ impl Compaction {
 
 impl Pass {
     fn new(target: Target) -> Self {
-        Self { target, database: 0, position: Position::default(), objects: Vec::new() }
+        Self { target, database: 0, position: Position::default(), steps: 0, objects: Vec::new() }
     }
 
     /// Returns false once the pass is complete.
-    fn advance(&mut self, databases: &mut [Database], clock: AccessClock) -> bool {
+    fn advance(&mut self, databases: &mut [Database], meter: Meter) -> bool {
+        self.steps += 1;
         let mut cost = 0;
         while cost < STEP_ENTRIES {
             let Some(database) = databases.get_mut(self.database) else { return false };
@@ -85,7 +98,7 @@ impl Pass {
             let (from, has_few_keys) = (self.position, database.len() * BYTES_PER_VISIT < heap::usage().used);
             let tidy = |entry: &mut Entry| {
                 cost += 1;
-                entry.set_last_access(clock.minus(clock.seconds_since(entry.last_access())));
+                entry.set_access(meter.restated(entry.access()));
                 entry.compact();
                 note_object(&mut self.objects, entry);
                 false

@@ -17,7 +17,7 @@ const GROUP: usize = 128;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Address {
     table: usize,
-    hash: Hash,
+    pub hash: Hash,
 }
 
 /// A place in a database's order of keys: by slot, then by hash. `SCAN` returns these as its cursors.
@@ -240,12 +240,34 @@ impl Database {
         Position::new(table, self.tables[table].compact_slots(cursor))
     }
 
-    /// A random entry, which may have expired.
-    pub(super) fn random(&self, random: &mut fastrand::Rng) -> Option<(Address, Place)> {
-        let mut rank = random.usize(..self.len.max(1));
+    /// The table that holds the key with so many before it, and how many of those are in that table.
+    fn table_at_rank(&self, mut rank: usize) -> Option<(usize, usize)> {
         let mut holds_rank = |len: usize| rank.checked_sub(len).map(|rest| rank = rest).is_none();
         let first = self.group_lens.iter().position(|&len| holds_rank(len))? * GROUP;
         let table = first + self.tables[first..].iter().position(|table| holds_rank(table.len()))?;
+        Some((table, rank))
+    }
+
+    /// A position with about `rank` keys before it.
+    pub(super) fn position_near(&self, rank: usize) -> Position {
+        self.table_at_rank(rank).map_or(self.end(), |(table, rank)| {
+            Position::new(table, Cursor(Cursor::END.0 / self.tables[table].len() as u64 * rank as u64))
+        })
+    }
+
+    /// The first position from `from` on that is in a table with keys, and that table's slot.
+    #[inline]
+    pub(super) fn skip_empty_slots(&self, from: Position) -> Option<(Slot, Position)> {
+        let (mut table, _) = from.table_and_cursor();
+        while self.tables.get(table)?.is_empty() {
+            table = if self.group_lens[table / GROUP] == 0 { (table / GROUP + 1) * GROUP } else { table + 1 };
+        }
+        Some((Slot::new(table)?, from.max(Position::new(table, Cursor::START))))
+    }
+
+    /// A random entry, which may have expired.
+    pub(super) fn random(&self, random: &mut fastrand::Rng) -> Option<(Address, Place)> {
+        let (table, _) = self.table_at_rank(random.usize(..self.len.max(1)))?;
         let place = self.tables[table].random(random)?;
         Some((Address { table, hash: self.hasher.hash(self.tables[table].at(place).key()) }, place))
     }

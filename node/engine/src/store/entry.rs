@@ -13,14 +13,16 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 use std::rc::Rc;
 
+use super::Access;
 use crate::UnixMillis;
 use crate::structures::Blob;
+use crate::structures::heap::Charge;
 use crate::structures::table::Item;
 use crate::value::cached::Freshness;
 use crate::value::{Object, Type};
 
 /// From the lowest bit: the form (3 bits), the tail's shape (2), the key's length (6), the snapshot
-/// walk's mark (1), and the clock of the last access (20).
+/// walk's mark (1), and its [`Access`] (20).
 #[derive(Clone, Copy)]
 struct Header(u32);
 
@@ -34,7 +36,7 @@ impl Header {
     const KEY_SHIFT: u32 = 5;
     const LONG_KEY: usize = 63;
     const MARK: u32 = 1 << 11;
-    const ACCESS_SHIFT: u32 = 12;
+    const ACCESS_SHIFT: u32 = u32::BITS - Access::BITS;
 
     #[inline(always)]
     fn form(self) -> u32 {
@@ -64,25 +66,16 @@ impl Header {
     }
 }
 
-/// Seconds, modulo about twelve days.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct AccessClock(u32);
+/// An object on the global allocator, which the heap must be told of.
+struct Boxed {
+    object: Object,
+    _charge: Charge,
+}
 
-impl AccessClock {
-    const MASK: u32 = u32::MAX >> Header::ACCESS_SHIFT;
-    /// Longer idle times read as this. A daily pass keeps them from wrapping around.
-    pub const MAX_IDLE_SECONDS: u32 = 10 * 86_400;
-
-    pub fn at(now: UnixMillis) -> Self {
-        Self((now.0 / 1000) as u32 & Self::MASK)
-    }
-
-    pub fn seconds_since(self, earlier: Self) -> u32 {
-        (self.0.wrapping_sub(earlier.0) & Self::MASK).min(Self::MAX_IDLE_SECONDS)
-    }
-
-    pub fn minus(self, seconds: u32) -> Self {
-        Self(self.0.wrapping_sub(seconds.min(Self::MAX_IDLE_SECONDS)) & Self::MASK)
+impl Boxed {
+    fn new(object: Object) -> Rc<Self> {
+        let counts = 2 * size_of::<usize>();
+        Rc::new(Self { _charge: Charge::new(counts + size_of::<Self>() + object.fixed_bytes()), object })
     }
 }
 
@@ -112,10 +105,10 @@ impl Entry {
     }
 
     pub fn boxed(key: &[u8], object: Object, deadline: Option<UnixMillis>) -> Self {
-        Self::holding(key, Rc::new(object), deadline)
+        Self::holding(key, Boxed::new(object), deadline)
     }
 
-    fn holding(key: &[u8], object: Rc<Object>, deadline: Option<UnixMillis>) -> Self {
+    fn holding(key: &[u8], object: Rc<Boxed>, deadline: Option<UnixMillis>) -> Self {
         Self::assemble(key, Header::BOXED, &leak(object), deadline)
     }
 
@@ -164,7 +157,7 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn object_pointer(&self) -> Option<*const Object> {
+    fn object_pointer(&self) -> Option<*const Boxed> {
         let address = || self.0[self.value_range()].try_into().expect("a boxed value is an address");
         (self.header().form() == Header::BOXED)
             .then(|| ptr::with_exposed_provenance(usize::from_le_bytes(address())))
@@ -174,14 +167,14 @@ impl Entry {
     pub fn value(&self) -> Value<'_> {
         match self.object_pointer() {
             // SAFETY: the entry owns a count of it, and only `leak` writes a boxed value's bytes.
-            Some(object) => Value::Object(unsafe { &*object }),
+            Some(object) => Value::Object(unsafe { &(*object).object }),
             None => Value::Packed(Type::PACKED[self.header().form() as usize], &self.0[self.value_range()]),
         }
     }
 
     /// The entry's own count of its object, which must not be dropped unless the entry gives it up.
     #[inline(always)]
-    fn counted(&self) -> Option<ManuallyDrop<Rc<Object>>> {
+    fn counted(&self) -> Option<ManuallyDrop<Rc<Boxed>>> {
         // SAFETY: the pointer came from `Rc::into_raw`, and the entry still owns that count.
         self.object_pointer().map(|object| ManuallyDrop::new(unsafe { Rc::from_raw(object) }))
     }
@@ -194,11 +187,13 @@ impl Entry {
 
     /// An equal entry that copies no object, and that later changes to this one leave as it is.
     pub fn shared(&self) -> Self {
-        match self.counted() {
+        let mut shared = match self.counted() {
             Some(object) => Self::holding(self.key(), Rc::clone(&object), self.deadline())
                 .with_freshness(self.freshness()),
             None => self.copied(self.key()),
-        }
+        };
+        shared.set_access(self.access());
+        shared
     }
 
     #[cold]
@@ -215,7 +210,7 @@ impl Entry {
         }
         match self.object_pointer() {
             // SAFETY: as for `value`. The entry's count is now the only one, and the borrow is exclusive.
-            Some(object) => ValueMut::Object(unsafe { &mut *object.cast_mut() }),
+            Some(object) => ValueMut::Object(unsafe { &mut (*object.cast_mut()).object }),
             None => {
                 let (value_type, range) = (Type::PACKED[self.header().form() as usize], self.value_range());
                 ValueMut::Packed(value_type, PackedMut { blob: &mut self.0, range })
@@ -230,7 +225,7 @@ impl Entry {
 
     /// Replaces the value, keeping the deadline.
     pub fn set_object(&mut self, object: Object) {
-        self.replace_value(Header::BOXED, &leak(Rc::new(object)));
+        self.replace_value(Header::BOXED, &leak(Boxed::new(object)));
     }
 
     fn replace_value(&mut self, form: u32, bytes: &[u8]) {
@@ -241,7 +236,7 @@ impl Entry {
 
     /// Leaves the address behind as a string's bytes, for the caller to replace or drop.
     #[inline]
-    fn take_object(&mut self) -> Option<Rc<Object>> {
+    fn take_object(&mut self) -> Option<Rc<Boxed>> {
         let object = self.counted()?;
         self.set_header(self.header().with_form(Type::String as u32));
         Some(ManuallyDrop::into_inner(object))
@@ -263,6 +258,12 @@ impl Entry {
         // With a deadline there are at least ten bytes, so one load serves both widths.
         let last = self.0.last_chunk().filter(|_| size > 0)?;
         Some(UnixMillis((u64::from_le_bytes(*last) >> (64 - 8 * size)) as i64))
+    }
+
+    /// Reads nothing but the header.
+    #[inline(always)]
+    pub fn has_deadline(&self) -> bool {
+        self.header().deadline_size() > 0
     }
 
     #[inline(always)]
@@ -319,16 +320,15 @@ impl Entry {
         self
     }
 
-    #[inline]
-    pub fn last_access(&self) -> AccessClock {
-        AccessClock(self.header().0 >> Header::ACCESS_SHIFT)
+    #[inline(always)]
+    pub fn access(&self) -> Access {
+        Access(self.header().0 >> Header::ACCESS_SHIFT)
     }
 
     #[inline(always)]
-    pub fn set_last_access(&mut self, clock: AccessClock) {
-        self.set_header(Header(
-            self.header().0 & !(u32::MAX << Header::ACCESS_SHIFT) | clock.0 << Header::ACCESS_SHIFT,
-        ));
+    pub fn set_access(&mut self, access: Access) {
+        let others = self.header().0 & !(u32::MAX << Header::ACCESS_SHIFT);
+        self.set_header(Header(others | access.0 << Header::ACCESS_SHIFT));
     }
 
     /// The same value and deadline under another key.
@@ -359,7 +359,7 @@ impl Entry {
     }
 }
 
-fn leak(object: Rc<Object>) -> [u8; size_of::<usize>()] {
+fn leak(object: Rc<Boxed>) -> [u8; size_of::<usize>()] {
     Rc::into_raw(object).expose_provenance().to_le_bytes()
 }
 
@@ -464,12 +464,12 @@ mod tests {
         let mut entry = Entry::of_string(&key, &value, deadline);
         for step in 0..20_000 {
             let len = [0, 1, 62, 63, 64, 240, 4096, 4097, 20_000][random.usize(..9)] + random.usize(..2);
-            entry.set_last_access(AccessClock(step));
+            entry.set_access(Access(step));
             match random.u8(..5) {
                 0 => {
                     key = vec![step as u8; len];
                     entry = if random.bool() { entry.renamed(&key) } else { entry.copied(&key) };
-                    entry.set_last_access(AccessClock(step));
+                    entry.set_access(Access(step));
                 }
                 1 => {
                     value = vec![!step as u8; len];
@@ -485,7 +485,7 @@ mod tests {
                 }
             }
             assert!(entry.key() == key && entry.string() == Ok(&value), "step {step}");
-            assert_eq!((entry.deadline(), entry.last_access().0), (deadline, step));
+            assert_eq!((entry.deadline(), entry.access().0), (deadline, step));
         }
         drop(entry);
         assert_eq!(heap::usage().used, 0);

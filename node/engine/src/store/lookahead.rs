@@ -96,6 +96,10 @@ impl Lookahead {
             probe.place = store.databases[probe.database].candidate(probe.address).map(|(place, _)| place);
         }
         self.for_each_entry(store, |_, entry| entry.prefetch());
+        if !store.reuse.ghosts.is_empty() {
+            let missing = self.probes.iter().filter(|probe| probe.place.is_none());
+            missing.for_each(|probe| store.reuse.ghosts.prefetch(probe.address.hash));
+        }
         if self.wants_values {
             self.for_each_entry(store, |_, entry| match entry.value() {
                 Value::Packed(_, bytes) => prefetch_ends(bytes),

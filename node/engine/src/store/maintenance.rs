@@ -48,8 +48,19 @@ impl Store {
         match expiry {
             // Expiry is about to make more holes than compaction could close.
             Backlog::Heavy => Backlog::Heavy,
-            expiry => expiry.max(self.maintenance.compaction.step(&mut self.databases, self.now)),
+            expiry => expiry.max(self.maintenance.compaction.step(&mut self.databases, self.now, self.meter)),
         }
+    }
+
+    /// Does a step of moving entries out of sparse pages, whether or not that is due.
+    pub(crate) fn compact_some(&mut self) {
+        self.maintenance.compaction.insist();
+        self.maintenance.compaction.step(&mut self.databases, self.now, self.meter);
+    }
+
+    /// About how many such steps visit everything.
+    pub(crate) fn compaction_steps(&self) -> usize {
+        self.maintenance.compaction.steps_per_pass.max(self.key_count() / STEP_ENTRIES + 1)
     }
 
     /// Must precede any change to which database has which number.

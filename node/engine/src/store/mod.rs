@@ -4,32 +4,40 @@
 //! and those who watch keys are each handled in one place. A command that reports a change is logged as it
 //! was sent, unless it logs something else instead.
 
+mod access;
 mod changes;
 mod compaction;
 mod database;
 mod deadlines;
 mod entry;
+mod eviction;
 mod field_expiry;
 mod held;
 mod lookahead;
 mod maintenance;
 mod open_key;
 mod purge;
+mod reuse;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
 use levee_common::slot::Slot;
 
+pub use self::access::{Access, AccessHint};
+use self::access::{Meter, Scale};
 pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
 pub use self::database::{Database, Position};
-pub use self::entry::{AccessClock, Entry, PackedMut, Value, ValueMut};
+pub use self::entry::{Entry, PackedMut, Value, ValueMut};
+use self::eviction::Eviction;
+pub(crate) use self::eviction::Warden;
 pub use self::held::HeldSlots;
 pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
 pub use self::open_key::OpenKey;
+use self::reuse::Reuse;
 pub use self::snapshot::WalkStep;
 use crate::UnixMillis;
 use crate::structures::table::Place;
@@ -41,6 +49,7 @@ pub(crate) struct Arrival {
     database: usize,
     address: Address,
     entry: Entry,
+    pub hint: Option<AccessHint>,
 }
 
 /// What the running command has left for the effect log.
@@ -70,7 +79,9 @@ pub struct Store {
     now: UnixMillis,
     /// The same as `now`, except in a replay.
     present: UnixMillis,
-    clock: AccessClock,
+    meter: Meter,
+    reuse: Reuse,
+    eviction: Eviction,
     effect: Effect,
     maintenance: Maintenance,
     /// Whether reads and writes count as use of a key.
@@ -94,7 +105,9 @@ impl Store {
             likely_place: None,
             now: UnixMillis::default(),
             present: UnixMillis::default(),
-            clock: AccessClock::default(),
+            meter: Meter::default(),
+            reuse: Reuse::default(),
+            eviction: Eviction::default(),
             effect: Effect::None,
             maintenance: Maintenance::default(),
             touches: true,
@@ -110,12 +123,14 @@ impl Store {
     /// Time stands still between calls, so no key expires in the middle of a command.
     #[inline]
     pub fn set_time(&mut self, now: UnixMillis) {
-        (self.now, self.present, self.clock) = (now, now, AccessClock::at(now));
+        (self.now, self.present) = (now, now);
+        self.meter.set_time(now);
     }
 
     /// Nothing expires, and yet keys count as used at `now`.
     pub(crate) fn set_replay_time(&mut self, now: UnixMillis) {
-        (self.now, self.present, self.clock) = (UnixMillis::default(), now, AccessClock::at(now));
+        self.set_time(now);
+        self.now = UnixMillis::default();
     }
 
     #[inline]
@@ -221,10 +236,6 @@ impl Store {
         (!entry.is_hidden(self.now)).then_some(entry)
     }
 
-    pub fn idle_seconds(&self, entry: &Entry) -> u32 {
-        self.clock.seconds_since(entry.last_access())
-    }
-
     #[inline(always)]
     fn find_counted(&mut self, key: &[u8]) -> Option<(Address, Place)> {
         let (address, place) = self.find_live(key, Marker::Hide);
@@ -283,7 +294,10 @@ impl Store {
     fn touch(&mut self, address: Address, place: Place) -> &Entry {
         let entry = self.databases[self.selected].at_mut(address, place);
         if self.touches {
-            entry.set_last_access(self.clock);
+            entry.set_access(match self.meter.scale {
+                Scale::Recency => self.meter.just_now(),
+                _ => access::count_use(entry.access(), &self.meter, &mut self.reuse, &mut self.random),
+            });
         }
         entry
     }
@@ -313,16 +327,16 @@ impl Store {
         let slot = if target.is_by_slot() { Slot::of_key(entry.key()) } else { Slot::default() };
         let address = target.address(slot, entry.key());
         target.prefetch_slots(address);
-        Arrival { database, address, entry }
+        Arrival { database, address, entry, hint: None }
     }
 
     /// Adds the entries, and tells nobody. Returns any whose key is taken.
     pub(crate) fn restore(&mut self, arrivals: &mut Vec<Arrival>) -> Result<(), Entry> {
-        for Arrival { database, address, mut entry } in arrivals.drain(..) {
+        for Arrival { database, address, mut entry, hint } in arrivals.drain(..) {
             if self.databases[database].find(address, entry.key()).is_some() {
                 return Err(entry);
             }
-            entry.set_last_access(self.clock);
+            entry.set_access(self.hinted_access(hint).unwrap_or_else(|| self.unhinted_access()));
             entry.set_mark(self.changes.snapshots.mark);
             self.databases[database].insert(address, entry);
         }

@@ -96,7 +96,10 @@ impl<'a> OpenKey<'a> {
     #[inline]
     pub fn put(&mut self, mut entry: Entry) {
         debug_assert_eq!(entry.key(), self.key);
-        entry.set_last_access(self.store.clock);
+        entry.set_access(match self.entry() {
+            Some(old) => old.access(),
+            None => self.store.admit(self.address.hash),
+        });
         entry.set_mark(self.store.changes.snapshots.mark);
         let address = self.address;
         match self.place {

@@ -12,7 +12,7 @@ use levee_common::command::{Flags, KeyFlags, Spec};
 use levee_common::slot::Slot;
 
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
-use super::{Database, Entry, Position, Store};
+use super::{Database, Entry, Meter, Position, Store};
 use crate::rdb::{self, Encoder, Pieces};
 
 /// A step ends once it has written this much.
@@ -21,6 +21,8 @@ const STEP_BYTES: usize = 48 << 10;
 #[derive(Default)]
 pub struct Snapshots {
     pub(super) mark: bool,
+    /// Whether the policy has a use for how keys were used.
+    pub(super) saves_access: bool,
     walk: Option<Box<Walk>>,
 }
 
@@ -47,6 +49,7 @@ struct Image {
     pieces: Option<Pieces>,
     /// Entries saved meanwhile, which cannot go in the middle of it.
     postponed: Encoder,
+    meter: Option<Meter>,
 }
 
 /// What a step of the walk has done.
@@ -60,16 +63,19 @@ pub enum WalkStep {
 
 impl Image {
     fn save(&mut self, database: usize, entry: &Entry) {
-        match self.pieces {
-            _ if !rdb::is_quick(entry) => self.big_values.push_back((database, entry.shared())),
-            Some(_) => self.postponed.entry(database, entry),
-            None => self.output.entry(database, entry),
-        }
+        let output = match self.pieces {
+            _ if !rdb::is_quick(entry) => return self.big_values.push_back((database, entry.shared())),
+            Some(_) => &mut self.postponed,
+            None => &mut self.output,
+        };
+        output.hint = self.meter.map(|meter| meter.hint(entry.access()));
+        output.entry(database, entry);
     }
 
     /// Writes a piece of a big value, if one is waiting.
     fn write_piece(&mut self) -> Option<WalkStep> {
         let (database, entry) = self.big_values.front()?;
+        self.output.hint = self.meter.map(|meter| meter.hint(entry.access()));
         let pieces = self.pieces.get_or_insert_with(|| self.output.begin(*database, entry));
         if !self.output.resume(entry, pieces) {
             return Some(WalkStep::Advanced);
@@ -164,8 +170,9 @@ impl Store {
         {
             output.sizes(number, database.len(), database.volatile_len());
         }
+        let meter = self.changes.snapshots.saves_access.then_some(self.meter);
         let image =
-            Image { output, big_values: VecDeque::new(), pieces: None, postponed: Encoder::default() };
+            Image { output, big_values: VecDeque::new(), pieces: None, postponed: Encoder::default(), meter };
         let progress =
             (0..self.databases.len()).map(|number| Progress { number, position: Position::default() });
         let snapshots = &mut self.changes.snapshots;
@@ -187,7 +194,7 @@ impl Store {
 
     /// Does some tens of microseconds of the walk.
     pub fn step_walk(&mut self) -> WalkStep {
-        let Snapshots { mark, walk: Some(walk) } = &mut self.changes.snapshots else {
+        let Snapshots { mark, walk: Some(walk), .. } = &mut self.changes.snapshots else {
             return WalkStep::Finished;
         };
         if let Some(step) = walk.image.as_mut().and_then(Image::write_piece) {

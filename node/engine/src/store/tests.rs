@@ -78,7 +78,10 @@ fn idle_time_stops_rising_instead_of_wrapping() {
     for day in 1..30 {
         store.set_time(UnixMillis(day * 86_400_001));
         settle(&mut store);
-        assert_eq!(store.idle_seconds(store.peek(b"k").unwrap()), day.min(10) as u32 * 86_400);
+        assert_eq!(
+            store.access_of(store.peek(b"k").unwrap()),
+            AccessHint::IdleSeconds(day.min(10) as u32 * 86_400)
+        );
     }
 }
 

@@ -266,7 +266,7 @@ mod tests {
             let (blob, model) = &mut pairs[random.usize(..500)];
             let start = random.usize(..=model.len());
             let range = start..random.usize(start..=model.len());
-            let longest = [3, 40, 300, 20_000][random.usize(..4)];
+            let longest = if step % 500 == 0 { 2 << 20 } else { [3, 40, 300, 40_000][random.usize(..4)] };
             let mut bytes = vec![step as u8; random.usize(..longest)];
             match step % 4 {
                 0 => {
@@ -277,13 +277,17 @@ mod tests {
             }
             *model = [&model[..range.start], &bytes, &model[range.end..]].concat();
             blob.compact();
+            if step % 3 == 0 {
+                heap::shed();
+            }
             assert!(**blob == **model, "step {step}");
         }
         assert!(pairs.iter().all(|(blob, model)| *blob.clone() == **model));
         assert_eq!(heap::usage().used, pairs.iter().map(|(blob, _)| blob.footprint()).sum());
         drop(pairs);
         assert_eq!((heap::usage().used, heap::usage().holes), (0, 0));
-        assert!(heap::usage().reserved <= 4 << 20);
+        while heap::shed() {}
+        assert_eq!(heap::usage().reserved, 0);
     }
 
     #[test]

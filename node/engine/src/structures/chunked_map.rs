@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Bound;
 
+use super::heap::Charge;
 use super::reclaim;
 
 const CHUNK_LEN: usize = if cfg!(test) { 4 } else { 64 };
@@ -21,11 +22,12 @@ pub struct ChunkedMap<K: 'static, V: 'static> {
     /// Empty only if the map is.
     last: Chunk<K, V>,
     len: usize,
+    charge: Charge,
 }
 
 impl<K, V> Default for ChunkedMap<K, V> {
     fn default() -> Self {
-        Self { earlier: BTreeMap::new(), last: Chunk::new(), len: 0 }
+        Self { earlier: BTreeMap::new(), last: Chunk::new(), len: 0, charge: Charge::default() }
     }
 }
 
@@ -49,6 +51,13 @@ impl<K: Ord + Clone, V> ChunkedMap<K, V> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Chunks have about a quarter to spare.
+    #[inline]
+    fn set_len(&mut self, len: usize) {
+        self.len = len;
+        self.charge.set(len * size_of::<(K, V)>() * 5 / 4);
     }
 
     pub fn chunk_count(&self) -> usize {
@@ -127,7 +136,7 @@ impl<K: Ord + Clone, V> ChunkedMap<K, V> {
             _ => make_room(&mut self.last),
         }
         self.last.push_back((key, value));
-        self.len += 1;
+        self.set_len(self.len + 1);
         None
     }
 
@@ -143,7 +152,7 @@ impl<K: Ord + Clone, V> ChunkedMap<K, V> {
             Err(at) => {
                 make_room(chunk);
                 chunk.insert(at, (key, value));
-                self.len += 1;
+                self.set_len(self.len + 1);
                 None
             }
         }
@@ -170,13 +179,13 @@ impl<K: Ord + Clone, V> ChunkedMap<K, V> {
             }
             _ => {}
         }
-        self.len -= 1;
+        self.set_len(self.len - 1);
         Some(value)
     }
 
     /// Removes the `count` lowest keys. Whole chunks of them are freed later.
     pub fn remove_first(&mut self, mut count: usize) {
-        self.len -= count;
+        self.set_len(self.len - count);
         let mut chunks = Vec::new();
         while let Some(first) = self.earlier.first_entry().filter(|first| first.get().len() <= count) {
             count -= first.get().len();

@@ -106,14 +106,27 @@ impl Object {
         }
     }
 
+    /// What it takes from the global allocator, however little it holds.
+    pub fn fixed_bytes(&self) -> usize {
+        match self {
+            Self::Stream(_) => size_of::<stream::Stream>(),
+            _ => 0,
+        }
+    }
+
     /// Whether [`compact`](Self::compact) has anything to do.
     pub fn can_compact(&self) -> bool {
-        matches!(self, Self::Set(_) | Self::SortedSet(_) | Self::Hash(_))
+        matches!(self, Self::String(_) | Self::List(_) | Self::Set(_) | Self::SortedSet(_) | Self::Hash(_))
     }
 
     /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and the cost in items.
     pub fn compact(&mut self, from: Cursor, target: Target) -> (Cursor, usize) {
         match self {
+            Self::String(string) => {
+                string.compact();
+                (Cursor::END, 1)
+            }
+            Self::List(list) => list.compact(from),
             Self::Set(set) => set.compact(from, target),
             Self::SortedSet(sorted_set) => sorted_set.compact_slots(from),
             Self::Hash(hash) => hash.compact(from, target),
@@ -142,6 +155,12 @@ impl Entry {
             Value::Packed(value_type, _) => value_type,
             Value::Object(object) => object.value_type(),
         }
+    }
+
+    /// Whether a policy may take it. To lose a lock would be to grant it twice.
+    #[inline]
+    pub fn is_evictable(&self) -> bool {
+        self.value_type() != Type::Lock
     }
 
     /// The Redis encoding that is closest to how the value is stored.

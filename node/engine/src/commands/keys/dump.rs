@@ -7,7 +7,7 @@ use crate::commands::deadline::{self, TimeUnit};
 use crate::commands::{Digits, Outcome};
 use crate::rdb::DecodeError;
 use crate::rdb::payload::{self, Payload};
-use crate::store::{AccessClock, Entry, Event, EventClass, OpenKey, Store};
+use crate::store::{AccessHint, Entry, Event, EventClass, OpenKey, Store};
 
 const RESTORE: Event = Event(EventClass::GENERIC, "restore");
 
@@ -36,26 +36,23 @@ pub fn put_logged_whole(key: &mut OpenKey<'_>, entry: Entry, event: Event) {
 struct Options {
     replaces: bool,
     unit: TimeUnit,
-    idle_seconds: Option<u32>,
-    frequency: Option<u8>,
+    hint: Option<AccessHint>,
 }
 
 impl Options {
     fn parse(mut args: Args<'_>) -> Result<Self, CommandError> {
-        let mut options =
-            Self { replaces: false, unit: TimeUnit::Millis, idle_seconds: None, frequency: None };
+        let mut options = Self { replaces: false, unit: TimeUnit::Millis, hint: None };
         while let Some(option) = args.keyword() {
             match &*option {
                 b"REPLACE" => options.replaces = true,
                 b"ABSTTL" => options.unit = TimeUnit::UnixMillis,
-                b"IDLETIME" if options.frequency.is_none() => {
+                b"IDLETIME" if !matches!(options.hint, Some(AccessHint::Frequency(_))) => {
                     let seconds = u64::try_from(args.parse::<i64>()?).map_err(|_| KeysError::IdleTime)?;
-                    options.idle_seconds = Some(seconds.try_into().unwrap_or(u32::MAX));
+                    options.hint = Some(AccessHint::IdleSeconds(seconds.try_into().unwrap_or(u32::MAX)));
                 }
-                // As in Redis, it counts only under an LFU policy.
-                b"FREQ" if options.idle_seconds.is_none() => {
-                    options.frequency =
-                        Some(args.parse::<i64>()?.try_into().map_err(|_| KeysError::Frequency)?);
+                b"FREQ" if !matches!(options.hint, Some(AccessHint::IdleSeconds(_))) => {
+                    let frequency = args.parse::<i64>()?.try_into().map_err(|_| KeysError::Frequency)?;
+                    options.hint = Some(AccessHint::Frequency(frequency));
                 }
                 _ => return Err(CommandError::Syntax),
             }
@@ -83,9 +80,7 @@ pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outc
         key.remove();
         key.note_fence(entry.last_fence());
         key.put(entry);
-        if let Some((entry, seconds)) = key.entry_mut().zip(options.idle_seconds) {
-            entry.set_last_access(AccessClock::at(now).minus(seconds));
-        }
+        key.take_hint(options.hint);
         key.changed(RESTORE);
         if ttl > 0 {
             key.log_instead(&[b"RESTORE", name, Digits::new().of(deadline.0), bytes, b"REPLACE", b"ABSTTL"]);

@@ -13,7 +13,7 @@ pub(super) use self::dump::put_logged_whole;
 use super::deadline::{self, TimeUnit};
 use super::{Outcome, help};
 use crate::context::Context;
-use crate::store::{Entry, Store};
+use crate::store::{AccessHint, Entry, Store};
 
 pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     use KeysCommand::*;
@@ -30,17 +30,10 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
         Move if is_member => Err(KeysError::MoveInCluster.into()),
         Move => transfer::move_to_database(store, args, reply),
         Object | ObjectHelp => help(Command::Keys(Object), reply),
-        ObjectEncoding => describe(store, args, reply, |_, entry, reply| reply.bulk(entry.encoding())),
-        ObjectFreq if store.inspect(args.bytes()?).is_some() => Err(KeysError::FrequencyNotTracked.into()),
-        ObjectFreq => {
-            reply.null();
-            Ok(())
-        }
-        ObjectIdleTime => describe(store, args, reply, |store, entry, reply| {
-            reply.integer(store.idle_seconds(entry).into())
-        }),
+        ObjectEncoding => describe(store, args, reply, |entry, reply| reply.bulk(entry.encoding())),
+        ObjectFreq | ObjectIdleTime => describe_access(command, store, args.bytes()?, reply),
         // Values are never shared.
-        ObjectRefCount => describe(store, args, reply, |_, _, reply| reply.integer(1)),
+        ObjectRefCount => describe(store, args, reply, |_, reply| reply.integer(1)),
         Persist => count_keys(store, args, reply, |store, key| deadline::persist(&mut store.open(key))),
         PExpire => expire::set(store, TimeUnit::Millis, "pexpire", args, reply),
         PExpireAt => expire::set(store, TimeUnit::UnixMillis, "pexpireat", args, reply),
@@ -87,13 +80,23 @@ fn describe(
     store: &mut Store,
     mut args: Args<'_>,
     reply: &mut Reply,
-    write: fn(&Store, &Entry, &mut Reply),
+    write: fn(&Entry, &mut Reply),
 ) -> Outcome {
-    let key = args.bytes()?;
-    store.inspect(key);
-    match store.peek(key) {
-        Some(entry) => write(store, entry, reply),
+    match store.inspect(args.bytes()?) {
+        Some(entry) => write(entry, reply),
         None => reply.null(),
+    }
+    Ok(())
+}
+
+fn describe_access(command: KeysCommand, store: &mut Store, key: &[u8], reply: &mut Reply) -> Outcome {
+    store.inspect(key);
+    match (store.peek(key).map(|entry| store.access_of(entry)), command == KeysCommand::ObjectFreq) {
+        (None, _) => reply.null(),
+        (Some(AccessHint::Frequency(frequency)), true) => reply.integer(frequency.into()),
+        (Some(AccessHint::IdleSeconds(seconds)), false) => reply.integer(seconds.into()),
+        (Some(_), true) => return Err(KeysError::FrequencyNotTracked.into()),
+        (Some(_), false) => return Err(KeysError::IdleTimeNotTracked.into()),
     }
     Ok(())
 }

@@ -26,6 +26,14 @@ fn put(store: &mut Store, key: &[u8], entry: Entry, event: Event) {
     key.changed(event);
 }
 
+/// Like [`put`], for an entry that was taken from another key or database, and has been used as much as that.
+fn put_moved(store: &mut Store, key: &[u8], entry: Entry, event: Event) {
+    let (mut key, access) = (store.open(key), entry.access());
+    key.put(if entry.key() == key.key() { entry } else { entry.renamed(key.key()) });
+    key.entry_mut().into_iter().for_each(|entry| entry.set_access(access));
+    key.changed(event);
+}
+
 fn exists(store: &mut Store, key: &[u8]) -> bool {
     store.open(key).exists()
 }
@@ -44,7 +52,7 @@ fn rename_unless(
         return Ok(false);
     }
     let entry = take(store, from, RENAME_FROM)?;
-    put(store, to, entry.renamed(to), RENAME_TO);
+    put_moved(store, to, entry, RENAME_TO);
     Ok(true)
 }
 
@@ -64,7 +72,7 @@ pub fn move_to_database(store: &mut Store, mut args: Args<'_>, reply: &mut Reply
     let moves = exists(store, key) && !store.in_database(target, |store| exists(store, key));
     if moves {
         let entry = take(store, key, MOVE_FROM)?;
-        store.in_database(target, |store| put(store, key, entry, MOVE_TO));
+        store.in_database(target, |store| put_moved(store, key, entry, MOVE_TO));
     }
     reply.flag(moves);
     Ok(())

@@ -115,8 +115,9 @@ fn memory(cx: &Context<'_>, report: &mut Report) {
     report.add("allocator_resident", heap.reserved);
     report.add("allocator_frag_bytes", heap.holes);
     script_memory(cx, report);
-    report.add_bytes("maxmemory", cx.engine.config.max_memory);
-    report.add("maxmemory_policy", "noeviction");
+    report.add_bytes("maxmemory", cx.engine.config.memory.limit);
+    report.add("maxmemory_policy", cx.engine.config.memory.policy.name());
+    report.add("mem_eviction_history", cx.engine.store.ghost_bytes());
     report.add("mem_clients_normal", client_buffers(cx));
     report.add("mem_allocator", "levee");
     report.add("lazyfree_pending_objects", reclaim::waiting());
@@ -195,7 +196,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("instantaneous_output_kbps", kilobytes(stats.per_second.output_bytes));
     report.add("rejected_connections", stats.connections_rejected);
     report.add("expired_keys", keyspace.expired);
-    report.add("evicted_keys", 0);
+    report.add("evicted_keys", keyspace.evicted);
     report.add("evicted_scripts", stats.evicted_scripts);
     report.add("sync_full", cx.engine.replication.full_syncs);
     report.add("sync_partial_ok", cx.engine.replication.partial_syncs);

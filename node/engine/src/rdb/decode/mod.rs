@@ -19,7 +19,7 @@ pub(super) use self::value::ValueReader;
 use super::format::{FENCE_NOTE, opcode};
 use super::{DecodeError, Flaw, Missing, Version};
 use crate::UnixMillis;
-use crate::store::Entry;
+use crate::store::{AccessHint, Entry};
 use crate::value::Limits;
 use crate::value::lock::FencingToken;
 
@@ -40,6 +40,7 @@ pub struct Decoder<R> {
     database: usize,
     taken_at: Option<Duration>,
     last_fence: FencingToken,
+    hint: Option<AccessHint>,
     has_ended: bool,
 }
 
@@ -55,6 +56,7 @@ impl<R: BufRead> Decoder<R> {
             database: 0,
             taken_at: None,
             last_fence: FencingToken::default(),
+            hint: None,
             has_ended: false,
         })
     }
@@ -73,6 +75,11 @@ impl<R: BufRead> Decoder<R> {
         self.last_fence
     }
 
+    /// What the snapshot says about the use of the last key.
+    pub fn hint(&self) -> Option<AccessHint> {
+        self.hint
+    }
+
     /// How many bytes have been read.
     pub fn position(&self) -> u64 {
         self.source.position()
@@ -82,6 +89,7 @@ impl<R: BufRead> Decoder<R> {
     #[inline]
     pub fn next_item(&mut self) -> Result<Option<Item>, DecodeError> {
         let mut deadline = None;
+        self.hint = None;
         while !self.has_ended {
             match self.source.byte()? {
                 code @ ..opcode::FORK_SPECIFIC => {
@@ -128,8 +136,10 @@ impl<R: BufRead> Decoder<R> {
                     self.last_fence = number.map(FencingToken).ok_or(Flaw::Range)?;
                 }
             }
-            opcode::IDLE_TIME => source.skip_numbers(1)?,
-            opcode::FREQUENCY => _ = source.byte()?,
+            opcode::IDLE_TIME => {
+                self.hint = Some(AccessHint::IdleSeconds(source.number()?.try_into().unwrap_or(u32::MAX)))
+            }
+            opcode::FREQUENCY => self.hint = Some(AccessHint::Frequency(source.byte()?)),
             opcode::SLOT_SIZES => source.skip_numbers(3)?,
             opcode::MODULE_STATE => module::skip_state(source)?,
             opcode::END => self.end()?,

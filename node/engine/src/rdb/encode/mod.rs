@@ -10,7 +10,7 @@ pub(super) use self::put::Put;
 use self::value::{Form, Progress};
 use super::Version;
 use super::format::{FENCE_NOTE, code, opcode};
-use crate::store::{Entry, Value};
+use crate::store::{AccessHint, Entry, Value};
 use crate::value::Type;
 use crate::value::hash::Hash;
 use crate::value::lock::FencingToken;
@@ -32,6 +32,8 @@ pub struct Encoder {
     /// The database that a reader of the bytes so far has selected.
     selected: Option<usize>,
     version: Version,
+    /// Written with the next key.
+    pub hint: Option<AccessHint>,
 }
 
 /// How far a big value has got.
@@ -156,6 +158,14 @@ impl Encoder {
         if let Some(deadline) = entry.deadline() {
             self.bytes.push(opcode::DEADLINE_MILLIS);
             self.bytes.put_time(deadline);
+        }
+        match self.hint.take() {
+            Some(AccessHint::IdleSeconds(seconds)) => {
+                self.bytes.push(opcode::IDLE_TIME);
+                self.bytes.put_number(seconds.into());
+            }
+            Some(AccessHint::Frequency(frequency)) => self.bytes.extend([opcode::FREQUENCY, frequency]),
+            None => {}
         }
         self.bytes.push(code);
         self.bytes.put_string(entry.key());

@@ -4,7 +4,7 @@ use std::ptr::{self, NonNull};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{LazyLock, Mutex};
 
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous, munmap};
 
 pub const CHUNK_SIZE: usize = 2 << 20;
 pub const PAGE_SIZE: usize = 64 << 10;
@@ -53,13 +53,20 @@ impl Chunk {
     }
 
     fn faulted_in_as_huge_page(self) -> Self {
-        // SAFETY: the chunk is mapped and unused. The advice may be refused, which costs only speed.
-        unsafe {
-            #[cfg(target_os = "linux")]
-            rustix::mm::madvise(self.0.as_ptr().cast(), CHUNK_SIZE, rustix::mm::Advice::LinuxHugepage).ok();
-            self.0.write_volatile(0);
-        }
+        self.allow_huge_page(true);
+        // SAFETY: the chunk is mapped and unused.
+        unsafe { self.0.write_volatile(0) };
         self
+    }
+
+    /// While it is allowed, the kernel may make all of the chunk resident, whatever was discarded.
+    pub fn allow_huge_page(&self, _is_allowed: bool) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no byte. It may be refused, which costs only speed.
+        unsafe {
+            let advice = if _is_allowed { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
+            madvise(self.0.as_ptr().cast(), CHUNK_SIZE, advice).ok();
+        }
     }
 
     /// # Safety
@@ -67,6 +74,24 @@ impl Chunk {
     pub unsafe fn release(self) {
         // SAFETY: the caller's promise.
         unsafe { unmap(self.0, CHUNK_SIZE) }
+    }
+}
+
+/// Gives the system's pages within a range back to it. They can be used again without further ado.
+///
+/// # Safety
+/// The range must be mapped, and its content of no further use.
+pub unsafe fn discard(start: NonNull<u8>, len: usize) {
+    #[cfg(target_os = "linux")]
+    const ADVICE: Advice = Advice::LinuxDontNeed;
+    #[cfg(not(target_os = "linux"))]
+    const ADVICE: Advice = Advice::DontNeed;
+    let page = rustix::param::page_size();
+    let skipped = start.align_offset(page);
+    // SAFETY: the caller's promise, as the pages lie within the range. A failure leaves them resident.
+    unsafe {
+        let first = start.as_ptr().wrapping_add(skipped);
+        madvise(first.cast(), len.saturating_sub(skipped) / page * page, ADVICE).ok();
     }
 }
 

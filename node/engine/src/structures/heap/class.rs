@@ -1,9 +1,9 @@
-//! Size classes: to the byte up to 128 bytes, then sixteen for each doubling.
+//! Size classes: to the byte up to 128 bytes, then up to sixteen for each doubling.
 
 use super::chunk::PAGE_SIZE;
 
-/// Larger blocks come from the global allocator.
-pub const MAX_SMALL: usize = 8192;
+/// Larger blocks are [`Large`](super::large::Large).
+pub const MAX_SMALL: usize = 16384;
 /// A free block must hold the link to the next one.
 const MIN_BLOCK: usize = size_of::<usize>();
 const MAX_EXACT: usize = 128;
@@ -71,7 +71,8 @@ mod tests {
     fn every_small_size_gets_a_snug_class() {
         for size in MIN_BLOCK..=MAX_SMALL {
             let class = Class::of(size).unwrap();
-            assert!((size..=size + size / 7).contains(&class.block_size()), "{size}");
+            let most = size + size / if size <= 8192 { 7 } else { 4 };
+            assert!((size..=most).contains(&class.block_size()), "{size}");
             assert_eq!(Class::of(class.block_size()), Some(class));
         }
         assert_eq!(Class::of(MAX_SMALL + 1), None);

@@ -7,24 +7,31 @@
 
 mod chunk;
 mod class;
+mod large;
 mod slab;
 
-use std::alloc::{self, Layout};
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use self::chunk::{CHUNK_SIZE, PAGE_SIZE};
+use self::chunk::{PAGE_SIZE, PAGES_PER_CHUNK};
 use self::class::Class;
 pub use self::class::MAX_SMALL;
+use self::large::Large;
 use self::slab::Slab;
 
 struct Heap {
     slab: Slab,
-    large_bytes: usize,
+    /// Never dropped, so that reaching the heap takes no check of whether the thread is ending.
+    large: ManuallyDrop<Large>,
+    charged: usize,
 }
 
 thread_local! {
-    static HEAP: UnsafeCell<Heap> = const { UnsafeCell::new(Heap { slab: Slab::new(), large_bytes: 0 }) };
+    static HEAP: UnsafeCell<Heap> = const {
+        UnsafeCell::new(Heap { slab: Slab::new(), large: ManuallyDrop::new(Large::new()), charged: 0 })
+    };
 }
 
 #[inline(always)]
@@ -40,16 +47,70 @@ pub struct Usage {
     pub used: usize,
     /// In gaps between those blocks, which only blocks of the same size can fill.
     pub holes: usize,
-    /// Taken from the system.
+    /// In empty pages and freed large blocks, which [`shed`] gives back.
+    pub spare: usize,
+    /// Taken from the system: the sum of those three.
     pub reserved: usize,
 }
 
+#[inline]
 pub fn usage() -> Usage {
-    with_heap(|Heap { slab, large_bytes }| Usage {
-        used: slab.bytes_in_use + *large_bytes,
-        holes: slab.pages_in_use * PAGE_SIZE - slab.bytes_in_use,
-        reserved: slab.chunks * CHUNK_SIZE + *large_bytes,
-    })
+    let (holes, spare) = with_heap(|Heap { slab, large, .. }| {
+        let empty_pages = slab.chunks * PAGES_PER_CHUNK - slab.pages_in_use - slab.pages_discarded;
+        (slab.pages_in_use * PAGE_SIZE - slab.bytes_in_use, empty_pages * PAGE_SIZE + large.spare_bytes)
+    });
+    Usage { used: used(), holes, spare, reserved: used() + holes + spare }
+}
+
+#[inline(always)]
+pub fn used() -> usize {
+    with_heap(|heap| heap.slab.bytes_in_use + heap.large.bytes_in_use + heap.charged)
+}
+
+/// Gives some spare memory back to the system, in some microseconds. Returns false if there was none.
+pub fn shed() -> bool {
+    with_heap(|Heap { slab, large, .. }| slab.shed() | large.shed())
+}
+
+/// Counts as used for as long as it lasts, for part of a value that lives in the global allocator.
+#[derive(Debug, Default)]
+pub struct Charge(usize, PhantomData<*mut u8>);
+
+impl Charge {
+    pub fn new(bytes: usize) -> Self {
+        let mut charge = Self::default();
+        charge.set(bytes);
+        charge
+    }
+
+    #[inline]
+    pub fn set(&mut self, bytes: usize) {
+        with_heap(|heap| heap.charged = heap.charged - self.0 + bytes);
+        self.0 = bytes;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0
+    }
+}
+
+impl Clone for Charge {
+    fn clone(&self) -> Self {
+        Self::new(self.0)
+    }
+}
+
+impl Drop for Charge {
+    #[inline]
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// Rises with the memory that blocks take where they cannot reuse a hole, or a freed large block.
+#[inline]
+pub fn bytes_taken() -> u64 {
+    with_heap(|heap| heap.slab.pages_taken * PAGE_SIZE as u64 + heap.large.bytes_taken)
 }
 
 /// Rises by one for every 64 KiB of small blocks that could not reuse a hole.
@@ -60,12 +121,7 @@ pub fn pages_taken() -> u64 {
 /// The real size of a block of `size` bytes. Sizes with equal capacity may stand for each other.
 #[inline]
 pub fn capacity(size: usize) -> usize {
-    // Four sizes for each doubling make repeated appends linear.
-    Class::of(size).map_or_else(|| size.next_multiple_of(1 << (size.ilog2() - 2)), Class::block_size)
-}
-
-fn large_layout(size: usize) -> Layout {
-    Layout::from_size_align(capacity(size), 8).expect("sizes are far below isize::MAX")
+    Class::of(size).map_or_else(|| large::capacity(size), Class::block_size)
 }
 
 /// A block of undefined content. If `size` is a multiple of 2, 4 or 8, so is the address.
@@ -73,13 +129,13 @@ fn large_layout(size: usize) -> Layout {
 pub(super) fn allocate(size: usize) -> NonNull<u8> {
     match Class::of(size) {
         Some(class) => with_heap(|heap| heap.slab.allocate(class)),
-        None => allocate_large(size, alloc::alloc),
+        None => allocate_large(size, false),
     }
 }
 
 pub(super) fn allocate_zeroed(size: usize) -> NonNull<u8> {
     if size > MAX_SMALL {
-        return allocate_large(size, alloc::alloc_zeroed);
+        return allocate_large(size, true);
     }
     let block = allocate(size);
     // SAFETY: the block has room for `size` bytes.
@@ -87,11 +143,9 @@ pub(super) fn allocate_zeroed(size: usize) -> NonNull<u8> {
     block
 }
 
-fn allocate_large(size: usize, allocate: unsafe fn(Layout) -> *mut u8) -> NonNull<u8> {
-    let layout = large_layout(size);
-    with_heap(|heap| heap.large_bytes += layout.size());
-    // SAFETY: a large layout is not empty.
-    NonNull::new(unsafe { allocate(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+#[inline(never)]
+fn allocate_large(size: usize, is_zeroed: bool) -> NonNull<u8> {
+    with_heap(|heap| heap.large.allocate(size, is_zeroed))
 }
 
 /// # Safety
@@ -102,10 +156,7 @@ pub(super) unsafe fn free(block: NonNull<u8>, size: usize) {
     with_heap(|heap| unsafe {
         match Class::of(size) {
             Some(class) => heap.slab.free(block, class),
-            None => {
-                heap.large_bytes -= capacity(size);
-                alloc::dealloc(block.as_ptr(), large_layout(size));
-            }
+            None => heap.large.free(block, size),
         }
     });
 }

@@ -1,8 +1,9 @@
 //! Pages of equal blocks, and the lists that track which have room.
 
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use super::chunk::{CHUNK_SIZE, Chunk, PAGE_SIZE, PAGES_PER_CHUNK};
+use super::chunk::{CHUNK_SIZE, Chunk, PAGE_SIZE, PAGES_PER_CHUNK, discard};
 use super::class::{CLASS_COUNT, Class};
 
 /// Describes one page. It lives in its chunk's header, which any block finds by masking its address.
@@ -21,10 +22,25 @@ struct Page {
 struct ChunkHeader {
     pages: [Page; PAGES_PER_CHUNK],
     pages_in_use: usize,
+    /// A bit for each page that was given back to the system.
+    discarded: u32,
 }
 
 fn header_of<T>(inside: *mut T) -> *mut ChunkHeader {
     inside.map_addr(|address| address & !(CHUNK_SIZE - 1)).cast()
+}
+
+fn chunk_of(header: *mut ChunkHeader) -> Chunk {
+    Chunk(NonNull::new(header.cast()).expect("a chunk is mapped"))
+}
+
+fn index_of(page: *mut Page) -> usize {
+    (page.addr() - header_of(page).addr()) / size_of::<Page>()
+}
+
+/// Where a page's blocks lie in its chunk.
+fn span_of(page: *mut Page) -> Range<usize> {
+    (index_of(page) * PAGE_SIZE).max(size_of::<ChunkHeader>())..(index_of(page) + 1) * PAGE_SIZE
 }
 
 fn page_of(block: NonNull<u8>) -> *mut Page {
@@ -62,6 +78,9 @@ pub struct Slab {
     /// For each class, the pages that are neither full nor empty. Blocks come from the first.
     partial: [PageList; CLASS_COUNT],
     empty: PageList,
+    /// Empty too, and not resident.
+    discarded: PageList,
+    pub pages_discarded: usize,
     pub chunks: usize,
     pub pages_in_use: usize,
     pub bytes_in_use: usize,
@@ -74,6 +93,8 @@ impl Slab {
         Self {
             partial: [const { PageList(ptr::null_mut()) }; CLASS_COUNT],
             empty: PageList(ptr::null_mut()),
+            discarded: PageList(ptr::null_mut()),
+            pages_discarded: 0,
             chunks: 0,
             pages_in_use: 0,
             bytes_in_use: 0,
@@ -139,22 +160,57 @@ impl Slab {
         sparse && page != self.partial[class.index()].0
     }
 
+    /// Gives an empty page back to the system. Returns false if there was none.
+    pub fn shed(&mut self) -> bool {
+        let (page, header) = (self.empty.0, header_of(self.empty.0));
+        if page.is_null() {
+            return false;
+        }
+        // SAFETY: the page is live and holds no block, and moves from one list to another.
+        unsafe {
+            if (*header).discarded == 0 {
+                chunk_of(header).allow_huge_page(false);
+            }
+            self.unlist(page);
+            discard(chunk_of(header).0.add(span_of(page).start), span_of(page).len());
+            (*header).discarded |= 1 << index_of(page);
+            self.discarded.push(page);
+        }
+        self.pages_discarded += 1;
+        true
+    }
+
+    /// # Safety
+    /// The page must be live and empty.
+    unsafe fn unlist(&mut self, page: *mut Page) {
+        let (header, bit) = (header_of(page), 1 << index_of(page));
+        // SAFETY: the bit says which list an empty page is on.
+        unsafe {
+            if (*header).discarded & bit == 0 {
+                return self.empty.remove(page);
+            }
+            self.discarded.remove(page);
+            self.pages_discarded -= 1;
+            (*header).discarded &= !bit;
+            if (*header).discarded == 0 {
+                chunk_of(header).allow_huge_page(true);
+            }
+        }
+    }
+
     #[cold]
     fn start_page(&mut self, class: Class) {
-        if self.empty.0.is_null() {
+        if self.empty.0.is_null() && self.discarded.0.is_null() {
             self.add_chunk();
         }
-        let page = self.empty.0;
-        let header = header_of(page);
-        let index = (page.addr() - header.addr()) / size_of::<Page>();
-        let start = (index * PAGE_SIZE).max(size_of::<ChunkHeader>());
+        let page = if self.empty.0.is_null() { self.discarded.0 } else { self.empty.0 };
         // SAFETY: the page is live, and moves from one list to another.
         unsafe {
-            self.empty.remove(page);
+            self.unlist(page);
             (*page).freed = ptr::null_mut();
-            (*page).capacity = (((index + 1) * PAGE_SIZE - start) / class.block_size()) as u16;
-            (*page).untouched = start as u32;
-            (*header).pages_in_use += 1;
+            (*page).capacity = (span_of(page).len() / class.block_size()) as u16;
+            (*page).untouched = span_of(page).start as u32;
+            (*header_of(page)).pages_in_use += 1;
             self.partial[class.index()].push(page);
         }
         self.pages_in_use += 1;
@@ -180,13 +236,13 @@ impl Slab {
         self.pages_in_use -= 1;
         // Another chunk's worth stays, so that use near a boundary does not map and unmap in turn.
         let has_spare = self.chunks * PAGES_PER_CHUNK - self.pages_in_use >= 2 * PAGES_PER_CHUNK;
-        // SAFETY: with no page in use, all of a chunk's pages are on the empty list and no block is in it.
+        // SAFETY: with no page in use, all of a chunk's pages are empty and no block is in it.
         unsafe {
             self.empty.push(page);
             (*header).pages_in_use -= 1;
             if (*header).pages_in_use == 0 && has_spare {
-                (0..PAGES_PER_CHUNK).for_each(|index| self.empty.remove(header.cast::<Page>().add(index)));
-                Chunk(NonNull::new_unchecked(header.cast())).release();
+                (0..PAGES_PER_CHUNK).for_each(|index| self.unlist(header.cast::<Page>().add(index)));
+                chunk_of(header).release();
                 self.chunks -= 1;
             }
         }

@@ -18,7 +18,7 @@ use foldhash::quality::FoldHasher;
 use self::directory::Directory;
 use self::segment::{Segment, Tag};
 
-/// At this many items a segment splits. Its slots then still fit the heap's largest small block.
+/// At this many items a segment splits. Its slots then still fit a finely sized block of the heap.
 const SPLIT_LEN: usize = 800;
 const MAX_DEPTH: u8 = Cursor::BITS as u8 - 16;
 
@@ -55,6 +55,11 @@ impl Hash {
     #[inline(always)]
     fn tag(self, depth: u8) -> Tag {
         Tag::new((self.0 << depth >> 48) as u16)
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        self.0
     }
 
     #[inline]

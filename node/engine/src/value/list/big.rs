@@ -11,6 +11,7 @@ use super::chunk::Chunk;
 use super::run::{self, Run};
 use super::{ChunkLimit, End};
 use crate::structures::reclaim;
+use crate::structures::table::Cursor;
 use crate::value::Collection;
 
 /// How many chunks are freed in one step.
@@ -25,6 +26,14 @@ pub struct BigList {
 impl BigList {
     pub(super) fn of_run(run: Run<'_>) -> Self {
         Self { chunks: (run.len > 0).then(|| Chunk::new(&[run.bytes], run.len)).into_iter().collect() }
+    }
+
+    /// Moves some chunks out of sparse pages. The cursor counts chunks, so a list that changes may have some missed.
+    pub(in crate::value) fn compact(&mut self, from: Cursor) -> (Cursor, usize) {
+        const CHUNKS: usize = 16;
+        const CHUNK_COST: usize = 16;
+        let moved = self.chunks.iter_mut().skip(from.0 as usize).take(CHUNKS).map(Chunk::compact).count();
+        (if moved < CHUNKS { Cursor::END } else { Cursor(from.0 + moved as u64) }, moved * CHUNK_COST)
     }
 
     #[inline]

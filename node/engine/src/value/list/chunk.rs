@@ -25,6 +25,10 @@ impl Chunk {
         Self { len: len as u16, start: 0, end: block.len() as u32, first: 0, block }
     }
 
+    pub fn compact(&mut self) {
+        self.block.compact();
+    }
+
     pub fn of_element(element: &[u8]) -> Self {
         run::framed(element, |parts| Self::new(parts, 1))
     }

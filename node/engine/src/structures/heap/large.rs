@@ -1,0 +1,118 @@
+//! Blocks too large for a page.
+//!
+//! The global allocator keeps a freed block resident until all its neighbours are free too, and does not say how
+//! many it keeps. So freed blocks stay here, where they are counted, reused, and given back to the system singly.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use super::chunk::{PAGE_SIZE, discard};
+use super::class::MAX_SMALL;
+
+/// Four for each doubling, up to the longest blob.
+const POOLS: usize = 4 * (33 - MAX_SMALL.ilog2() as usize);
+/// How much is given back at a time. A larger block then returns to the global allocator, which can split it.
+const PIECE: usize = 512 << 10;
+
+/// Four sizes for each doubling make repeated appends linear.
+#[inline]
+pub fn capacity(size: usize) -> usize {
+    size.next_multiple_of(1 << (size.ilog2() - 2))
+}
+
+fn layout(size: usize) -> Layout {
+    Layout::from_size_align(capacity(size), 4096).expect("sizes are far below isize::MAX")
+}
+
+/// The freed blocks of one capacity.
+struct Pool {
+    resident: Vec<NonNull<u8>>,
+    discarded: Vec<NonNull<u8>>,
+}
+
+pub struct Large {
+    pools: [Pool; POOLS],
+    /// A block that is being given back, its capacity, and how much of it is left.
+    leaving: Option<(NonNull<u8>, usize, usize)>,
+    pub bytes_in_use: usize,
+    /// In freed blocks that are still resident.
+    pub spare_bytes: usize,
+    /// Ever put to use, apart from those.
+    pub bytes_taken: u64,
+}
+
+impl Large {
+    pub const fn new() -> Self {
+        let pools = [const { Pool { resident: Vec::new(), discarded: Vec::new() } }; POOLS];
+        Self { pools, leaving: None, bytes_in_use: 0, spare_bytes: 0, bytes_taken: 0 }
+    }
+
+    fn pool(&mut self, capacity: usize) -> &mut Pool {
+        let power = (capacity - 1).ilog2();
+        &mut self.pools[4 * (power - MAX_SMALL.ilog2()) as usize + ((capacity - 1) >> (power - 2) & 3)]
+    }
+
+    pub fn allocate(&mut self, size: usize, is_zeroed: bool) -> NonNull<u8> {
+        let layout = layout(size);
+        self.bytes_in_use += layout.size();
+        // Fresh memory is zero without being touched.
+        let may_reuse = !is_zeroed || layout.size() <= PIECE;
+        let mut reused = may_reuse.then(|| self.pool(layout.size()).resident.pop()).flatten();
+        if reused.is_some() {
+            self.spare_bytes -= layout.size();
+        } else {
+            self.bytes_taken += layout.size() as u64;
+            reused = self.pool(layout.size()).discarded.pop();
+        }
+        // SAFETY: a pooled block has this layout, which is not empty.
+        let block = unsafe {
+            match (reused, is_zeroed) {
+                (Some(block), true) => {
+                    block.write_bytes(0, size);
+                    Some(block)
+                }
+                (Some(block), false) => Some(block),
+                (None, true) => NonNull::new(alloc::alloc_zeroed(layout)),
+                (None, false) => NonNull::new(alloc::alloc(layout)),
+            }
+        };
+        block.unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    }
+
+    /// # Safety
+    /// The block must have come from here with a size of the same capacity, and must not be used again.
+    #[inline(never)]
+    pub unsafe fn free(&mut self, block: NonNull<u8>, size: usize) {
+        self.bytes_in_use -= capacity(size);
+        self.spare_bytes += capacity(size);
+        self.pool(capacity(size)).resident.push(block);
+    }
+
+    /// Gives a piece of the spare memory back to the system. Returns false if there was none.
+    pub fn shed(&mut self) -> bool {
+        let Some((block, capacity, left)) = self.leaving.take().or_else(|| self.take_spare()) else {
+            return false;
+        };
+        // Whole multiples of a page stay, so that no system page straddles two pieces.
+        let kept = left.saturating_sub(PIECE).next_multiple_of(PAGE_SIZE);
+        self.spare_bytes -= left - kept;
+        // SAFETY: the block is free and has this capacity. Once it is deallocated, nothing here refers to it.
+        unsafe {
+            discard(block.add(kept), left - kept);
+            match kept {
+                0 if capacity <= PIECE => self.pool(capacity).discarded.push(block),
+                0 => alloc::dealloc(block.as_ptr(), layout(capacity)),
+                _ => self.leaving = Some((block, capacity, kept)),
+            }
+        }
+        true
+    }
+
+    /// From the pool that holds the most, which is the likeliest to be of a size that is no longer asked for.
+    fn take_spare(&mut self) -> Option<(NonNull<u8>, usize, usize)> {
+        let capacities = std::iter::successors(Some(MAX_SMALL), |size| Some(capacity(size + 1))).skip(1);
+        let pools = self.pools.iter_mut().zip(capacities);
+        let (pool, capacity) = pools.max_by_key(|(pool, capacity)| pool.resident.len() * capacity)?;
+        Some((pool.resident.pop()?, capacity, capacity))
+    }
+}
