@@ -10,6 +10,7 @@ mod listing;
 mod member;
 mod migration;
 mod pubsub;
+mod recovery;
 mod settings;
 mod steward;
 mod uplink;
@@ -52,9 +53,12 @@ pub fn start(
     let (fail, failure) = oneshot::channel();
     let run = move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let outcome = runtime
-            .map_err(ControlError::Thread)
-            .and_then(|runtime| runtime.block_on(member.run(listener, inbox, stopped)));
+        let outcome = runtime.map_err(ControlError::Thread).and_then(|runtime| {
+            runtime.block_on(async {
+                tokio::spawn(recovery::run(member.clone(), coupling.recoveries));
+                member.run(listener, inbox, stopped).await
+            })
+        });
         if let Err(error) = outcome {
             // Nobody listens once the handle is being dropped.
             let _ = fail.send(error);

@@ -4,6 +4,7 @@ use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use levee_common::commit::Recovery;
 use levee_common::history::{Epoch, LogPosition};
 use levee_common::resharding::MoveId;
 use levee_common::topology::{MemberId, Topology};
@@ -80,16 +81,22 @@ impl Gauges {
 pub struct DataEnd {
     pub gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedSender<Event>,
+    pub(crate) recoveries: mpsc::UnboundedSender<Recovery>,
 }
 
 pub struct ControlEnd {
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedReceiver<Event>,
+    pub(crate) recoveries: mpsc::UnboundedReceiver<Recovery>,
 }
 
 pub fn couple() -> (DataEnd, ControlEnd) {
     let (gauges, (sender, receiver)) = (Arc::<Gauges>::default(), mpsc::unbounded_channel());
-    (DataEnd { gauges: gauges.clone(), events: sender }, ControlEnd { gauges, events: receiver })
+    let (to_recover, recoveries) = mpsc::unbounded_channel();
+    (
+        DataEnd { gauges: gauges.clone(), events: sender, recoveries: to_recover },
+        ControlEnd { gauges, events: receiver, recoveries },
+    )
 }
 
 /// The clock of leases, which has to run on while the machine sleeps. Linux's usual one does not.

@@ -7,4 +7,5 @@ mod network;
 mod planned;
 mod replicas;
 pub mod site;
+mod transactions;
 pub mod workload;

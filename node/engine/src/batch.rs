@@ -214,7 +214,9 @@ impl Context<'_> {
             let needs_room = self.engine.is_short_of_memory() && request.kind.may_take_memory();
             input.pause = match request.kind {
                 _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
-                Kind::Command(spec, _) if is_shared && self.runs_script(spec) => Some(Pause::NeedsOwnRun),
+                Kind::Command(spec, _) if is_shared && self.runs_script(spec, words) => {
+                    Some(Pause::NeedsOwnRun)
+                }
                 Kind::Command(spec, placement) if is_plain && !needs_room => {
                     self.client().last_command = Some(spec);
                     self.serve_untracked(Call { spec, request: words, placement }, &mut reply);
@@ -240,12 +242,13 @@ impl Context<'_> {
     }
 
     #[inline]
-    fn runs_script(&mut self, spec: &Spec) -> bool {
+    fn runs_script(&mut self, spec: &Spec, request: &[&[u8]]) -> bool {
         let is_script = |spec: &Spec| matches!(spec.command, Command::Scripting(_)) && !spec.keys.is_empty();
         match spec.command {
             Command::Transaction(TransactionCommand::Exec) => {
                 self.client().transaction.queue.heads().any(|(spec, _)| is_script(spec))
             }
+            Command::Txn(step) => self.engine.step_runs_script(step, request),
             _ => is_script(spec),
         }
     }

@@ -8,6 +8,7 @@ use crate::client::gate::Gate;
 use crate::client::transaction::Watchers;
 use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
+use crate::commit::Ledger;
 use crate::config::Config;
 use crate::fills::{Fills, MAX_FILLS};
 use crate::holds::Holds;
@@ -35,6 +36,7 @@ pub struct Engine {
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
     pub(crate) memory: MemoryLimit,
+    pub(crate) ledger: Ledger,
     pub(crate) waiters: Waiters,
     pub(crate) fills: Fills,
     pub(crate) watchers: Watchers,
@@ -61,6 +63,7 @@ impl Engine {
             gate: Gate::default(),
             holds: Holds::default(),
             memory: MemoryLimit::default(),
+            ledger: Ledger::default(),
             waiters: Waiters::default(),
             fills: Fills::default(),
             watchers: Watchers::default(),
@@ -113,6 +116,7 @@ impl Engine {
     pub(crate) fn release(&mut self, client: ClientId) {
         self.abandon_wait(client);
         self.leave_line(client);
+        self.orphan_intent(client);
         self.end_transaction(client);
         self.unsubscribe_from_all(client);
         self.stop_tracking(client);
@@ -182,6 +186,7 @@ impl Engine {
         }
         let waits =
             self.waiters.next_deadline().min(self.fills.next_deadline()).min(self.holds.line.next_review());
+        let waits = waits.min(self.next_ledger_review());
         waits.min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
     }
 
@@ -193,6 +198,7 @@ impl Engine {
             self.unpause();
         }
         self.review_line(now);
+        self.review_ledger(now);
         self.end_lapsed_loads();
         self.waiters.ring_alarms(now);
         self.serve_waiters(host);
@@ -220,6 +226,7 @@ impl Engine {
             self.clients.cut_off_slow_subscribers(now);
         }
         self.stats.note_memory();
+        self.drop_old_replies(now);
         self.pubsub.peers.retire_backlogs(now);
         let backlog = self
             .maintain_memory()

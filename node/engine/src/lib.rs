@@ -6,6 +6,7 @@ mod batch;
 mod client;
 mod cluster;
 mod commands;
+mod commit;
 pub mod config;
 mod context;
 mod engine;

@@ -3,7 +3,7 @@
 //! Writers pay for the room that they take, a short step at a time. One whose step was not enough gives up its turn,
 //! so memory stays bounded however fast clients write, and readers never wait for long.
 
-use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand};
+use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand, TxnCommand};
 use levee_common::slot::Slot;
 
 use crate::cluster::Cluster;
@@ -37,7 +37,8 @@ pub(crate) struct MemoryLimit {
 /// Whether a command may take memory, or run others that do.
 #[inline(always)]
 pub(crate) fn may_take_memory(spec: &Spec) -> bool {
-    spec.is(Flags::DENYOOM | Flags::MAY_REPLICATE) || spec.command == EXEC
+    spec.is(Flags::DENYOOM | Flags::MAY_REPLICATE)
+        || matches!(spec.command, EXEC | Command::Txn(TxnCommand::Prepare | TxnCommand::Decide))
 }
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
@@ -136,13 +137,14 @@ impl Engine {
         self.set_alarm();
     }
 
-    /// What the log holds was accepted once, so a replay has no limit.
+    /// What the log holds was accepted once, so a replay has no limit. Nor has a committed part.
     #[inline]
     pub(crate) fn check_memory(&self) -> Result<(), CommandError> {
         let limit = self.config.memory.limit;
         let is_full = || limit > 0 && heap::used().max(SMALLEST_KEY) > limit;
         while is_full()
             && !self.gate.is_replaying()
+            && self.holds.committing.is_none()
             && !self.store.may_evict()
             && !self.store.may_evict_soon()
         {

@@ -8,7 +8,8 @@ use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
 
 use crate::client::{Client, Mode, Serial};
 use crate::log::{Dependency, LogOffset};
-use crate::rdb::Encoder;
+use crate::lua::Retention;
+use crate::rdb::{Encoder, Memo};
 use crate::replication::Serving;
 use crate::store::{Backlog, KeyspaceStats, WalkStep};
 use crate::{ClientId, Engine, Host, UnixMillis};
@@ -194,8 +195,16 @@ impl Engine {
         let mut output = Encoder::default();
         output.note("redis-ver", REDIS_VERSION);
         output.note("levee-ver", LEVEE_VERSION);
-        output.note("ctime", &(self.store.now().0 / 1000).to_string());
+        output.note("ctime", (self.store.now().0 / 1000).to_string());
         self.library_sources().for_each(|source| output.function(source));
+        for (source, retention) in self.lua.scripts.shared() {
+            let is_loaded = retention == Retention::UntilFlushed;
+            output.memo(if is_loaded { Memo::LoadedScript } else { Memo::RecentScript }, source);
+        }
+        let transactions = self.ledger_image();
+        if !transactions.is_empty() {
+            output.memo(Memo::Transactions, &transactions);
+        }
         self.store.begin_walk(output);
         self.adjust_gate(|gate| gate.is_walking = true);
     }

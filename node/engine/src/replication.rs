@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use levee_common::command::{Command, CommandError, Flags, Group, TransactionCommand};
+use levee_common::command::{Command, CommandError, Flags, Group, Placement, TransactionCommand};
 use levee_common::slot::Slot;
 use levee_common::topology::{MemberId, Topology};
 
 use crate::client::gate;
 use crate::cluster::{Cluster, slot_of};
+use crate::commit::{Record, steps};
 use crate::context::Call;
 use crate::log::{Epoch, LogOffset, LogPosition, Settlement};
 use crate::store::Position;
@@ -120,6 +121,7 @@ impl Engine {
         self.flush_all();
         self.store.log_instead(&[b"FLUSHALL"]);
         self.store.end_command(&[]);
+        self.enter(Record::Cleared);
     }
 
     /// Forgets all data, unlogged, to make way for an image of another copy at `position`.
@@ -130,6 +132,8 @@ impl Engine {
         self.store.changes.effects.enabled = true;
         self.store.changes.effects.resume_at(position);
         self.lua.libraries.flush();
+        self.lua.scripts.flush();
+        self.clear_ledger();
         self.settlement = Settlement::default();
         self.settle(position.offset);
         self.clients.forget_dependencies();
@@ -166,6 +170,7 @@ impl Engine {
         let (cluster, client) = (self.cluster.as_ref()?, &self.clients[id]);
         let is_exec = call.spec.command == Command::Transaction(TransactionCommand::Exec);
         let placement = if is_exec { client.transaction.placement() } else { call.placement };
+        let placement = steps::slot_of(call).map_or(placement, Placement::In);
         let needs_master = gate::does(client, call.spec, Flags::WRITE | Flags::MASTER_ONLY)
             || call.spec.group == Group::PubSub;
         let is_listed_as_master = |(me, topology): &(_, Arc<Topology>)| {

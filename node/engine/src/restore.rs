@@ -2,11 +2,12 @@
 
 use std::io::BufRead;
 
-use levee_common::command::ScriptingError;
+use levee_common::command::{CommandError, ScriptingError};
 
 use crate::Engine;
 use crate::log::StoppedClock;
-use crate::rdb::{DecodeError, Decoder, Item};
+use crate::lua::Retention;
+use crate::rdb::{DecodeError, Decoder, Item, Memo};
 use crate::store::Arrival;
 
 /// Enough for the cache misses of their insertion to overlap.
@@ -25,6 +26,10 @@ pub enum RestoreError {
     Duplicate(Vec<u8>),
     #[error("one of its function libraries is refused: {0}")]
     Library(#[from] ScriptingError),
+    #[error("one of its scripts is refused: {0}")]
+    Script(ScriptingError),
+    #[error("its unfinished transactions cannot be read: {0}")]
+    Transactions(CommandError),
 }
 
 pub struct Restorer<R> {
@@ -70,6 +75,14 @@ impl<R: BufRead> Restorer<R> {
                     engine.store.make_room(database, keys as usize);
                 }
                 Some(Item::Function(source)) => engine.restore_library(&mut StoppedClock, &source)?,
+                Some(Item::Memo(Memo::Transactions, image)) => {
+                    engine.restore_ledger(&image).map_err(RestoreError::Transactions)?
+                }
+                Some(Item::Memo(memo, source)) => {
+                    let is_loaded = memo == Memo::LoadedScript;
+                    let retention = if is_loaded { Retention::UntilFlushed } else { Retention::WhileRecent };
+                    engine.restore_script(&source, retention).map_err(RestoreError::Script)?
+                }
                 None => has_ended = true,
             }
             if self.batch.len() == BATCH_KEYS || has_ended {

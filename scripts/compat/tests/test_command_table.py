@@ -17,6 +17,8 @@ NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encodi
 PATTERNS = {"cl.throttle"}
 PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release")}
 PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info")}
+PATTERNS |= {"script|cache", "script|show", "txn", "txn|help", "txn|list", "txn|record"}
+PATTERNS |= {f"txn|{verb}" for verb in ("prepare", "decide", "commit", "abort", "query", "forget")}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

@@ -86,6 +86,7 @@ mod stream;
 mod string;
 mod throttle;
 mod transaction;
+mod txn;
 
 families! {
     bitmap: Bitmap(BitmapCommand),
@@ -111,6 +112,7 @@ families! {
     string: String(StringCommand),
     throttle: Throttle(ThrottleCommand),
     transaction: Transaction(TransactionCommand),
+    txn: Txn(TxnCommand),
 }
 
 impl Command {

@@ -39,6 +39,8 @@ commands! {
 
     /// Manages the cache of Lua scripts.
     Script = "script", -2, [];
+    /// Caches a script as EVAL does, without running it, and perhaps in place of the one with a digest.
+    ScriptCache = "script|cache", -3, [NOSCRIPT STALE ALL_SHARDS ALL_SUCCEEDED];
     /// Says which of these digests are cached.
     ScriptExists = "script|exists", -3, [NOSCRIPT ALL_SHARDS AGG_LOGICAL_AND];
     /// Empties the cache.
@@ -49,6 +51,8 @@ commands! {
     ScriptKill = "script|kill", 2, [NOSCRIPT ALLOW_BUSY ALL_SHARDS ONE_SUCCEEDED];
     /// Caches a script for good without running it, and returns its digest.
     ScriptLoad = "script|load", 3, [NOSCRIPT STALE ALL_NODES ALL_SUCCEEDED];
+    /// Returns the source of a cached script.
+    ScriptShow = "script|show", 3, [NOSCRIPT STALE];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

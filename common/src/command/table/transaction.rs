@@ -27,6 +27,10 @@ pub enum TransactionError {
     TooLarge,
     #[error("ERR malformed {0} in a step of a transaction")]
     Malformed(&'static str),
+    #[error("ERR the transaction's stamp is more than a day ahead of this node's clock")]
+    StampAhead,
+    #[error("ERR TXN RECORD is only for the log")]
+    RecordOutsideLog,
     #[error("EXECABORT Transaction discarded because of previous errors.")]
     EarlierError,
     #[error("EXECABORT Transaction discarded because of: {}", .0.to_string().trim_start_matches("ERR "))]

@@ -4,7 +4,7 @@
 use std::mem;
 
 use levee_common::clients::Paused;
-use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand};
+use levee_common::command::{Command, CommandError, Flags, ScriptingCommand, Spec, TransactionCommand};
 
 use super::{Client, Mode, Serial};
 use crate::context::Call;
@@ -85,7 +85,10 @@ impl Gate {
 }
 
 pub(crate) fn uses_data(spec: &Spec) -> bool {
-    !spec.keys.is_empty() || spec.is(Flags::WRITE | Flags::READONLY) || spec.command == EXEC
+    use ScriptingCommand::{ScriptCache, ScriptFlush, ScriptLoad};
+    !spec.keys.is_empty()
+        || spec.is(Flags::WRITE | Flags::READONLY)
+        || matches!(spec.command, EXEC | Command::Scripting(ScriptCache | ScriptFlush | ScriptLoad))
 }
 
 /// Whether a command has one of the flags, or runs one that has.

@@ -7,6 +7,7 @@ use levee_common::slot::Slot;
 use super::key_map::KeyMap;
 use super::saved::SavedCalls;
 use super::{Clients, Mode};
+use crate::commit::PartId;
 use crate::context::Call;
 use crate::{ClientId, Engine};
 
@@ -17,6 +18,8 @@ pub struct Transaction {
     pub is_spoilt: bool,
     pub watched_key_changed: bool,
     pub watches: Vec<Watch>,
+    /// The latest part of a transaction across shards that it has prepared.
+    pub prepared: Option<PartId>,
 }
 
 #[derive(Debug)]
@@ -120,7 +123,12 @@ impl Engine {
         let has_expired = |watch: &Watch| {
             watch.existed && self.store.peek_in(watch.database, watch.slot, &watch.key).is_none()
         };
-        !transaction.watched_key_changed && !transaction.watches.iter().any(has_expired)
+        // What happens to a key on its new shard is not heard of here.
+        let has_left = |watch: &Watch| {
+            self.cluster.as_ref().is_some_and(|it| !it.serves(watch.slot) && !it.mirrors(watch.slot))
+        };
+        !transaction.watched_key_changed
+            && !transaction.watches.iter().any(|it| has_expired(it) || has_left(it))
     }
 
     pub(crate) fn end_transaction(&mut self, id: ClientId) {

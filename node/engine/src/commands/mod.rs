@@ -67,6 +67,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Table(command) => describe::answer(command, args, reply),
         Command::Throttle(_) => throttle::throttle(cx, args, reply),
         Command::Transaction(command) => transaction::run(command, cx, args, reply),
+        Command::Txn(command) => crate::commit::steps::run(command, cx, args, reply),
     }
 }
 
@@ -94,7 +95,7 @@ pub(crate) fn answer_timeout(engine: &Engine, client: ClientId, command: Command
 }
 
 /// Lists a container's subcommands, from the table.
-fn help(container: Command, reply: &mut Reply) -> Outcome {
+pub(crate) fn help(container: Command, reply: &mut Reply) -> Outcome {
     describe::help(container, reply);
     Ok(())
 }

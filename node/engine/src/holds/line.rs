@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::mem;
 
+use levee_common::command::Command;
+
 use super::Reach;
 use crate::client::Mode;
 use crate::context::Call;
@@ -70,8 +72,11 @@ impl Engine {
         if self.holds.is_idle() {
             return Turn::Now;
         }
-        let reach = self.reach(id, call);
-        self.await_reach(id, reach, false)
+        let (reach, takes) = match call.spec.command {
+            Command::Txn(step) => self.reach_of_step(id, step, call),
+            _ => (self.reach(id, call), false),
+        };
+        self.await_reach(id, reach, takes)
     }
 
     fn await_reach(&mut self, id: ClientId, reach: Reach, takes: bool) -> Turn {

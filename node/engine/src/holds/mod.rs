@@ -23,6 +23,8 @@ pub struct HoldId(u64);
 struct Hold {
     reach: Reach,
     since: UnixMillis,
+    /// Otherwise it is an intent's.
+    is_handoff: bool,
 }
 
 #[derive(Debug, Default)]
@@ -30,6 +32,8 @@ pub(crate) struct Holds {
     current: BTreeMap<HoldId, Hold>,
     last_id: HoldId,
     pub line: Line,
+    /// What the running part of a committed transaction has been promised.
+    pub committing: Option<Reach>,
 }
 
 impl Holds {
@@ -40,14 +44,22 @@ impl Holds {
 
 impl Engine {
     /// Holds the slots from now on. An earlier holder may still change them: see [`Self::holds_alone`].
+    ///
+    /// A handoff holds them on its target too, where a prepared `FLUSHDB` would otherwise take later writes.
     pub fn hold_slots(&mut self, slots: impl IntoIterator<Item = Slot>) -> HoldId {
-        self.hold(Reach::of(slots))
+        self.add_hold(Reach::of(slots), true)
     }
 
     pub(crate) fn hold(&mut self, reach: Reach) -> HoldId {
+        self.add_hold(reach, false)
+    }
+
+    fn add_hold(&mut self, reach: Reach, is_handoff: bool) -> HoldId {
         self.store.held.add(reach.slots());
         self.holds.last_id.0 += 1;
-        self.holds.current.insert(self.holds.last_id, Hold { reach, since: self.store.present() });
+        self.holds
+            .current
+            .insert(self.holds.last_id, Hold { reach, since: self.store.present(), is_handoff });
         self.heed_holds();
         self.holds.last_id
     }
@@ -56,6 +68,16 @@ impl Engine {
     pub fn holds_alone(&self, id: HoldId) -> bool {
         let holds = &self.holds.current;
         holds.get(&id).is_some_and(|own| holds.range(..id).all(|(_, other)| !other.reach.meets(&own.reach)))
+    }
+
+    pub(crate) fn is_being_handed_off(&self, slot: Slot) -> bool {
+        let covers = |hold: &Hold| hold.is_handoff && hold.reach.meets(&Reach::One(slot));
+        self.store.held.contains(slot)
+            && self.holds.current.iter().any(|(&id, hold)| covers(hold) && self.holds_alone(id))
+    }
+
+    pub(crate) fn reach_of_hold(&self, id: HoldId) -> Reach {
+        self.holds.current.get(&id).map(|hold| hold.reach.clone()).unwrap_or_default()
     }
 
     /// Ends a hold, unless it has ended already.

@@ -109,11 +109,16 @@ impl Engine {
     /// Whether a script, which cannot wait, must be kept from a command on keys that it has not declared.
     #[inline]
     pub(crate) fn strays_into_hold(&self, id: ClientId, call: Call<'_>) -> bool {
-        !self.store.held.is_empty()
-            && self.gate.serving != Serving::Standby
-            && self
-                .store
-                .held
-                .meets(Reach::of_call(call.spec, call.placement, self.clients[id].database).slots())
+        if self.store.held.is_empty() || self.gate.serving == Serving::Standby {
+            return false;
+        }
+        let reach = Reach::of_call(call.spec, call.placement, self.clients[id].database);
+        // A handoff that waits for an intent holds its slots too.
+        let is_promised = self.holds.committing.as_ref().is_some_and(|own| match reach {
+            Reach::Everything => *own == Reach::Everything,
+            _ => own.meets(&reach),
+        });
+        let only_lists = reach == Reach::Everything && !call.spec.is(Flags::WRITE);
+        self.store.held.meets(reach.slots()) && !is_promised && !only_lists
     }
 }

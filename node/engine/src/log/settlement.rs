@@ -52,6 +52,11 @@ impl Settlement {
         output: &mut Dependency,
     ) {
         let seen = match (spec.keys.is_empty(), head > before) {
+            // A part's commands have been noted one by one, and its records concern no reader.
+            (true, _) if matches!(spec.command, Command::Txn(_)) => {
+                output.acknowledges |= spec.is(Flags::WRITE);
+                head
+            }
             (is_keyless, true) => {
                 let last = &mut self.last_write_by_slot[slot.index()];
                 // A script or transaction has had its commands noted one by one.
@@ -67,6 +72,7 @@ impl Settlement {
             (true, false) if spec.command == Command::Scripting(ScriptingCommand::FunctionList) => {
                 self.last_keyless_write
             }
+            (true, false) if spec.command == Command::Scripting(ScriptingCommand::ScriptLoad) => head,
             (true, false) => return,
         };
         output.offset = output.offset.max(seen);

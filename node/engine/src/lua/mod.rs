@@ -11,6 +11,7 @@ mod libraries;
 mod permission;
 mod run;
 mod sandbox;
+mod script_log;
 mod scripts;
 mod stdlib;
 mod to_reply;

@@ -161,3 +161,29 @@ impl Checksum {
         crc_fast::checksum_combine(CRC, of_header, self.0.finalize(), self.0.get_amount()).to_le_bytes()
     }
 }
+
+/// What a snapshot holds as a note, which Redis and Valkey skip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memo {
+    /// The source of a script from `SCRIPT LOAD`.
+    LoadedScript,
+    /// That of one from `EVAL`.
+    RecentScript,
+    /// The records of unfinished transactions across shards.
+    Transactions,
+}
+
+impl Memo {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::LoadedScript => "levee-script",
+            Self::RecentScript => "levee-eval",
+            Self::Transactions => "levee-txn",
+        }
+    }
+
+    pub(super) fn named(name: &[u8]) -> Option<Self> {
+        let all = [Self::LoadedScript, Self::RecentScript, Self::Transactions];
+        all.into_iter().find(|memo| memo.name().as_bytes() == name)
+    }
+}

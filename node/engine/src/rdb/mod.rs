@@ -14,4 +14,4 @@ pub mod payload;
 pub use self::decode::{Decoder, Item};
 pub use self::encode::{Encoder, Pieces, is_quick};
 pub use self::error::{DecodeError, Flaw, Missing};
-pub use self::format::{Checksum, Version};
+pub use self::format::{Checksum, Memo, Version};

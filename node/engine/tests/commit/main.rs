@@ -2,3 +2,5 @@
 
 mod holds;
 mod node;
+mod simulation;
+mod steps;

@@ -9,6 +9,8 @@ use levee_common::resp::{encode_request, split_words};
 use levee_common::ring::{Ring, ShardId};
 use levee_common::topology::{ClusterId, Member, MemberId, RaftRole, Shard, Topology};
 use levee_engine::config::Config;
+use levee_engine::log::LogOffset;
+use levee_engine::restore::Restorer;
 use levee_engine::{Backlog, ClientId, ClientState, Endpoints, Engine, Host, Input};
 
 pub const START: Duration = Duration::from_secs(1_800_000_000);
@@ -117,6 +119,25 @@ impl Node {
 
     pub fn output(&mut self, client: u64) -> Vec<u8> {
         self.clients.get(&client).map_or(Vec::new(), |(id, _)| mem::take(self.engine.output(*id)))
+    }
+
+    /// How much of the log must have settled before a client's output may leave.
+    pub fn dependency(&mut self, client: u64) -> LogOffset {
+        self.engine.take_dependency(self.clients[&client].0).offset
+    }
+
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        self.engine.begin_snapshot();
+        while !self.engine.step_snapshot() {}
+        let mut image = self.engine.end_snapshot().unwrap();
+        image.end();
+        // Zero stands for no checksum.
+        [&image.version().header()[..], &image.take_bytes(), &[0; 8]].concat()
+    }
+
+    pub fn restore(&mut self, snapshot: &[u8]) {
+        let mut restorer = Restorer::new(snapshot, &self.engine).unwrap();
+        while !restorer.step(&mut self.engine).unwrap() {}
     }
 
     /// What a client has been sent since the last call, on one line.

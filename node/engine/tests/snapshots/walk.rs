@@ -129,7 +129,10 @@ fn a_replay_keeps_in_step_with_every_command() {
 
 #[test]
 fn the_workload_has_every_command_that_writes() {
-    let writes = Command::specs().filter(|spec| spec.is(Flags::WRITE)).map(|spec| spec.name);
+    // The steps of a transaction across shards need a cluster, and have a simulation of their own.
+    let writes =
+        Command::specs().filter(|spec| spec.is(Flags::WRITE) && !matches!(spec.command, Command::Txn(_)));
+    let writes = writes.map(|spec| spec.name);
     assert_eq!(
         writes.filter(|name| !workload::has_form_of(name)).collect::<Vec<_>>(),
         [""; 0],

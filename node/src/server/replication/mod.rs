@@ -262,6 +262,9 @@ impl Replication {
         if let Some(is_forced) = engine.replication.bid.take() {
             self.coupling.events.send(Event::Bid { is_forced }).ok();
         }
+        while let Some(recovery) = engine.next_recovery() {
+            self.coupling.recoveries.send(recovery).ok();
+        }
         let size = engine.config().backlog_bytes;
         let backlog = &mut engine.store.changes.effects.backlog;
         backlog.size = if backlog.size > 0 { size } else { 0 };

@@ -26,11 +26,13 @@ pub fn run(command: ScriptingCommand, cx: &mut Context<'_>, call: Call<'_>, repl
         FunctionLoad => function::load(cx, args, reply),
         FunctionRestore => function::restore(cx, call, reply),
         FunctionStats => function::stats(cx, reply),
+        ScriptCache => script::cache(cx, args, reply),
         ScriptExists => script::exists(cx.engine, args, reply),
         ScriptFlush => script::flush(cx.engine, args, reply),
         ScriptHelp => help(Command::Scripting(Script), reply),
         ScriptKill => kill(Kind::Script, cx, reply),
         ScriptLoad => script::load(cx, args, reply),
+        ScriptShow => script::show(cx.engine, args, reply),
         Function | Script => Err(CommandError::Arity(call.spec.name)),
     }
 }

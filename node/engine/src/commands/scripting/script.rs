@@ -29,6 +29,19 @@ pub fn load(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outc
     Ok(())
 }
 
+pub fn cache(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let (source, replaced) = (args.bytes()?, args.optional::<&[u8]>()?);
+    args.finish()?;
+    replaced.inspect(|digest| cx.engine.lua.scripts.evict(digest));
+    reply.bulk(cx.engine.script(cx.host, source, Retention::WhileRecent)?.digest);
+    Ok(())
+}
+
+pub fn show(engine: &Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    reply.bulk(engine.lua.scripts.find(args.bytes()?).ok_or(ScriptingError::NoScript)?.source());
+    Ok(())
+}
+
 pub fn exists(engine: &Engine, args: Args<'_>, reply: &mut Reply) -> Outcome {
     reply.array(args.len());
     args.rest().iter().for_each(|digest| reply.flag(engine.lua.scripts.contains(digest)));
@@ -39,7 +52,7 @@ pub fn flush(engine: &mut Engine, args: Args<'_>, reply: &mut Reply) -> Outcome 
     if !is_flush_mode(args) {
         return Err(ScriptingError::ScriptFlushMode.into());
     }
-    engine.lua.scripts.flush();
+    engine.flush_scripts();
     reply.ok();
     Ok(())
 }

@@ -17,7 +17,7 @@ use levee_common::number::parse_integer;
 pub(super) use self::source::Source;
 pub(super) use self::value::ValueReader;
 use super::format::{FENCE_NOTE, opcode};
-use super::{DecodeError, Flaw, Missing, Version};
+use super::{DecodeError, Flaw, Memo, Missing, Version};
 use crate::UnixMillis;
 use crate::store::{AccessHint, Entry};
 use crate::value::Limits;
@@ -25,11 +25,18 @@ use crate::value::lock::FencingToken;
 
 pub enum Item {
     /// It may have expired.
-    Key { database: usize, entry: Entry },
+    Key {
+        database: usize,
+        entry: Entry,
+    },
     /// How many keys a database is said to have.
-    Sizes { database: usize, keys: u64 },
+    Sizes {
+        database: usize,
+        keys: u64,
+    },
     /// A library's source.
     Function(Vec<u8>),
+    Memo(Memo, Vec<u8>),
 }
 
 /// Reads no further than the snapshot's end, so that other data may follow.
@@ -129,6 +136,9 @@ impl<R: BufRead> Decoder<R> {
             opcode::LIBRARY => return Ok(Some(Item::Function(source.string()?.into()))),
             opcode::NOTE => {
                 let name = source.string()?.to_vec();
+                if let Some(memo) = Memo::named(&name) {
+                    return Ok(Some(Item::Memo(memo, source.string()?.into())));
+                }
                 let number = parse_integer(source.string()?).and_then(|number| number.try_into().ok());
                 if name == b"ctime" {
                     self.taken_at = number.map(Duration::from_secs);

@@ -70,10 +70,14 @@ impl Encoder {
     }
 
     /// A fact about the snapshot, which readers may ignore.
-    pub fn note(&mut self, name: &str, value: &str) {
+    pub fn note(&mut self, name: &str, value: impl AsRef<[u8]>) {
         self.bytes.push(opcode::NOTE);
         self.bytes.put_string(name.as_bytes());
-        self.bytes.put_string(value.as_bytes());
+        self.bytes.put_string(value.as_ref());
+    }
+
+    pub fn memo(&mut self, memo: super::Memo, value: &[u8]) {
+        self.note(memo.name(), value);
     }
 
     /// Notes the highest fencing token, which no lock may hold any longer.
