@@ -172,6 +172,9 @@ impl Engine {
 
     /// Whether a command would alter a big value that the walk still needs, which would mean copying it.
     fn disturbs_walk(&mut self, id: ClientId, call: Call<'_>) -> bool {
+        if let Command::Txn(step) = call.spec.command {
+            return self.step_disturbs_walk(step, call.request);
+        }
         let (client, mut disturbs) = (&self.clients[id], false);
         let mut check = |call: Call<'_>| {
             disturbs |= self.store.is_needed_by_walk(client.database, call.spec, call.request)

@@ -161,12 +161,3 @@ pub fn for_each_request<'a>(
     }
     Ok(())
 }
-
-pub fn has_script(commands: &[u8]) -> bool {
-    let mut found = false;
-    let parsed = for_each_request(commands, |request| {
-        found |= command::resolve(request)?.group == Group::Scripting;
-        Ok(())
-    });
-    found && parsed.is_ok()
-}

@@ -6,7 +6,7 @@ use levee_common::resp::{Protocol, encode_request};
 use levee_common::slot::Slot;
 
 use super::part::for_each_request;
-use super::{DECISION_PATIENCE_MS, Decision, Intent, PartId};
+use super::{DECISION_PATIENCE_MS, Decision, INTENT_PATIENCE_MS, Intent, PartId};
 use crate::holds::Reach;
 use crate::{Engine, UnixMillis};
 
@@ -114,7 +114,9 @@ impl Engine {
             Record::Intent { part, decider, prepared_at, protocol, reach, commands, scripts } => {
                 self.take_intent(part);
                 // Whoever inherits it has no connection to its coordinator.
-                let (hold, recover_at) = (self.hold(reach), UnixMillis::default());
+                let is_inherited = self.gate.is_replaying() || self.gate.is_loading;
+                let recover_at = UnixMillis(if is_inherited { 0 } else { now.0 + INTENT_PATIENCE_MS });
+                let hold = self.hold(reach);
                 let (commands, scripts) = (commands.into(), scripts.into_iter().map(Box::from).collect());
                 let intent = Intent { decider, prepared_at, protocol, commands, scripts, hold, recover_at };
                 self.ledger.schedule(recover_at);

@@ -1,16 +1,18 @@
 //! The `TXN` commands. Each step's reply waits until the whole log has settled, as it speaks for the shard.
 
-use levee_common::command::{Args, ClusterError, Command, CommandError, TransactionError, TxnCommand};
+use levee_common::command::{
+    self, Args, ClusterError, Command, CommandError, Group, Spec, TransactionError, TxnCommand,
+};
 use levee_common::commit::{Answer, SlotList, Stamp};
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
 
-use super::part::Part;
-use super::{INTENT_PATIENCE_MS, PartId, Record};
+use super::part::{Part, for_each_request};
+use super::{Ledger, PartId, Record};
 use crate::context::{Call, Context};
 use crate::holds::Reach;
 use crate::lua::Retention;
-use crate::{ClientId, Engine, UnixMillis};
+use crate::{ClientId, Engine};
 
 const MAX_INTENT_BYTES: usize = 1 << 30;
 const MAX_DECISIONS: usize = 1 << 16;
@@ -44,6 +46,30 @@ pub fn slot_of(call: Call<'_>) -> Option<Slot> {
     is_step.then(|| call.spec.args(call.request).parse::<PartId>().ok()).flatten().map(|(_, slot)| slot)
 }
 
+impl Ledger {
+    /// Whether a step would run any command of some kind.
+    fn step_runs(
+        &self,
+        step: TxnCommand,
+        request: &[&[u8]],
+        mut is_of_kind: impl FnMut(&Spec, &[&[u8]]) -> bool,
+    ) -> bool {
+        let (mut args, mut found) = (Args::new(request.get(2..).unwrap_or_default()), false);
+        let commands = match step {
+            TxnCommand::Decide => Part::parse(args).ok().map(|part| part.commands),
+            TxnCommand::Commit => {
+                args.parse().ok().and_then(|part: PartId| Some(&*self.intents.get(&part)?.commands))
+            }
+            _ => None,
+        };
+        let parsed = for_each_request(commands.unwrap_or_default(), |request| {
+            found |= is_of_kind(command::resolve(request)?, request);
+            Ok(())
+        });
+        found && parsed.is_ok()
+    }
+}
+
 impl Engine {
     /// The slots that a step waits for, and whether it then holds them. An intent's end waits for none.
     pub(crate) fn reach_of_step(
@@ -66,14 +92,12 @@ impl Engine {
 
     /// Whether a step runs a script, and so might have to serve other clients.
     pub(crate) fn step_runs_script(&self, command: TxnCommand, request: &[&[u8]]) -> bool {
-        let mut args = Args::new(request.get(2..).unwrap_or_default());
-        match command {
-            TxnCommand::Decide => Part::parse(args).is_ok_and(|part| super::part::has_script(part.commands)),
-            TxnCommand::Commit => (args.parse().ok())
-                .and_then(|part: PartId| self.ledger.intents.get(&part))
-                .is_some_and(|intent| super::part::has_script(&intent.commands)),
-            _ => false,
-        }
+        self.ledger.step_runs(command, request, |spec, _| spec.group == Group::Scripting)
+    }
+
+    pub(crate) fn step_disturbs_walk(&mut self, command: TxnCommand, request: &[&[u8]]) -> bool {
+        self.ledger
+            .step_runs(command, request, |spec, request| self.store.is_needed_by_walk(0, spec, request))
     }
 
     fn admit_step(&self, (id, slot): PartId) -> Outcome {
@@ -103,20 +127,15 @@ fn prepare(cx: &mut Context<'_>, part: Part<'_>, reply: &mut Reply) -> Outcome {
         return Err(CommandError::TryAgain);
     }
     let scripts = Vec::from_iter(survey.digests.iter().filter_map(|digest| engine.lua.scripts.get(digest)));
-    let (prepared_at, earlier_review) = (engine.store.now(), engine.ledger.review_at);
     engine.enter(Record::Intent {
         part: part.id,
         decider,
-        prepared_at,
+        prepared_at: engine.store.now(),
         protocol: reply.protocol,
         reach: survey.reach,
         commands: part.commands,
         scripts: scripts.iter().map(|script| script.source()).collect(),
     });
-    // Unlike an inherited intent, it has a coordinator to wait for.
-    engine.ledger.review_at = earlier_review;
-    let recover_at = engine.ledger.schedule(UnixMillis(prepared_at.0 + INTENT_PATIENCE_MS));
-    engine.ledger.intents.entry(part.id).and_modify(|intent| intent.recover_at = recover_at);
     engine.clients[client].transaction.prepared = Some(part.id);
     Answer::Prepared.write(reply);
     Ok(())

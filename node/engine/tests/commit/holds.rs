@@ -84,3 +84,15 @@ fn a_hold_is_alone_once_earlier_ones_have_ended() {
     assert!(node.engine.holds_alone(second));
     assert_eq!(node.ask(1, "GET a"), "");
 }
+
+#[test]
+fn a_connection_that_many_share_waits_only_for_a_young_hold() {
+    let mut node = Node::alone();
+    hold(&mut node, "a");
+    node.ask(1, &format!("RELAY START {}", levee_common::relay::VERSION));
+    node.ask(1, "GET a");
+    node.advance(45);
+    assert_eq!(node.replies(1), "");
+    node.advance(15);
+    assert!(node.replies(1).contains("-TRYAGAIN"));
+}

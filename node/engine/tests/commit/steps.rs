@@ -155,3 +155,32 @@ fn decisions_move_with_their_slot_and_are_frozen_meanwhile() {
     assert_eq!(target.ask(1, "TXN QUERY 5-1 0"), "*1 :1");
     assert_eq!(send_part(&mut target, ROUTER, "DECIDE 7-1", "INCR a", ""), "+ABORTED 7");
 }
+
+#[test]
+fn random_steps_never_panic_and_aborting_every_intent_frees_every_slot() {
+    let parts =
+        ["INCR a;SELECT 1;DBSIZE", "FLUSHDB", "BLPOP a 0;EVAL return 0", "SELECT x;WAIT 1 0", ""].map(encode);
+    let choices: [&[&[u8]]; 7] = [
+        &[b"PREPARE", b"PREPARE", b"DECIDE", b"COMMIT", b"ABORT", b"QUERY", b"FORGET", b"RECORD"],
+        &[b"1-1", b"2-1", b"3-1", b"0-0", b"18446744073709551615-1", b"-"],
+        &[b"0", b"0", b"1", b"-1"],
+        &[b"1", b"1", b"", b"1,2", b"QUIET", b"UNHEARD"],
+        &[&parts[0], &parts[1], &parts[2], &parts[3], &parts[4], b"*1\r\n$4\r\nPI", b"*0\r\n"],
+        &[b"NOWAIT", b"WATCHED", b"ABSENT"],
+        &[b"ABSENT", b"a"],
+    ];
+    let (mut random, mut node, mut prepared) = (fastrand::Rng::with_seed(1), Node::alone(), 0);
+    for client in 0..4000 {
+        let (words, mut request) = (choices[..random.usize(3..=7)].iter(), Vec::new());
+        let words = [&b"TXN"[..]].into_iter().chain(words.map(|words| *random.choice(*words).unwrap()));
+        encode_request(&mut request, &Vec::from_iter(words));
+        node.receive(client, &request);
+        prepared += usize::from(node.replies(client) == "+PREPARED");
+        node.disconnect(client);
+    }
+    assert!(prepared > 10, "only {prepared} were prepared");
+    for id in ["1-1", "2-1", "3-1", "0-0"] {
+        node.ask(1, &format!("TXN ABORT {id} 0;TXN ABORT {id} 1"));
+    }
+    assert!(node.engine.store.held.is_empty());
+}

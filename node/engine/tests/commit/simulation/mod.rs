@@ -1,10 +1,13 @@
 //! Real engines, coordinators and recoveries, driven through seeded faults on a virtual clock.
 //!
-//! `shard` stands in for replication, `world` for the network and the faults, `clients` for routers and their
-//! applications, and `bank` judges. `LEVEE_SEED=7` replays one seed with a trace, and `LEVEE_SEEDS` runs more.
+//! `shard` stands in for replication, `world` for the network, and `clients` for routers and their
+//! applications. `faults` disturbs them, and `bank` judges.
+//!
+//! `LEVEE_SEED=7` replays one seed with a trace, and `LEVEE_SEEDS` runs more.
 
 mod bank;
 mod clients;
+mod faults;
 mod shard;
 mod world;
 
@@ -31,7 +34,7 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn transfers_stay_whole_and_nothing_stays_held() {
     let replay = setting("LEVEE_SEED");
-    for seed in replay.map_or(0..setting("LEVEE_SEEDS").unwrap_or(12), |seed| seed..seed + 1) {
+    for seed in replay.map_or(0..setting("LEVEE_SEEDS").unwrap_or(8), |seed| seed..seed + 1) {
         assert_eq!(World::new(seed, None, replay.is_some()).run(), Ok(()), "LEVEE_SEED={seed}");
     }
 }

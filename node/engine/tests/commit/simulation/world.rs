@@ -1,4 +1,4 @@
-//! The network between actors and shards, and the faults that befall all three.
+//! The clock, and the network between actors and shards.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, LazyLock};
@@ -15,9 +15,9 @@ use super::Plant;
 use super::bank::{self, ACCOUNTS, Bank, Verdict, Violation};
 use super::clients::{Actor, amount_of, text_of};
 use super::shard::Shard;
-use crate::node::{START, master_of, topology};
+use crate::node::{START, encode, topology};
 
-const SHARDS: usize = 3;
+pub const SHARDS: usize = 3;
 const FAULTS_END_MS: u64 = 15_000;
 /// Time for the longest pause, and then for decisions to be forgotten.
 const END_MS: u64 = FAULTS_END_MS + 26_000;
@@ -26,13 +26,13 @@ const TICK_MS: u64 = 50;
 const INSPECTOR: u64 = 0;
 
 /// Handoffs go from one to the other, and move some of the accounts.
-static TOPOLOGIES: LazyLock<[Arc<Topology>; 2]> = LazyLock::new(|| {
+pub static TOPOLOGIES: LazyLock<[Arc<Topology>; 2]> = LazyLock::new(|| {
     let even = topology(SHARDS as u16);
     [even.clone(), Topology { ring: even.ring.reweight(ShardId(1), 4).unwrap(), ..(*even).clone() }.into()]
 });
 
 pub type ActorId = u64;
-type LinkId = u64;
+pub type LinkId = u64;
 
 #[derive(Debug)]
 pub enum Event {
@@ -46,12 +46,12 @@ pub enum Event {
     Tick,
 }
 
-struct Link {
-    shard: usize,
+pub struct Link {
+    pub shard: usize,
     /// `None` once that end has gone. What it sent may still arrive.
     actor: Option<ActorId>,
     /// The part that each outstanding request is for, and how many replies it has.
-    owed: VecDeque<(usize, usize)>,
+    pub owed: VecDeque<(usize, usize)>,
     last_arrival: u64,
     output: Vec<u8>,
     rests_on: LogOffset,
@@ -63,15 +63,15 @@ pub struct World {
     pub bank: Bank,
     pub actors: BTreeMap<ActorId, Actor>,
     is_tracing: bool,
-    now: u64,
+    pub now: u64,
     last_id: u64,
     events: BTreeMap<(u64, u64), Event>,
-    shards: Vec<Shard>,
-    frozen_until: [u64; SHARDS],
-    links: BTreeMap<LinkId, Link>,
-    layout: usize,
+    pub shards: Vec<Shard>,
+    pub frozen_until: [u64; SHARDS],
+    pub links: BTreeMap<LinkId, Link>,
+    pub layout: usize,
     /// Each shard's hold on the slots that are about to move.
-    handoff: Option<Vec<HoldId>>,
+    pub handoff: Option<Vec<HoldId>>,
 }
 
 impl World {
@@ -157,11 +157,11 @@ impl World {
         self.links_where(|link| link.actor == Some(actor)).into_iter().for_each(|id| self.break_link(id));
     }
 
-    fn links_where(&self, is_wanted: impl Fn(&Link) -> bool) -> Vec<LinkId> {
+    pub fn links_where(&self, is_wanted: impl Fn(&Link) -> bool) -> Vec<LinkId> {
         self.links.iter().filter(|(_, link)| is_wanted(link)).map(|(&id, _)| id).collect()
     }
 
-    fn break_link(&mut self, id: LinkId) {
+    pub fn break_link(&mut self, id: LinkId) {
         let link = self.links.get_mut(&id).unwrap();
         let Some(actor) = link.actor.take() else { return };
         let (owed, in_flight) = (std::mem::take(&mut link.owed), link.last_arrival.saturating_sub(self.now));
@@ -265,74 +265,6 @@ impl World {
         recoveries.into_iter().for_each(|recovery| self.start_recovery(index, recovery));
     }
 
-    fn inflict(&mut self) {
-        let shard = self.random.usize(..SHARDS);
-        match self.random.u8(..20) {
-            0..7 => self
-                .random
-                .choice(Vec::from_iter(self.actors.keys().copied()))
-                .into_iter()
-                .for_each(|it| self.end_actor(it)),
-            7..14 => self
-                .random
-                .choice(self.links_where(|link| !link.owed.is_empty()))
-                .into_iter()
-                .for_each(|it| self.break_link(it)),
-            14 => self.frozen_until[shard] = self.frozen_until[shard].max(self.now + self.random.u64(..2000)),
-            15..18 => self.fail_over(shard),
-            _ if self.handoff.is_none() => {
-                let moving = moving_accounts().map(bank::slot);
-                let holds =
-                    self.shards.iter_mut().map(|shard| shard.master.engine.hold_slots(moving.clone()));
-                self.handoff = Some(holds.collect());
-            }
-            _ => {}
-        }
-    }
-
-    fn fail_over(&mut self, index: usize) {
-        self.end_handoff();
-        for id in self.links_where(|link| link.shard == index) {
-            self.break_link(id);
-            self.links.remove(&id);
-        }
-        let successor = self.shards.remove(index).fail_over(ShardId(index as u16), &TOPOLOGIES[self.layout]);
-        self.shards.insert(index, successor);
-        self.frozen_until[index] = self.now + self.random.u64(..300);
-    }
-
-    /// Moves the slots in one step, once no intent is left on them.
-    fn hand_off_if_ready(&mut self) {
-        let Some(holds) = &self.handoff else { return };
-        if !self.shards.iter().zip(holds).all(|(shard, &hold)| shard.master.engine.holds_alone(hold)) {
-            return;
-        }
-        for account in moving_accounts() {
-            let slot = bank::slot(account);
-            let [source, target] =
-                [self.layout, 1 - self.layout].map(|it| TOPOLOGIES[it].ring.owner(slot).0 as usize);
-            let [source, target] = self.shards.get_disjoint_mut([source, target]).unwrap();
-            target.adopt(source, [bank::balance(account), bank::journal(account)]);
-            if self.plant != Some(Plant::LeavesDecisions) {
-                let decisions = source.master.engine.export_decisions(|other| other == slot);
-                target.master.engine.import_decisions(&decisions).unwrap();
-            }
-        }
-        self.layout = 1 - self.layout;
-        for (id, shard) in (0..).map(ShardId).zip(&mut self.shards) {
-            shard.replicate();
-            for node in [&mut shard.master, &mut shard.replica] {
-                node.engine.set_topology(master_of(id), TOPOLOGIES[self.layout].clone());
-            }
-        }
-        self.end_handoff();
-    }
-
-    fn end_handoff(&mut self) {
-        let holds = self.handoff.take().into_iter().flatten();
-        self.shards.iter_mut().zip(holds).for_each(|(shard, hold)| shard.master.engine.release_slots(hold));
-    }
-
     fn check_remains(mut self) -> Verdict {
         for node in self.shards.iter_mut().flat_map(|shard| [&mut shard.master, &mut shard.replica]) {
             let records = node.ask(INSPECTOR, "TXN LIST");
@@ -343,7 +275,7 @@ impl World {
         let read = |world: &mut Self, account, key: String| {
             let owner = world.owner(bank::slot(account));
             let master = &mut world.shards[owner].master;
-            master.receive(INSPECTOR, &crate::node::encode(&format!("GET {key}")));
+            master.receive(INSPECTOR, &encode(&format!("GET {key}")));
             text_of(&master.output(INSPECTOR)).unwrap()
         };
         // The first round learns of transfers whose outcome nobody was told.
@@ -355,11 +287,6 @@ impl World {
         Bank::audit((0..ACCOUNTS).map(|it| amount_of(&read(&mut self, it, bank::balance(it)))).sum())?;
         if self.bank.has_progressed() { Ok(()) } else { Err(Violation::Stalled) }
     }
-}
-
-fn moving_accounts() -> impl Iterator<Item = usize> + Clone {
-    (0..ACCOUNTS)
-        .filter(|&it| TOPOLOGIES[0].ring.owner(bank::slot(it)) != TOPOLOGIES[1].ring.owner(bank::slot(it)))
 }
 
 fn len_of_replies(output: &[u8], count: usize) -> Option<usize> {
