@@ -8,6 +8,7 @@ mod membership;
 mod node;
 mod persistence;
 mod pubsub;
+mod resharding;
 mod router;
 mod scripts;
 #[allow(dead_code, unused_imports)]

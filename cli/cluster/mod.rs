@@ -6,6 +6,7 @@ mod locate;
 mod members;
 mod recover;
 mod report;
+mod reshard;
 mod steps;
 mod survey;
 mod vitals;
@@ -43,6 +44,17 @@ Example:
     RemoveNode(members::RemoveArgs),
     /// Move a member's copy to a spare, and take the member out
     ReplaceNode(members::ReplaceArgs),
+    /// Make a shard of spares, and move its share of the slots to it
+    AddShard(reshard::AddArgs),
+    /// Spread a shard's slots over the others, and take it off the ring
+    RemoveShard(reshard::RemoveArgs),
+    /// Change a shard's share of the slots
+    SetWeight(reshard::WeightArgs),
+    /// Move slots until every shard is within 5% of its share, as after a plan was cancelled
+    #[command(after_help = "Example:\n  levee cluster rebalance --rate 50")]
+    Rebalance(reshard::Manner),
+    /// Show, watch, throttle or cancel the moving of slots
+    Plan(reshard::running::Args),
     /// Go on without members that are gone for good, after saying what is lost
     Recover(recover::Args),
     /// Have a replica take its master's place, with no write lost or failed
@@ -60,6 +72,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::AddNode(args) => members::add(operator, args).await,
         Action::RemoveNode(args) => members::remove(operator, args).await,
         Action::ReplaceNode(args) => members::replace(operator, args).await,
+        Action::AddShard(args) => reshard::add(operator, args).await,
+        Action::RemoveShard(args) => reshard::remove(operator, args).await,
+        Action::SetWeight(args) => reshard::set_weight(operator, args).await,
+        Action::Rebalance(manner) => reshard::rebalance(operator, manner).await,
+        Action::Plan(args) => reshard::running::run(operator, args).await,
         Action::Recover(args) => recover::run(operator, args).await,
         Action::Failover(args) => failover::run(operator, args).await,
     })

@@ -121,7 +121,7 @@ impl Survey {
         }
     }
 
-    async fn call(&self, member: MemberId, request: &Request) -> Result<Response, PeerError> {
+    pub async fn call(&self, member: MemberId, request: &Request) -> Result<Response, PeerError> {
         let (seed, cluster) = (Seed::from(&self.topology.members[&member]), Some(self.topology.cluster));
         let (mut connection, _) = Connection::open(&seed, Hello::Visitor { cluster }).await?;
         timeout(PATIENCE, connection.call(request)).await?

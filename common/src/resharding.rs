@@ -122,6 +122,13 @@ impl Topology {
             && self.shard_of(member).is_none_or(|(_, shard)| is_surplus(shard))
     }
 
+    /// The slots whose keys a shard keeps: its own, and those that are on their way to it.
+    pub fn kept_slots(&self, shard: ShardId) -> SlotSet {
+        let mut kept = self.ring.slot_set(shard);
+        kept.extend(self.resharding.moves_to(shard).flat_map(|incoming| incoming.slots.iter()));
+        kept
+    }
+
     /// Whether slots may move to a shard. Data waits for a replica that is on its way, so as not to be less safe.
     pub fn can_receive(&self, shard: ShardId) -> bool {
         let is_up = |member: &MemberId| self.members[member].reachable;

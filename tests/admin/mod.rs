@@ -11,26 +11,26 @@ use crate::failover::site::Site;
 use crate::support::{Process, levee, wait_until};
 
 /// `levee WORDS`, aimed at the site.
-fn command(site: &Site, words: &str) -> Command {
+pub fn command(site: &Site, words: &str) -> Command {
     let mut command = levee(words.split(' '));
     command.arg("--cluster").arg(&site.path);
     command
 }
 
 #[track_caller]
-fn succeeds(site: &Site, words: &str, expected: &str) {
+pub fn succeeds(site: &Site, words: &str, expected: &str) {
     let output = Process::success(&mut command(site, words));
     assert!(output.contains(expected), "{output}");
 }
 
 #[track_caller]
-fn fails(site: &Site, words: &str, expected: &str) {
+pub fn fails(site: &Site, words: &str, expected: &str) {
     let output = Process::failure(&mut command(site, words));
     assert!(output.contains(expected), "{output}");
 }
 
 #[track_caller]
-fn json(site: &Site, words: &str) -> Value {
+pub fn json(site: &Site, words: &str) -> Value {
     serde_json::from_str(&Process::success(command(site, words).arg("--json"))).unwrap()
 }
 

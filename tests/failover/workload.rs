@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use levee_common::slot::Slot;
 use redis::{Connection, RedisError};
 
 use super::history::{Operation, Request, is_linearizable};
@@ -45,15 +46,19 @@ struct Client {
 
 impl Workload {
     pub fn start(site: &Site) -> Self {
+        Self::on_tags(site, (0..site.file.shards.len()).map(|shard| site.tag(shard)))
+    }
+
+    /// Each hash tag then counts as a shard.
+    pub fn on_tags(site: &Site, tags: impl IntoIterator<Item = String>) -> Self {
         let addresses = Vec::from_iter((0..site.file.members.len()).map(|node| site.address(node)));
-        let load = |shard| {
-            Arc::new(ShardLoad { tag: site.tag(shard), addresses: addresses.clone(), ..Default::default() })
-        };
-        let mut workload =
-            Self { shards: (0..site.file.shards.len()).map(load).collect(), clients: Vec::new() };
+        let load = |tag| Arc::new(ShardLoad { tag, addresses: addresses.clone(), ..Default::default() });
+        let mut workload = Self { shards: tags.into_iter().map(load).collect(), clients: Vec::new() };
         for shard in 0..workload.shards.len() {
+            let slot = Slot::of_key(workload.shards[shard].tag.as_bytes());
+            let master = site.address(site.node_of(site.topology().master_of(slot).0));
             for patience in [DEADLINE, DEADLINE, HASTE, HASTE] {
-                workload.spawn(shard, site.address(site.master(shard)), patience);
+                workload.spawn(shard, master.clone(), patience);
             }
         }
         workload.wait_for_progress();
@@ -160,8 +165,9 @@ impl Client {
                 .query::<Option<String>>(&mut connection)
                 .map(|reply| reply.map(|text| text.parse().unwrap_or(1)));
             let outcome = reply.as_ref().ok().map(|&reply| (Instant::now(), reply));
-            let was_refused =
-                |error: &RedisError| matches!(error.code(), Some("MOVED" | "CLUSTERDOWN" | "LOADING"));
+            let was_refused = |error: &RedisError| {
+                matches!(error.code(), Some("MOVED" | "CLUSTERDOWN" | "LOADING" | "TRYAGAIN"))
+            };
             if !reply.as_ref().is_err_and(|error| request == Request::Get || was_refused(error)) {
                 self.load.histories.lock().unwrap().entry(key.into()).or_default().push(Operation {
                     request,

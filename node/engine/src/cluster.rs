@@ -3,34 +3,19 @@
 use std::sync::Arc;
 
 use levee_common::command::{CommandError, Placement};
-use levee_common::slot::{SLOT_COUNT, Slot};
+use levee_common::slot::Slot;
+use levee_common::slot_set::SlotSet;
 use levee_common::topology::{MemberId, Shard, Topology};
 
 /// A member's view of its cluster. It serves nothing until Raft has given it a topology.
 #[derive(Debug)]
 pub(crate) struct Cluster {
     pub view: Option<(MemberId, Arc<Topology>)>,
-    served: Slots,
+    served: SlotSet,
     /// Of the served slots.
     pub digest: u64,
     /// Those of which it is an in-sync replica.
-    mirrored: Slots,
-}
-
-#[derive(Debug)]
-struct Slots([u64; SLOT_COUNT / 64]);
-
-impl Slots {
-    fn of(slots: impl IntoIterator<Item = Slot>) -> Self {
-        let mut bits = [0; SLOT_COUNT / 64];
-        slots.into_iter().for_each(|slot| bits[slot.index() / 64] |= 1 << (slot.index() % 64));
-        Self(bits)
-    }
-
-    #[inline]
-    fn contains(&self, slot: Slot) -> bool {
-        self.0[slot.index() / 64] >> (slot.index() % 64) & 1 == 1
-    }
+    mirrored: SlotSet,
 }
 
 /// The slot that a request works in, unless it has no keys.
@@ -46,13 +31,13 @@ pub(crate) fn slot_of(placement: Placement, database: usize) -> Result<Option<Sl
 
 impl Cluster {
     pub fn unformed() -> Self {
-        Self { view: None, digest: 0, served: Slots::of([]), mirrored: Slots::of([]) }
+        Self { view: None, digest: 0, served: SlotSet::default(), mirrored: SlotSet::default() }
     }
 
     pub fn new(me: MemberId, topology: Arc<Topology>) -> Self {
         let slots_if = |has_part: &dyn Fn(&Shard) -> bool| {
             let own = topology.shard_of(me).filter(|(_, shard)| has_part(shard));
-            Slots::of(own.into_iter().flat_map(|(id, _)| topology.ring.slots_of(id)))
+            own.map(|(id, _)| topology.ring.slot_set(id)).unwrap_or_default()
         };
         let (served, mirrored) =
             (slots_if(&|shard| shard.master == me), slots_if(&|shard| shard.in_sync.contains(&me)));
@@ -70,8 +55,13 @@ impl Cluster {
         self.mirrored.contains(slot)
     }
 
-    pub fn has_same_slots(&self, other: &Self) -> bool {
-        self.served.0 == other.served.0
+    pub fn serves_more_than(&self, other: &Self) -> bool {
+        !self.served.without(&other.served).is_empty()
+    }
+
+    /// A replica may see slots go from the log before it hears of their new owner.
+    pub fn stop_mirroring(&mut self, slots: &SlotSet) {
+        self.mirrored = self.mirrored.without(slots);
     }
 
     /// The master that this member is a replica of.

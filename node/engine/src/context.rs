@@ -177,6 +177,10 @@ impl Context<'_> {
     /// Runs an admitted command. One that fails leaves only its error in `reply`.
     #[inline]
     pub fn execute(&mut self, call: Call<'_>, slot: Slot, reply: &mut Reply) {
+        if self.engine.gate.is_exporting {
+            let database = self.client().database;
+            self.engine.store.ready_export_for(database, call);
+        }
         self.run_handler(call, slot, reply);
         if self.client().mode.contains(Mode::TRACKING) {
             self.engine.track_reads(self.client, call);

@@ -232,7 +232,7 @@ impl Engine {
             .maintain_memory()
             .max(self.store.maintain())
             .max(self.trim_tracked_keys())
-            .max(self.purge_some());
+            .max(self.drop_strays());
         self.announce_changes(|| None);
         self.serve_changes(host);
         backlog

@@ -16,6 +16,7 @@ mod host;
 pub mod log;
 mod lua;
 mod memory_limit;
+pub mod migration;
 mod observers;
 pub mod persistence;
 mod pubsub;

@@ -32,6 +32,9 @@ impl Engine {
     }
 
     fn announce(&mut self, database: usize, key: &[u8], event: Event, author: Option<ClientId>) {
+        if self.gate.is_replaying() && self.store.is_foreign(database, key) {
+            return;
+        }
         if self.pubsub.notified.intersects(event.0) {
             self.notify(database, key, event);
         }

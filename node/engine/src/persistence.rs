@@ -29,6 +29,8 @@ pub struct Persistence {
     pub log_is_failing: bool,
     pub base_bytes: u64,
     pub log_bytes: u64,
+    /// Those of the log that are keys from another shard, which a rewrite would make no shorter.
+    pub arrived_bytes: u64,
     pub(crate) errands: VecDeque<(Asker, Errand)>,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use levee_common::command::{Command, CommandError, Flags, Group, Placement, TransactionCommand};
-use levee_common::slot::Slot;
+use levee_common::slot_set::SlotSet;
 use levee_common::topology::{MemberId, Topology};
 
 use crate::client::gate;
@@ -11,8 +11,7 @@ use crate::cluster::{Cluster, slot_of};
 use crate::commit::{Record, steps};
 use crate::context::Call;
 use crate::log::{Epoch, LogOffset, LogPosition, Settlement};
-use crate::store::Position;
-use crate::{Backlog, ClientId, Engine, Host, UnixMillis};
+use crate::{ClientId, Engine, Host, UnixMillis};
 
 /// What becomes of commands that read or write data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,8 +35,8 @@ pub struct Replication {
     pub partial_syncs: u64,
     /// `CLUSTER FAILOVER` was called, and whether with `FORCE`.
     pub bid: Option<bool>,
-    /// How far the search for keys of other shards has got.
-    purge: Option<Position>,
+    /// The slots in which a master has yet to look for keys that it should not have.
+    pub(crate) strays: Option<SlotSet>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,16 +60,13 @@ pub enum Uplink {
 impl Engine {
     pub fn set_topology(&mut self, me: MemberId, topology: Arc<Topology>) {
         self.meet_members(me, &topology);
+        let own = topology.shard_of(me).map(|(id, _)| id);
+        let foreign = own.map(|id| topology.ring.slot_set(id)).unwrap_or_default().complement();
+        self.store.set_foreign(&foreign);
+        self.replication.strays = own.map(|id| topology.kept_slots(id).complement());
         let new = Cluster::new(me, topology);
-        let old = self.cluster.take().expect("only a member has a topology");
-        if !old.has_same_slots(&new) {
-            self.replication.purge = Some(Position::default());
-            if Slot::all().any(|slot| old.serves(slot) && !new.serves(slot)) {
-                self.unsubscribe_from_slots(|slot| !new.serves(slot));
-                self.forget_loads(|load| !new.serves(load.slot));
-                // Changes to the keys that have left would go unreported.
-                self.invalidate_all();
-            }
+        if self.cluster.take().expect("only a member has a topology").serves_more_than(&new) {
+            self.part_with(|slot| !new.serves(slot));
         }
         self.cluster = Some(new);
         self.redirect_waiters();
@@ -151,18 +147,6 @@ impl Engine {
     #[inline]
     pub fn note_acknowledgements(&mut self, host: &mut dyn Host) {
         self.retry_keyless_waits(host);
-    }
-
-    /// Removes some keys of slots that this master does not serve. They would be stale if it ever did again.
-    pub(crate) fn purge_some(&mut self) -> Backlog {
-        let (Some(cluster), Some(from)) = (&self.cluster, self.replication.purge) else {
-            return Backlog::None;
-        };
-        if !self.store.removes_expired {
-            return Backlog::None;
-        }
-        self.replication.purge = self.store.purge_some(from, |slot| cluster.serves(slot));
-        Backlog::Heavy
     }
 
     /// Why a node on standby will not run a request, unless that is only because it writes.

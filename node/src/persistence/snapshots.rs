@@ -70,9 +70,11 @@ impl Storage {
         let has_rested =
             |series: &Series| series.last_failed_at.is_none_or(|at| now.seconds_since(at) >= RETRY_SECONDS);
         let size = state.base_bytes + state.log_bytes;
+        let arrived = state.arrived_bytes.min(state.log_bytes);
         let has_grown = config.rewrite_growth > 0
             && size >= config.rewrite_min_bytes as u64
-            && state.log_bytes > state.base_bytes.saturating_mul(config.rewrite_growth) / 100;
+            && state.log_bytes - arrived
+                > (state.base_bytes + arrived).saturating_mul(config.rewrite_growth) / 100;
         let lacks_base = self.log.as_ref().is_none_or(|log| !log.is_anchored);
         let (age, changes) = (
             Duration::from_secs(now.seconds_since(state.saves.last_completed_at)),
@@ -146,6 +148,7 @@ impl Storage {
                 }
             }
             self.log_bytes_superseded = engine.persistence.log_bytes;
+            engine.persistence.arrived_bytes = 0;
         }
         job.changes = engine.store.changes.stats.changes;
         engine.begin_snapshot();

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use levee_common::command::PersistenceError;
 use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Errand, Shutdown};
-use levee_engine::{Engine, Host, UnixMillis};
+use levee_engine::{Backlog, Engine, Host, UnixMillis};
 
 use super::departure::Departure;
 use super::links::Links;
+use super::migration::Migration;
 use super::pacer::Pacer;
 use super::replication::Replication;
 use super::sockets::Sockets;
@@ -27,6 +28,7 @@ pub struct EventLoop {
     storage: Storage,
     /// A member's.
     replication: Option<Replication>,
+    migration: Migration,
     links: Links,
     pacer: Pacer,
     messages: Receiver<Message>,
@@ -41,6 +43,7 @@ impl EventLoop {
         sockets: Sockets,
         storage: Storage,
         replication: Option<Replication>,
+        migration: Migration,
         messages: Receiver<Message>,
     ) -> Self {
         let (links, next_message, departure) = Default::default();
@@ -49,6 +52,7 @@ impl EventLoop {
             sockets,
             storage,
             replication,
+            migration,
             links,
             pacer: Pacer::new(),
             messages,
@@ -97,6 +101,8 @@ impl EventLoop {
                 return Duration::ZERO;
             }
             Some(replication) if replication.has_work(engine, &self.sockets) => return Duration::ZERO,
+            _ if self.migration.is_active() && self.migration.has_work(engine) => return Duration::ZERO,
+            _ if self.migration.is_active() => POLL_INTERVAL,
             Some(replication) if replication.is_taking_image() || self.departure.is_some() => POLL_INTERVAL,
             _ => Duration::MAX,
         };
@@ -105,7 +111,10 @@ impl EventLoop {
 
     fn turn(&mut self) -> Result<ControlFlow<()>, NodeError> {
         self.read_mail()?;
-        let is_idle = !self.sockets.has_work();
+        let (is_idle, is_migrating) = (!self.sockets.has_work(), self.migration.is_active());
+        if is_migrating {
+            self.migration.note(self.sockets.stir);
+        }
         if let Some(replication) = &mut self.replication
             && replication.receive(&mut self.engine, &mut self.sockets, &mut self.storage)?
         {
@@ -125,11 +134,21 @@ impl EventLoop {
         }
         self.settle();
 
-        let Self { engine, sockets, storage, replication, .. } = self;
+        let Self { engine, sockets, storage, replication, migration, .. } = self;
+        if let Some(replication) = replication.as_ref().filter(|_| is_migrating) {
+            migration.set_copied(replication.copied(engine));
+            if migration.can_step(engine) {
+                self.pacer.urge();
+            }
+        }
         self.pacer.work_if_due(is_idle, || {
+            let moves = if is_migrating { migration.step(engine, sockets) } else { Backlog::None };
             let image = replication.as_mut().and_then(|replication| replication.step(engine));
-            image.unwrap_or_else(|| storage.step(engine)).max(engine.maintain(sockets))
+            image.unwrap_or_else(|| storage.step(engine)).max(engine.maintain(sockets)).max(moves)
         });
+        if is_migrating {
+            migration.exchange(engine);
+        }
         self.links.exchange(engine);
         self.run_errands();
         self.sockets.attend(&mut self.engine);
@@ -141,7 +160,7 @@ impl EventLoop {
     }
 
     fn read_mail(&mut self) -> Result<(), NodeError> {
-        let Self { engine, sockets, storage, replication: Some(replication), .. } = self else {
+        let Self { engine, sockets, storage, replication: Some(replication), migration, .. } = self else {
             return Ok(());
         };
         while let Some(message) = self.next_message.take().or_else(|| self.messages.try_recv().ok()) {
@@ -151,7 +170,8 @@ impl EventLoop {
                     break;
                 }
                 Message::Instructions(instructions) => {
-                    replication.obey(instructions, engine, sockets, storage)?
+                    replication.obey(instructions, engine, sockets, storage)?;
+                    migration.assign(replication.led(), engine);
                 }
                 Message::Uplink(epoch, socket, control) => {
                     replication.add_uplink(epoch, socket, control, engine, sockets)
@@ -160,7 +180,12 @@ impl EventLoop {
                     replication.add_downlink(epoch, member, socket, engine, sockets)
                 }
                 Message::PubSub(event) => self.links.note(event, engine),
-                Message::Renewed | Message::Export(..) | Message::Import(..) => {}
+                Message::Export(id, socket) => {
+                    storage.flush(engine);
+                    migration.add_export(id, socket, engine, sockets);
+                }
+                Message::Import(id, socket) => migration.add_import(id, socket, sockets),
+                Message::Renewed => {}
             }
         }
         Ok(())

@@ -11,6 +11,7 @@ mod host;
 mod links;
 mod listener;
 mod mailbox;
+mod migration;
 mod outbound;
 mod pacer;
 mod replication;
@@ -32,6 +33,7 @@ pub use self::host::SetLogLevel;
 use self::host::Surroundings;
 pub use self::listener::ListenError;
 pub use self::mailbox::Mailbox;
+use self::migration::Migration;
 use self::replication::Replication;
 use self::sockets::Sockets;
 use crate::NodeError;
@@ -79,8 +81,11 @@ impl Server {
         let storage = Storage::new(self.folder.0, self.folder.1, self.surroundings.mailbox.waker())?;
         let sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
         let mut engine = Engine::new(self.config);
+        let migration =
+            Migration::new(coupling.as_ref().map(|it| it.gauges.clone()).unwrap_or_default(), &mut engine);
         let replication = coupling.map(|coupling| Replication::new(coupling, &mut engine));
         // The process is about to end, and freeing the keyspace key by key would only delay that.
-        Box::leak(Box::new(EventLoop::new(engine, sockets, storage, replication, self.messages))).run()
+        Box::leak(Box::new(EventLoop::new(engine, sockets, storage, replication, migration, self.messages)))
+            .run()
     }
 }

@@ -27,6 +27,13 @@ impl Pacer {
         self.due = Instant::now();
     }
 
+    /// Makes work urgent that has just come up, unless other work is so already and is resting.
+    pub fn urge(&mut self) {
+        if !std::mem::replace(&mut self.is_urgent, true) {
+            self.hurry();
+        }
+    }
+
     /// Repeats `step` for one slice, if a slice is due.
     pub fn work_if_due(&mut self, is_idle: bool, mut step: impl FnMut() -> Backlog) {
         let start = Instant::now();

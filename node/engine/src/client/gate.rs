@@ -28,6 +28,8 @@ pub struct Gate {
     /// The answer to every write, which follows from those two.
     pub write_refusal: Option<CommandError>,
     pub is_walking: bool,
+    /// Slots are being sent to another shard, and that needs to see commands before they run.
+    pub is_exporting: bool,
     /// Writes wait, because what they leave behind is not being taken away fast enough.
     pub is_congested: bool,
     /// The same, on account of a replica.
@@ -106,7 +108,7 @@ impl Engine {
             mem::replace(&mut self.store.removes_expired, !gate.forbids_writes() && !is_standby);
         gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
         gate.is_closed |= gate.is_congested || gate.is_outrunning;
-        gate.is_closed |= !self.holds.is_idle();
+        gate.is_closed |= !self.holds.is_idle() || gate.is_exporting;
         self.store.reconsider_eviction();
         if self.store.removes_expired != could_evict {
             self.reset_memory_limit();
@@ -150,7 +152,9 @@ impl Engine {
     /// Suspends a client if its next command has to wait. Returns whether it does.
     pub(crate) fn hold_if_needed(&mut self, id: ClientId, call: Call<'_>) -> bool {
         let is_held = (self.gate.holds(&self.clients[id], call.spec) && !self.passes_as_reader(id, call))
-            || (self.gate.is_walking && self.gate.busy.is_none() && self.disturbs_walk(id, call));
+            || ((self.gate.is_walking || self.gate.is_exporting)
+                && self.gate.busy.is_none()
+                && self.disturbs_walk(id, call));
         if is_held {
             self.clients[id].mode.insert(Mode::PAUSED);
             self.gate.held.push(self.clients[id].serial);
@@ -170,14 +174,15 @@ impl Engine {
         passes
     }
 
-    /// Whether a command would alter a big value that the walk still needs, which would mean copying it.
+    /// Whether a command would alter a big value that a walk still needs, which would mean copying it.
     fn disturbs_walk(&mut self, id: ClientId, call: Call<'_>) -> bool {
         if let Command::Txn(step) = call.spec.command {
             return self.step_disturbs_walk(step, call.request);
         }
         let (client, mut disturbs) = (&self.clients[id], false);
         let mut check = |call: Call<'_>| {
-            disturbs |= self.store.is_needed_by_walk(client.database, call.spec, call.request)
+            disturbs |= self.gate.is_exporting && self.store.ready_export_for(client.database, call);
+            disturbs |= self.store.is_needed_by_walk(client.database, call.spec, call.request);
         };
         match client.mode.contains(Mode::QUEUING) {
             false => check(call),

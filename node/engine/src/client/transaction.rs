@@ -117,6 +117,15 @@ impl Engine {
         self.choose_events();
     }
 
+    /// Calls off the transactions that watch a key whose changes will no longer be seen here.
+    pub(crate) fn spoil_watches(&mut self, is_lost: impl Fn(Slot) -> bool) {
+        for &client in self.watchers.0.notes().flatten() {
+            let transaction = &mut self.clients[client].transaction;
+            transaction.watched_key_changed = transaction.watched_key_changed
+                || transaction.watches.iter().any(|watch| is_lost(watch.slot));
+        }
+    }
+
     /// Expiry is judged here rather than by its event, which may come at any time after the deadline.
     pub(crate) fn watches_hold(&self, client: ClientId) -> bool {
         let transaction = &self.clients[client].transaction;

@@ -18,6 +18,7 @@ pub(crate) use self::replay::StoppedClock;
 pub use self::replay::{ReplayError, Replayer};
 pub use self::settlement::Dependency;
 pub(crate) use self::settlement::Settlement;
+use crate::migration::Export;
 
 #[derive(Debug)]
 pub struct EffectLog {
@@ -33,6 +34,8 @@ pub struct EffectLog {
     /// Where each epoch that is still kept begins. Never empty.
     epochs: Vec<LogPosition>,
     pub backlog: Backlog,
+    /// The slots that are moving to another shard. It is shown each effect, so the log stays enabled.
+    pub(crate) export: Option<Box<Export>>,
 }
 
 impl Default for EffectLog {
@@ -46,6 +49,7 @@ impl Default for EffectLog {
             database: 0,
             epochs: vec![LogPosition::default()],
             backlog,
+            export: None,
         }
     }
 }
@@ -67,6 +71,13 @@ impl EffectLog {
             encode_request(bytes, &["SELECT", itoa::Buffer::new().format(database)]);
         }
         encode_request(bytes, command);
+        if let Some(export) = &mut self.export {
+            export.note(database, command);
+        }
+    }
+
+    pub fn is_exporting(&self) -> bool {
+        self.export.is_some()
     }
 
     /// The end of all that has been logged.

@@ -4,10 +4,13 @@
 //! payload length: u64 | payload's CRC-32C: u32 | header's CRC-32C: u32 | payload: RESP requests
 //! ```
 //!
-//! A payload of `#` and a u64 holds no requests, and marks the start of that epoch.
+//! A payload of `#` and a u64 holds no requests, and marks the start of that epoch. Other first bytes are a [`Kind`].
 //!
 //! Numbers are little-endian. The header's checksum also covers the record's offset, so a record is valid
 //! in its own place alone, and never as part of a value that happens to hold a log.
+
+use levee_common::slot::Slot;
+use levee_common::slot_set::SlotSet;
 
 use super::{Epoch, LogOffset};
 
@@ -17,6 +20,29 @@ pub const HEADER_LEN: usize = 16;
 pub struct Header {
     pub payload_len: u64,
     payload_checksum: u32,
+}
+
+/// The records that moving slots leaves in a log, besides requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Kind {
+    /// Keys that have arrived, as a small RDB snapshot.
+    Keys = b'K',
+    /// The same, of streams whose groups are to be added to those of their namesakes.
+    Groups = b'G',
+    /// The first and last slots of runs, as u16s. All their keys go.
+    Dropped = b'D',
+}
+
+impl Kind {
+    /// With the rest of the payload.
+    pub fn of(payload: &[u8]) -> Option<(Self, &[u8])> {
+        let (first, rest) = payload.split_first()?;
+        [Self::Keys, Self::Groups, Self::Dropped]
+            .into_iter()
+            .find(|kind| *kind as u8 == *first)
+            .zip(Some(rest))
+    }
 }
 
 #[inline]
@@ -59,6 +85,18 @@ pub fn seal(record: &mut [u8], offset: LogOffset) {
 
 pub(super) fn epoch_mark(epoch: Epoch) -> Vec<u8> {
     [&b"#"[..], &epoch.0.to_le_bytes()].concat()
+}
+
+pub(crate) fn dropping(slots: &SlotSet) -> Vec<u8> {
+    let ends = slots.runs().into_iter().flat_map(<[Slot; 2]>::from);
+    [Kind::Dropped as u8].into_iter().chain(ends.flat_map(|slot| u16::from(slot).to_le_bytes())).collect()
+}
+
+pub(crate) fn dropped_slots(runs: &[u8]) -> Option<SlotSet> {
+    let slot = |bytes| Slot::try_from(u16::from_le_bytes(bytes)).ok();
+    let (runs, []) = runs.as_chunks() else { return None };
+    let runs = runs.iter().map(|&[a, b, c, d]| slot([a, b]).zip(slot([c, d])));
+    runs.collect::<Option<Vec<_>>>().map(SlotSet::from)
 }
 
 pub fn marked_epoch(payload: &[u8]) -> Option<Epoch> {

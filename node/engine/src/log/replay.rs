@@ -8,7 +8,7 @@ use std::time::Duration;
 use levee_common::command;
 use levee_common::resp::{Frame, MAX_BULK_LEN, RequestParser};
 
-use super::record;
+use super::record::{self, Kind};
 use crate::client::gate::Gate;
 use crate::{ClientId, Engine, Host, Input, Pause, UnixMillis};
 
@@ -21,6 +21,8 @@ pub enum ReplayError {
     Refused(String),
     #[error("a record ends in the middle of a command")]
     Unfinished,
+    #[error("keys that have moved are refused: {0}")]
+    Moved(String),
 }
 
 /// A client that no list shows and nothing holds back.
@@ -56,6 +58,10 @@ impl Replayer {
     ) -> Result<(), ReplayError> {
         if record::marked_epoch(payload).is_some() {
             return Ok(());
+        }
+        if let Some((kind, contents)) = Kind::of(payload) {
+            engine.store.set_time(now);
+            return engine.replay_move(kind, contents).map_err(|error| ReplayError::Moved(error.to_string()));
         }
         engine.clients[self.0].database = 0;
         let consumed = self.apply(engine, payload, now)?;

@@ -22,6 +22,7 @@ use self::libraries::Libraries;
 pub use self::libraries::{Loading, Merge};
 pub use self::run::Overrun;
 use self::run::{Run, Sandbox};
+pub(crate) use self::script_log::verb as script_verb;
 use self::scripts::Scripts;
 pub use self::scripts::{Digest, Retention};
 use self::stdlib::Rand48;

@@ -62,7 +62,7 @@ impl Engine {
     }
 }
 
-fn verb(retention: Retention) -> &'static [u8] {
+pub(crate) fn verb(retention: Retention) -> &'static [u8] {
     match retention {
         Retention::UntilFlushed => b"LOAD",
         Retention::WhileRecent => b"CACHE",

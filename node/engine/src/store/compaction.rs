@@ -107,7 +107,7 @@ impl Pass {
                 Target::Slots if !has_few_keys => database.compact_slots(from),
                 Target::Slots => {
                     database.compact_slots(from);
-                    database.scan(from, usize::MAX, |entry| {
+                    database.scan_stored(from, usize::MAX, |entry| {
                         cost += 1;
                         note_object(&mut self.objects, entry);
                     })

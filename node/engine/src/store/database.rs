@@ -1,11 +1,13 @@
 //! One numbered database: a table, or in a cluster's database 0 a table for each slot.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use levee_common::slot::{SLOT_COUNT, Slot};
+use levee_common::slot_set::SlotSet;
 
 use super::Entry;
-use super::deadlines::{Deadlines, ZONES};
+use super::deadlines::{Deadlines, Departed, ZONES};
 use crate::UnixMillis;
 use crate::structures::reclaim;
 use crate::structures::table::{Cursor, Hash, Hasher, Place, Table};
@@ -29,8 +31,34 @@ impl Position {
         Self(((table as u64) << Cursor::BITS) + cursor.0)
     }
 
+    pub(super) fn next_table(self) -> Self {
+        Self::new(self.table_and_cursor().0 + 1, Cursor::START)
+    }
+
     fn table_and_cursor(self) -> (usize, Cursor) {
         ((self.0 >> Cursor::BITS) as usize, Cursor(self.0 % Cursor::END.0))
+    }
+}
+
+/// Where one table's keys come in their database's order.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyOrder {
+    table: usize,
+    hasher: Hasher,
+}
+
+impl KeyOrder {
+    pub fn start(self) -> Position {
+        Position::new(self.table, Cursor::START)
+    }
+
+    pub fn end(self) -> Position {
+        Position::new(self.table, Cursor::END)
+    }
+
+    #[inline]
+    pub fn position_of(self, key: &[u8]) -> Position {
+        Position::new(self.table, self.hasher.hash(key).cursor())
     }
 }
 
@@ -41,6 +69,11 @@ pub struct Database {
     hasher: Hasher,
     len: usize,
     pub(super) deadlines: Deadlines,
+    /// The tables whose keys are another shard's, if any are.
+    hidden: Option<Box<SlotSet>>,
+    pub(super) flushes: u64,
+    /// Of the database that this one was split off, which still counts its deadlines.
+    origin: Option<Rc<Departed>>,
 }
 
 impl Database {
@@ -52,6 +85,9 @@ impl Database {
             hasher: Hasher::random(),
             len: 0,
             deadlines: Deadlines::default(),
+            hidden: None,
+            flushes: 0,
+            origin: None,
         }
     }
 
@@ -62,6 +98,47 @@ impl Database {
 
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Leaves out the keys of other shards.
+    pub fn own_len(&self) -> usize {
+        self.len
+            - self.hidden.iter().flat_map(|hidden| hidden.iter()).map(|it| self.slot(it).len()).sum::<usize>()
+    }
+
+    /// Whether a slot's keys are another shard's.
+    #[inline]
+    pub fn hides(&self, slot: Slot) -> bool {
+        self.hides_table(slot.index() & (self.tables.len() - 1))
+    }
+
+    #[inline]
+    fn hides_table(&self, table: usize) -> bool {
+        self.hidden.as_ref().zip(Slot::new(table)).is_some_and(|(hidden, slot)| hidden.contains(slot))
+    }
+
+    pub(super) fn hides_position(&self, position: Position) -> bool {
+        self.hides_table(position.table_and_cursor().0)
+    }
+
+    /// Expiry has passed over the tables that come to light, so it is sent back to them.
+    pub(super) fn hide(&mut self, tables: SlotSet) {
+        let shown = self.hidden.take().filter(|_| self.deadlines.is_in_use()).map(|old| old.without(&tables));
+        for slot in shown.iter().flat_map(SlotSet::iter) {
+            let (order, bits) = (self.order(slot), self.zone_bits());
+            for zone in order.start().0 >> bits..=(order.end().0 - 1) >> bits {
+                self.deadlines.schedule(zone as usize, UnixMillis(i64::MIN));
+            }
+        }
+        self.hidden = (!tables.is_empty()).then(|| Box::new(tables));
+    }
+
+    pub fn order(&self, slot: Slot) -> KeyOrder {
+        KeyOrder { table: slot.index() & (self.tables.len() - 1), hasher: self.hasher }
+    }
+
+    fn own_tables(&self) -> impl Iterator<Item = (usize, &Table<Entry>)> {
+        self.tables.iter().enumerate().filter(|&(index, _)| !self.hides_table(index))
     }
 
     /// How many keys have a deadline.
@@ -79,7 +156,7 @@ impl Database {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.tables.iter().flat_map(Table::iter)
+        self.own_tables().flat_map(|(_, table)| table.iter())
     }
 
     #[inline(always)]
@@ -196,12 +273,6 @@ impl Database {
         Position((zone as u64) << self.zone_bits())..Position((zone as u64 + 1) << self.zone_bits())
     }
 
-    /// The slot at a position, and where it ends, where keys are filed by slot.
-    pub(super) fn slot_at(&self, position: Position) -> Option<(Slot, Position)> {
-        let (table, _) = position.table_and_cursor();
-        Some((Slot::new(table)?, Position::new(table + 1, Cursor::START)))
-    }
-
     /// Just past the last key.
     pub fn end(&self) -> Position {
         Position::new(self.tables.len(), Cursor::START)
@@ -209,6 +280,16 @@ impl Database {
 
     /// Visits up to about `limit` entries, expired ones too, and returns where to go on.
     pub fn scan<'a>(&'a self, from: Position, limit: usize, visit: impl FnMut(&'a Entry)) -> Position {
+        if self.hides_position(from) { from.next_table() } else { self.scan_stored(from, limit, visit) }
+    }
+
+    /// Like [`scan`](Self::scan), but also visits the keys of other shards.
+    pub(super) fn scan_stored<'a>(
+        &'a self,
+        from: Position,
+        limit: usize,
+        visit: impl FnMut(&'a Entry),
+    ) -> Position {
         let (table, cursor) = from.table_and_cursor();
         match self.group_lens.get(table / GROUP) {
             _ if from >= self.end() => self.end(),
@@ -267,7 +348,12 @@ impl Database {
 
     /// A random entry, which may have expired.
     pub(super) fn random(&self, random: &mut fastrand::Rng) -> Option<(Address, Place)> {
-        let (table, _) = self.table_at_rank(random.usize(..self.len.max(1)))?;
+        let (mut table, _) = self.table_at_rank(random.usize(..self.len.max(1)))?;
+        if self.hides_table(table) {
+            let mut rank = random.usize(..self.own_len().max(1));
+            let mut holds_rank = |len: usize| rank.checked_sub(len).map(|rest| rank = rest).is_none();
+            (table, _) = self.own_tables().find(|(_, table)| holds_rank(table.len()))?;
+        }
         let place = self.tables[table].random(random)?;
         Some((Address { table, hash: self.hasher.hash(self.tables[table].at(place).key()) }, place))
     }
@@ -285,11 +371,36 @@ impl Database {
 
     /// Leaves an empty database in its place, unless it is one.
     pub(super) fn take(&mut self) -> Option<Self> {
-        (!self.is_empty()).then(|| std::mem::replace(self, Self::new(self.is_by_slot())))
+        (!self.is_empty()).then(|| {
+            let empty =
+                Self { hidden: self.hidden.take(), flushes: self.flushes, ..Self::new(self.is_by_slot()) };
+            std::mem::replace(self, empty)
+        })
+    }
+
+    /// Takes out the tables of these slots. What is returned can only be walked and discarded.
+    pub(super) fn split_off(&mut self, slots: &SlotSet) -> Self {
+        let origin = (self.deadlines.count() > 0).then(|| self.deadlines.departed.clone());
+        let mut part = Self { origin, ..Self::new(self.is_by_slot()) };
+        for index in slots.iter().map(Slot::index) {
+            let len = self.tables[index].len();
+            (self.len, part.len) = (self.len - len, part.len + len);
+            self.group_lens[index / GROUP] -= len;
+            part.tables[index] = std::mem::take(&mut self.tables[index]);
+        }
+        part
     }
 
     /// Frees its keys in the background.
     pub(super) fn discard(self) {
-        reclaim::defer(self.tables.into_iter().filter(|table| !table.is_empty()));
+        let tables = self.tables.into_iter().filter(|table| !table.is_empty());
+        let Some(origin) = self.origin else { return reclaim::defer(tables) };
+        reclaim::defer(tables.flat_map(move |mut table| {
+            let (origin, mut from) = (origin.clone(), Cursor::START);
+            std::iter::from_fn(move || {
+                let count = |entry: Entry| entry.deadline().into_iter().for_each(|it| origin.add(it));
+                (from < Cursor::END).then(|| from = table.sweep(from..Cursor::END, |_| true, count))
+            })
+        }));
     }
 }

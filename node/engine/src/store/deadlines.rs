@@ -4,6 +4,9 @@
 //! is cut into zones, each of which remembers only its earliest deadline, and the expiry pass reads just the
 //! zones in which that has passed.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use crate::UnixMillis;
 
 pub const ZONES: usize = 4096;
@@ -12,6 +15,7 @@ pub const ZONES: usize = 4096;
 pub struct Deadlines {
     count: usize,
     sum: i128,
+    pub departed: Rc<Departed>,
     /// No later than any deadline in the zone. Empty while nothing is scheduled.
     earliest: Vec<UnixMillis>,
     /// Zones take turns, so that a busy one starves no other.
@@ -20,13 +24,25 @@ pub struct Deadlines {
     pub covers_fields: bool,
 }
 
+/// The count and sum of the deadlines in tables that were taken out whole, as far as they have been freed.
+#[derive(Debug, Default)]
+pub struct Departed(Cell<(usize, i128)>);
+
+impl Departed {
+    pub fn add(&self, deadline: UnixMillis) {
+        self.0.update(|(count, sum)| (count + 1, sum + i128::from(deadline.0)));
+    }
+}
+
 impl Deadlines {
     pub fn count(&self) -> usize {
-        self.count
+        self.count - self.departed.0.get().0
     }
 
     pub fn mean(&self) -> Option<UnixMillis> {
-        self.sum.checked_div(self.count as i128).map(|mean| UnixMillis(mean as i64))
+        (self.sum - self.departed.0.get().1)
+            .checked_div(self.count() as i128)
+            .map(|mean| UnixMillis(mean as i64))
     }
 
     /// Accounts for one key's change of deadline.
@@ -46,6 +62,10 @@ impl Deadlines {
             self.earliest = vec![UnixMillis::NEVER; ZONES];
         }
         self.earliest[zone] = self.earliest[zone].min(deadline);
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        !self.earliest.is_empty()
     }
 
     /// The next zone in which something may be due.

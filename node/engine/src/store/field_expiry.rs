@@ -68,9 +68,10 @@ impl Store {
         self.touch(address, place).hash(now).map(Some)
     }
 
-    /// Expiry leaves alone a hash that a snapshot is still reading.
+    /// Expiry leaves alone a hash that a snapshot or a move is still reading.
     fn may_tidy(&mut self, key: &[u8]) -> bool {
-        !self.is_walking() || !self.walk_needs(self.selected, self.slot, key)
+        !(self.is_walking() || self.changes.effects.is_exporting())
+            || !self.walk_needs(self.selected, self.slot, key)
     }
 
     pub(super) fn expire_some_fields(&mut self) -> Backlog {

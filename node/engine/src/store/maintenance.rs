@@ -99,10 +99,13 @@ impl Store {
                 }
                 false
             };
-            let next = self.databases[index].sweep(range.clone(), is_doomed, |entry| {
-                expired += 1;
-                self.changes.expired(index, entry);
-            });
+            let next = match self.databases[index].hides_position(range.start) {
+                true => range.start.next_table(),
+                false => self.databases[index].sweep(range.clone(), is_doomed, |entry| {
+                    expired += 1;
+                    self.changes.expired(index, entry);
+                }),
+            };
             self.databases[index].deadlines.schedule(zone, earliest);
             self.maintenance.sweep = (next < range.end).then_some((zone, next..range.end));
             cost += SEGMENT_COST;

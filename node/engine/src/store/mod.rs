@@ -12,11 +12,11 @@ mod deadlines;
 mod entry;
 mod eviction;
 mod field_expiry;
+mod foreign;
 mod held;
 mod lookahead;
 mod maintenance;
 mod open_key;
-mod purge;
 mod reuse;
 mod snapshot;
 #[cfg(test)]
@@ -28,7 +28,7 @@ pub use self::access::{Access, AccessHint};
 use self::access::{Meter, Scale};
 pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
-pub use self::database::{Database, Position};
+pub use self::database::{Database, KeyOrder, Position};
 pub use self::entry::{Entry, PackedMut, Value, ValueMut};
 use self::eviction::Eviction;
 pub(crate) use self::eviction::Warden;
@@ -345,6 +345,7 @@ impl Store {
 
     pub fn flush(&mut self, database: usize) {
         self.abandon_sweep();
+        self.databases[database].flushes += 1;
         if let Some(old) = self.databases[database].take() {
             self.changes.snapshots.inherit(database, old);
         }

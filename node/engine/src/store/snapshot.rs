@@ -115,6 +115,14 @@ impl Snapshots {
         }
     }
 
+    /// Takes the tables that have just been split off a database.
+    pub(super) fn inherit_part(&mut self, index: usize, part: Database) {
+        match &mut self.walk {
+            Some(walk) => walk.flushed.push((part, walk.progress[index])),
+            None => part.discard(),
+        }
+    }
+
     /// Takes a database that has just been replaced by an empty one.
     pub(super) fn inherit(&mut self, index: usize, old: Database) {
         let Some(walk) = &mut self.walk else { return old.discard() };

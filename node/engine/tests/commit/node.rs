@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::resp::{encode_request, split_words};
-use levee_common::ring::{Ring, ShardId};
-use levee_common::topology::{ClusterId, Member, MemberId, RaftRole, Shard, Topology};
+use levee_common::ring::ShardId;
+use levee_common::topology::Topology;
 use levee_engine::config::Config;
 use levee_engine::log::LogOffset;
 use levee_engine::restore::Restorer;
 use levee_engine::{Backlog, ClientId, ClientState, Endpoints, Engine, Host, Input};
+
+pub use crate::layout::{master_of, topology};
 
 pub const START: Duration = Duration::from_secs(1_800_000_000);
 
@@ -23,35 +25,6 @@ impl Host for Clock {
     }
 
     fn serve_others(&mut self, _: &mut Engine) {}
-}
-
-pub fn master_of(shard: ShardId) -> MemberId {
-    MemberId([shard.0 as u8; 20])
-}
-
-/// Each shard's master has the shard's number for a port.
-pub fn topology(shards: u16) -> Arc<Topology> {
-    let ids = Vec::from_iter((0..shards).map(ShardId));
-    let member = |id: ShardId| Member {
-        name: format!("node-{}", id.0),
-        host: "127.0.0.1".into(),
-        port: id.0,
-        peer_port: 0,
-        zone: None,
-        raft_role: RaftRole::Voter,
-        witness: false,
-        reachable: true,
-    };
-    let shard = |id: ShardId| Shard::new(format!("shard-{}", id.0), 1, master_of(id), [].into());
-    Arc::new(Topology {
-        cluster: ClusterId([1; 16]),
-        version: 1,
-        members: ids.iter().map(|&id| (master_of(id), member(id))).collect(),
-        shards: ids.iter().map(|&id| (id, shard(id))).collect(),
-        ring: Ring::new(&Vec::from_iter(ids.iter().map(|&id| (id, 1))), 16).unwrap(),
-        policy: Default::default(),
-        resharding: Default::default(),
-    })
 }
 
 pub struct Node {

@@ -4,6 +4,7 @@ use std::io::BufRead;
 use std::time::Duration;
 
 use levee_common::resp::{Value, encode_request};
+use levee_common::ring::ShardId;
 use levee_engine::config::Config;
 use levee_engine::rdb::payload::Payload;
 use levee_engine::rdb::{Checksum, DecodeError, Encoder};
@@ -11,6 +12,8 @@ use levee_engine::restore::{RestoreError, Restorer};
 use levee_engine::store::Entry;
 use levee_engine::value::Limits;
 use levee_engine::{ClientId, Endpoints, Engine, Host, Input};
+
+use crate::layout;
 
 pub const START: Duration = Duration::from_secs(1_800_000_000);
 pub const CLIENTS: usize = 4;
@@ -28,6 +31,8 @@ impl Host for Clock {
 pub struct Harness {
     pub engine: Engine,
     pub clock: Clock,
+    /// The database that its clients start in.
+    pub home: usize,
     /// Each with what it has sent that has not run yet.
     clients: [(ClientId, Vec<u8>); CLIENTS],
 }
@@ -38,10 +43,24 @@ fn endpoints() -> Endpoints {
 
 impl Harness {
     pub fn new() -> Self {
-        let mut engine = Engine::new(Config::default());
+        Self::with(Config::default())
+    }
+
+    /// The master of a cluster's only shard, with its clients in a database where they can mix any keys.
+    pub fn member() -> Self {
+        let mut harness =
+            Self { home: 1, ..Self::with(Config { cluster_enabled: true, ..Config::default() }) };
+        harness.engine.set_topology(layout::master_of(ShardId(0)), layout::topology(1));
+        (0..CLIENTS).for_each(|client| harness.send(client, &["SELECT", "1"]));
+        harness.run();
+        harness
+    }
+
+    fn with(config: Config) -> Self {
+        let mut engine = Engine::new(config);
         let clients =
             std::array::from_fn(|_| (engine.connect(endpoints(), START.into()).unwrap(), Vec::new()));
-        Self { engine, clock: Clock(START), clients }
+        Self { engine, clock: Clock(START), home: 0, clients }
     }
 
     pub fn loaded(snapshot: impl BufRead, limits: Limits) -> Result<Self, RestoreError> {
@@ -91,11 +110,12 @@ impl Harness {
     /// Asks on a connection of its own, as the others may be waiting. A key that needs no load gets a void token.
     pub fn fill_token(&mut self, key: &[u8]) -> Vec<u8> {
         let (client, mut request) = (self.engine.connect(endpoints(), START.into()).unwrap(), Vec::new());
+        encode_request(&mut request, &["SELECT", &self.home.to_string()]);
         encode_request(&mut request, &[b"CACHE.GET", key, b"LEASE", b"20"]);
         self.engine.run(&mut [Input::new(client, &request, usize::MAX)], &mut self.clock);
         let reply = std::mem::take(self.engine.output(client));
         self.engine.disconnect(client);
-        match Value::decode(&reply) {
+        match Value::decode(&reply["+OK\r\n".len()..]) {
             Ok(Some((Value::Array(items), _))) if let Value::Bulk(token) = items[2] => token.into(),
             _ => b"0".into(),
         }

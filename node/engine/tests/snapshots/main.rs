@@ -3,7 +3,10 @@
 mod contents;
 mod damage;
 mod encodings;
+mod export;
 mod harness;
+#[path = "../commit/layout.rs"]
+mod layout;
 mod round_trip;
 mod walk;
 mod workload;

@@ -10,14 +10,14 @@ use crate::contents::{ConsumerTimes, Contents};
 use crate::harness::{self, Harness};
 use crate::workload::{self, Workload};
 
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     let range = std::env::var("LEVEE_SEEDS").unwrap_or("0..12".into());
     let (start, end) = range.split_once("..").unwrap();
     start.parse().unwrap()..end.parse().unwrap()
 }
 
 /// The usual ones, or some so low that a few members take a value through all its forms.
-fn any_limits(random: &mut fastrand::Rng) -> Limits {
+pub fn any_limits(random: &mut fastrand::Rng) -> Limits {
     if random.bool() {
         return Limits::default();
     }
@@ -84,7 +84,7 @@ fn check(seed: u64) {
     assert_replay_matches(seed, &live, &copy, &log);
 }
 
-fn cut(live: &mut Harness, log: &mut Vec<Vec<u8>>) {
+pub fn cut(live: &mut Harness, log: &mut Vec<Vec<u8>>) {
     live.engine.store.changes.effects.cut(|record| log.push(record[record::HEADER_LEN..].to_vec()));
 }
 

@@ -29,7 +29,7 @@ pub fn has_form_of(command: &str) -> bool {
 
 /// A few of a stream's ids, and of those that are pending.
 fn live_ids(harness: &Harness, key: &str) -> Vec<StreamId> {
-    let entry = harness.engine.store.peek_in(0, Slot::default(), key.as_bytes());
+    let entry = harness.engine.store.peek_in(harness.home, Slot::default(), key.as_bytes());
     let Some(Ok(stream)) = entry.map(|entry| entry.stream()) else { return Vec::new() };
     let pending =
         stream.groups.iter().flat_map(|(_, group)| group.pending().iter().take(4).map(|&(id, _)| id));
@@ -87,13 +87,7 @@ impl Workload {
             _ => vec![self.form()],
         };
         for form in &forms {
-            let choices: Vec<_> = form.split(' ').map(|word| self.choose(word)).collect();
-            let words = choices.iter().flat_map(|choice| choice.split(',')).filter(|&word| word != "_");
-            let mut words: Vec<_> = words.map(|word| self.expand(word, harness)).collect();
-            if form.starts_with("CACHE.") {
-                words.insert(2, harness.fill_token(&words[1]));
-            }
-            harness.send(client, &words);
+            self.send(harness, client, form);
         }
         let is_alone = (0..CLIENTS).all(|other| other == client || !harness.is_waiting(other));
         let head = harness.engine.store.changes.effects.head();
@@ -112,6 +106,16 @@ impl Workload {
         if self.random.u8(..40) == 0 {
             harness.engine.maintain(&mut harness.clock);
         }
+    }
+
+    pub fn send(&mut self, harness: &mut Harness, client: usize, form: &str) {
+        let choices: Vec<_> = form.split(' ').map(|word| self.choose(word)).collect();
+        let words = choices.iter().flat_map(|choice| choice.split(',')).filter(|&word| word != "_");
+        let mut words: Vec<_> = words.map(|word| self.expand(word, harness)).collect();
+        if form.starts_with("CACHE.") {
+            words.insert(2, harness.fill_token(&words[1]));
+        }
+        harness.send(client, &words);
     }
 
     fn form(&mut self) -> &'static str {
@@ -152,7 +156,7 @@ impl Workload {
             }
             "ttl" => random.u32(1..200).to_string(),
             "soon" => (harness.clock.0.as_millis() - 20 + random.u128(..200)).to_string(),
-            "database" => random.choice([0, 0, 0, 1, 15]).unwrap().to_string(),
+            "database" => (random.choice([0, 0, 0, 1, 15]).unwrap() ^ harness.home).to_string(),
             "id" => match random.choice(live_ids(harness, &self.last_key)) {
                 Some(id) if random.u8(..4) > 0 => return id.text().to_vec(),
                 _ => format!("1-{}", random.u8(..10)),

@@ -22,6 +22,7 @@ const ANNOUNCEMENT_LIFE: Duration = Duration::from_millis(200);
 /// A move is given up if its link does not open in this time, or its target says nothing.
 const DIAL_LIMIT: Duration = Duration::from_secs(2);
 const SILENCE_LIMIT: Duration = Duration::from_secs(20);
+const COSTLY_SILENCE_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Link {
@@ -42,6 +43,8 @@ pub struct Progress {
     pub is_copied: bool,
     /// The bytes of the stream that the target has yet to take in.
     pub lag: usize,
+    /// Whether writers are waiting for the stream to get on.
+    pub is_costly: bool,
     pub taken: u64,
     pub confirmed_mark: u32,
     /// Whether the slots are held as asked, and nothing else can change them any more.
@@ -87,6 +90,7 @@ impl Courier {
         if progress.taken != self.heard.0 || (progress.lag == 0 && is_confirmed) {
             self.heard = (progress.taken, now);
         }
+        let patience = if progress.is_costly { COSTLY_SILENCE_LIMIT } else { SILENCE_LIMIT };
         let has_rested = self.handoffs == 0 || waited >= REST;
         let next = match (&self.phase, &progress.link) {
             (Committing | Aborting(_), _) => return None,
@@ -94,7 +98,7 @@ impl Courier {
             (_, Link::Broken) => Aborting(None),
             (_, Link::Awaited) if waited >= DIAL_LIMIT => Aborting(None),
             (_, Link::Awaited) => return None,
-            _ if now - self.heard.1 >= SILENCE_LIMIT => Aborting(None),
+            _ if now - self.heard.1 >= patience => Aborting(None),
             (Copying, _) if progress.is_copied => Syncing,
             (Syncing, _) if is_confirmed => Chasing,
             (Chasing, _) if has_rested && (progress.lag <= NEAR_BYTES || waited >= CHASE_LIMIT) => Announcing,
@@ -129,13 +133,13 @@ impl Courier {
         Some(Mark { number: self.last_mark, kind })
     }
 
-    pub fn id(&self) -> MoveId {
-        self.id
-    }
-
     /// Whether the slots' reads and writes must wait.
     pub fn holds(&self) -> bool {
         matches!(self.phase, Phase::Stilling | Phase::Confirming | Phase::Committing)
+    }
+
+    pub fn is_committing(&self) -> bool {
+        self.phase == Phase::Committing
     }
 
     pub fn has_given_up(&self) -> bool {

@@ -40,13 +40,6 @@ pub fn next_debt(topology: &Topology, source: ShardId) -> Option<(ShardId, SlotS
         .find(|(_, owed)| !owed.is_empty())
 }
 
-/// The slots whose keys a shard keeps: its own, and those that are on their way to it.
-pub fn kept_slots(topology: &Topology, shard: ShardId) -> SlotSet {
-    let mut kept = topology.ring.slot_set(shard);
-    kept.extend(topology.resharding.moves_to(shard).flat_map(|incoming| incoming.slots.iter()));
-    kept
-}
-
 /// What the Raft leader does for a plan: it ends it, and the moves whose masters cannot.
 pub(crate) fn chore(topology: &Topology) -> Option<Command> {
     let plan = topology.resharding.running()?;

@@ -47,6 +47,11 @@ pub fn own_log(reader: &mut LogReader, report: Report<'_>) -> Result<(), Storage
         if record::marked_epoch(payload).is_some() {
             continue;
         }
+        if let Some((kind, _)) = record::Kind::of(payload) {
+            let name = if kind == record::Kind::Dropped { "slots dropped" } else { "keys moved in" };
+            summary.count(name, payload.len() as u64, 0, None);
+            continue;
+        }
         let (mut words, mut database) = (Vec::new(), 0);
         while !payload.is_empty() {
             words.clear();

@@ -14,6 +14,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use levee_common::ring::ShardId;
 use levee_common::topology::{MemberId, Shard, Topology};
 use levee_engine::log::{Epoch, LogOffset, LogPosition};
 use levee_engine::replication::{Serving, Uplink};
@@ -24,6 +25,7 @@ use tokio::sync::oneshot;
 use self::applier::Applier;
 use self::intake::Intake;
 use self::master::Master;
+pub(super) use self::wire::{LinkError, Wire};
 use super::sockets::{Sockets, Stir};
 use crate::NodeError;
 use crate::coupling::{self, DataEnd, Instructions};
@@ -232,6 +234,17 @@ impl Replication {
         if safe > engine.settled() && holds_lease(sockets) { safe } else { engine.settled() }
     }
 
+    /// The shard that this member is the elected master of.
+    pub fn led(&self) -> Option<(ShardId, Arc<Topology>)> {
+        let (me, topology) = self.view.as_ref().filter(|_| self.master.is_some())?;
+        Some((topology.shard_of(*me)?.0, topology.clone()))
+    }
+
+    /// Up to where every in-sync copy has the log, even if replies do not wait for that.
+    pub fn copied(&self, engine: &Engine) -> LogOffset {
+        self.master.as_ref().map_or(LogOffset::default(), |master| master.feed.confirmed(engine.settled()))
+    }
+
     /// Shares the one snapshot walk with the storage, which gets it only while no image is wanted.
     #[inline]
     pub fn share_walk(&mut self, engine: &mut Engine, storage: &mut Storage) {
@@ -326,7 +339,7 @@ fn keep_log_for(shard: Option<&Shard>, engine: &mut Engine, storage: &Storage) {
     match is_replicated {
         true => effects.enable(),
         false => {
-            effects.enabled = storage.is_logging();
+            effects.enabled = storage.is_logging() || effects.is_exporting();
             effects.resume_at(effects.position());
         }
     }

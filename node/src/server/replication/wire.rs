@@ -31,6 +31,8 @@ pub enum LinkError {
     Stalled,
     #[error("the image could not be finished")]
     Abandoned,
+    #[error("the keys were flushed")]
+    Flushed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -69,5 +69,6 @@ fn slot(index: i64) -> Option<Slot> {
 /// A numbered database lies whole in one slot.
 fn keys_in(slot: Slot, store: &Store) -> Option<&Table<Entry>> {
     let database = store.selected();
-    (database == 0 || Slot::of_database(database as u32) == slot).then(|| store.database().slot(slot))
+    let is_there = database == 0 || Slot::of_database(database as u32) == slot;
+    (is_there && !store.database().hides(slot)).then(|| store.database().slot(slot))
 }

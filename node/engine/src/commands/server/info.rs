@@ -26,7 +26,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Modules", |_, _| {}),
     ("Commandstats", command_stats),
     ("Errorstats", error_stats),
-    ("Cluster", |cx, report| report.add("cluster_enabled", u8::from(cx.engine.cluster.is_some()))),
+    ("Cluster", cluster),
     ("Keyspace", keyspace),
 ];
 
@@ -254,12 +254,24 @@ fn error_stats(cx: &Context<'_>, report: &mut Report) {
     }
 }
 
+fn cluster(cx: &Context<'_>, report: &mut Report) {
+    report.add("cluster_enabled", u8::from(cx.engine.cluster.is_some()));
+    if cx.engine.cluster.is_some() {
+        let databases = cx.engine.store.databases().iter();
+        report.add(
+            "foreign_keys",
+            databases.map(|database| database.len() - database.own_len()).sum::<usize>(),
+        );
+    }
+}
+
 fn keyspace(cx: &Context<'_>, report: &mut Report) {
     let store = &cx.engine.store;
-    for (index, database) in store.databases().iter().enumerate().filter(|(_, database)| !database.is_empty())
+    for (index, database) in
+        store.databases().iter().enumerate().filter(|(_, database)| database.own_len() > 0)
     {
         let mean_life = database.mean_deadline().map_or(0, |deadline| deadline.0 - store.now().0).max(0);
-        let (keys, expires) = (database.len(), database.volatile_len());
+        let (keys, expires) = (database.own_len(), database.volatile_len().min(database.own_len()));
         report.add(
             format_args!("db{index}"),
             format_args!("keys={keys},expires={expires},avg_ttl={mean_life}"),

@@ -22,7 +22,7 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         ConfigGet => config::get(&cx.engine.config, args, reply)?,
         ConfigResetStat => config::reset_stats(cx.engine, reply),
         ConfigSet => config::set(cx, args, reply)?,
-        DbSize => reply.count(store.database().len()),
+        DbSize => reply.count(store.database().own_len()),
         FlushAll => databases::flush(0..store.databases().len(), cx.engine, args, reply)?,
         FlushDb => databases::flush(store.selected()..store.selected() + 1, cx.engine, args, reply)?,
         Info => info::info(cx, args, reply),

@@ -49,6 +49,14 @@ enum Stage {
 }
 
 impl Encoder {
+    pub fn after(bytes: Vec<u8>) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
     /// The bytes that have not been taken.
     pub fn len(&self) -> usize {
         self.bytes.len()

@@ -1,0 +1,161 @@
+//! A big value that is sent in pieces, and the writes that may go on meanwhile.
+//!
+//! The usual writes need not wait, as it can be told what each means for the part that the target has: it names
+//! the members that it changes, or works at one end. The deadline is sent last, so any change to that may go on too.
+
+use levee_common::command::{
+    BitmapCommand, Command, KeysCommand, ListCommand, SetCommand, SortedSetCommand, Spec, StreamCommand,
+    StringCommand,
+};
+use levee_common::number::parse_integer;
+
+use super::outbox::Records;
+use super::pieces::Sender;
+use super::stream_pieces::Place;
+use crate::rdb;
+use crate::store::{Entry, Store};
+use crate::value::Type;
+
+/// Copying a string of this length takes no longer than a piece of a collection does.
+const WHOLE_STRING_BYTES: usize = 512 << 10;
+
+pub struct Transit {
+    database: usize,
+    key: Box<[u8]>,
+    progress: Progress,
+}
+
+enum Progress {
+    /// How many of a string's bytes the target has.
+    Bytes(usize),
+    /// How many of a list's first elements.
+    Elements(usize),
+    /// A set, a sorted set or a hash: where its scan has got to, and the names that the last write used.
+    Members {
+        cursor: u64,
+        touched: Vec<Box<[u8]>>,
+    },
+    Stream(Place),
+}
+
+impl Transit {
+    /// `None` for a value that is sent whole.
+    pub fn of(database: usize, entry: &Entry) -> Option<Self> {
+        let progress = match entry.value_type() {
+            _ if !is_big(entry) => return None,
+            Type::String => Progress::Bytes(0),
+            Type::List => Progress::Elements(0),
+            Type::Set | Type::SortedSet | Type::Hash => Progress::Members { cursor: 0, touched: Vec::new() },
+            Type::Stream => Progress::Stream(Place::default()),
+            _ => return None,
+        };
+        Some(Self { database, key: entry.key().into(), progress })
+    }
+
+    pub fn database(&self) -> usize {
+        self.database
+    }
+
+    pub fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    /// Whether [`follow`](Self::follow) can deal with all the effects that a command may have.
+    pub fn can_follow(&self, spec: &Spec) -> bool {
+        use {KeysCommand::*, ListCommand::*, SetCommand::*, SortedSetCommand::*, StreamCommand::*};
+        match (&self.progress, spec.command) {
+            (_, Command::Keys(Expire | ExpireAt | PExpire | PExpireAt | Persist)) => true,
+            (Progress::Bytes(_), Command::Bitmap(BitmapCommand::SetBit)) => true,
+            (Progress::Bytes(_), Command::String(StringCommand::Append | StringCommand::SetRange)) => true,
+            (Progress::Elements(_), Command::List(command)) => matches!(
+                command,
+                LPush | LPushX | RPush | RPushX | LPop | RPop | BLPop | BRPop | LMPop | BLMPop
+            ),
+            (Progress::Members { .. }, Command::Hash(_) | Command::Set(SAdd | SRem | SPop)) => true,
+            (Progress::Members { .. }, Command::SortedSet(ZAdd | ZIncrBy | ZRem)) => true,
+            // Groups are sent after the entries.
+            (Progress::Stream(Place::Entries(_)), Command::Stream(command)) => {
+                !matches!(command, SetId | DelEx | AckDel)
+            }
+            _ => false,
+        }
+    }
+
+    /// Notes an effect that leaves the key there. Returns false if it cannot.
+    pub fn follow(&mut self, spec: &Spec, effect: &[&[u8]], out: &mut Records) -> bool {
+        if !self.can_follow(spec) {
+            return false;
+        }
+        match (&mut self.progress, spec.command) {
+            (_, Command::Keys(_)) => {}
+            // Any of the words may be a name, and sending the state of one that is not does no harm.
+            (Progress::Members { touched, .. }, _) => {
+                touched.extend(effect[2..].iter().map(|&word| word.into()))
+            }
+            (Progress::Elements(sent), Command::List(ListCommand::LPush | ListCommand::LPushX)) => {
+                *sent += effect.len() - 2;
+                out.command(self.database, &[&[&b"LPUSH"[..]], &effect[1..]].concat());
+            }
+            (Progress::Elements(sent), Command::List(ListCommand::LPop)) => {
+                let count = effect.get(2).and_then(|count| parse_integer(count)).unwrap_or(1);
+                *sent = sent.saturating_sub(count as usize);
+                out.command(self.database, effect);
+            }
+            (
+                _,
+                Command::Bitmap(_)
+                | Command::String(StringCommand::SetRange)
+                | Command::Stream(StreamCommand::Del),
+            ) => {
+                out.command(self.database, effect);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    /// Makes up for the last write. Returns false if the value is no longer big, and has been sent whole instead.
+    pub fn settle(&mut self, store: &Store, out: &mut Records) -> bool {
+        let (database, key) = (self.database, &*self.key);
+        let found = store.find_stored(database, key);
+        let Some(entry) = found.filter(|entry| is_big(entry)) else {
+            out.command(database, &[b"DEL", key]);
+            found.into_iter().for_each(|entry| out.key(database, entry, store));
+            return false;
+        };
+        let mut sender = Sender { database, entry, out };
+        match &mut self.progress {
+            Progress::Members { touched, .. } => touched.drain(..).for_each(|name| sender.member(&name)),
+            Progress::Elements(sent) => *sent = sender.cut_list(*sent),
+            Progress::Bytes(_) | Progress::Stream(_) => {}
+        }
+        true
+    }
+
+    /// Returns whether the value is finished.
+    pub fn send_piece(&mut self, entry: &Entry, out: &mut Records) -> bool {
+        fn advance<T>(place: &mut T, next: Option<T>) -> bool {
+            next.map(|next| *place = next).is_none()
+        }
+        let mut sender = Sender { database: self.database, entry, out };
+        let is_finished = match &mut self.progress {
+            Progress::Bytes(sent) => advance(sent, sender.bytes(*sent)),
+            Progress::Elements(sent) => advance(sent, sender.elements(*sent)),
+            Progress::Members { cursor, .. } => advance(cursor, sender.members(*cursor)),
+            Progress::Stream(place) => advance(place, sender.stream(place)),
+        };
+        if is_finished {
+            sender.deadline();
+        }
+        // The cost of a piece is in its elements, so two in a record would take the target twice as long.
+        out.close();
+        is_finished
+    }
+}
+
+fn is_big(entry: &Entry) -> bool {
+    match entry.string() {
+        Ok(string) => string.len() > WHOLE_STRING_BYTES && entry.freshness().is_none(),
+        Err(_) => !rdb::is_quick(entry),
+    }
+}
