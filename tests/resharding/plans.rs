@@ -87,7 +87,7 @@ fn a_plan_that_would_lose_data_or_pass_a_memory_limit_is_refused() {
     wait_until_tidy(&site);
 
     // A full cache makes room, if it is told that it may.
-    target.call("CONFIG SET maxmemory 8mb");
+    target.call("CONFIG SET maxmemory 8mb maxmemory-policy allkeys-lru");
     fill(&site, &site.tag(1), 6000, "");
     fails(&site, "cluster remove-shard s0 --yes", "or pass --evict");
     succeeds(&site, "cluster remove-shard s0 --evict --yes", "finished");

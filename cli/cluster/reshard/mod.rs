@@ -7,6 +7,7 @@ mod preview;
 pub mod running;
 
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use levee_common::resharding::{Intent, Order, Purpose};
@@ -61,7 +62,7 @@ fn parse_rate(megabytes: &str) -> anyhow::Result<NonZeroU64> {
 }
 
 pub async fn remove(operator: &Operator, args: RemoveArgs) -> anyhow::Result<()> {
-    let survey = Survey::take(operator).await?;
+    let survey = survey(operator).await?;
     let (id, ring) = (survey.shard(&args.name)?, &survey.topology.ring);
     ensure!(
         ring.shards().any(|(other, _)| other != id),
@@ -73,16 +74,26 @@ pub async fn remove(operator: &Operator, args: RemoveArgs) -> anyhow::Result<()>
 }
 
 pub async fn set_weight(operator: &Operator, args: WeightArgs) -> anyhow::Result<()> {
-    let survey = Survey::take(operator).await?;
+    let survey = survey(operator).await?;
     let id = survey.shard(&args.name)?;
     let goal = survey.topology.ring.reweight(id, args.weight);
     start(operator, survey, Purpose::SetWeight(id), goal, args.manner).await
 }
 
 pub async fn rebalance(operator: &Operator, manner: Manner) -> anyhow::Result<()> {
-    let survey = Survey::take(operator).await?;
+    let survey = survey(operator).await?;
     let goal = Ok(survey.topology.ring.clone());
     start(operator, survey, Purpose::Rebalance, goal, manner).await
+}
+
+/// Waits a moment for a shard that is between two leases or two masters.
+async fn survey(operator: &Operator) -> anyhow::Result<Survey> {
+    let is_calm = |survey: &Survey| {
+        survey.leader().is_some() && survey.topology.shards.values().all(|it| survey.serves(it))
+    };
+    let mut survey = Survey::take(operator).await?;
+    survey.wait_until(Duration::from_secs(2), is_calm).await;
+    Ok(survey)
 }
 
 async fn start(

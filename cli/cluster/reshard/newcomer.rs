@@ -35,7 +35,7 @@ pub struct AddArgs {
 }
 
 pub async fn add(operator: &Operator, args: AddArgs) -> anyhow::Result<()> {
-    let survey = Survey::take(operator).await?;
+    let survey = super::survey(operator).await?;
     let shards = &survey.topology.shards;
     let is_free = |name: &String| shards.values().all(|shard| shard.name != *name);
     let mut numbered = (shards.len() + 1..).map(|number| format!("shard-{number}"));
