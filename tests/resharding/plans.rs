@@ -86,17 +86,18 @@ fn a_plan_that_would_lose_data_or_pass_a_memory_limit_is_refused() {
     assert_eq!(site.connect(0).call("DBSIZE"), ":6000\r\n");
     wait_until_tidy(&site);
 
+    site.kill(2);
+    fails(&site, "cluster remove-shard s2 --yes", "s2 is not serving");
+    target.call("CONFIG SET maxmemory 0");
+    site.start(2);
+    site.wait_until_healthy();
+    succeeds(&site, "cluster remove-shard s2 --yes", "finished");
+
     // A full cache makes room, if it is told that it may.
     target.call("CONFIG SET maxmemory 8mb maxmemory-policy allkeys-lru");
     fill(&site, &site.tag(1), 6000, "");
     fails(&site, "cluster remove-shard s0 --yes", "or pass --evict");
     succeeds(&site, "cluster remove-shard s0 --evict --yes", "finished");
     assert_ne!(target.field("INFO stats", "evicted_keys"), "0");
-
-    site.kill(2);
-    fails(&site, "cluster remove-shard s2 --yes", "s2 is not serving");
-    site.start(2);
-    site.wait_until_healthy();
-    succeeds(&site, "cluster remove-shard s2 --yes", "finished");
     fails(&site, "cluster remove-shard s1 --yes", "its data would be lost");
 }
