@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use levee_common::command::{self, Command, KeysCommand, ScriptingCommand, Spec};
+use levee_common::command::{
+    self, Command, KeysCommand, ListCommand, ScriptingCommand, SortedSetCommand, Spec, StreamCommand,
+};
 use levee_common::slot::Slot;
 use levee_common::slot_set::SlotSet;
 
@@ -176,18 +178,15 @@ impl Export {
         if self.transit.as_ref().is_some_and(|transit| keys().any(|key| key == transit.key())) {
             self.settle(store);
             let is_followed = |transit: &mut Transit| is_removal(spec, request) || transit.can_follow(spec);
-            match self.transit.take_if(|transit| !is_followed(transit)) {
-                Some(transit) => {
-                    let entry = store.find_stored(database, transit.key()).expect("it was just settled");
-                    self.outbox.freeze(transit, entry);
-                }
-                None if self.transit.is_some() => return self.is_overfull,
-                None => {}
+            if let Some(transit) = self.transit.take_if(|transit| !is_followed(transit)) {
+                let entry = store.find_stored(database, transit.key()).expect("it was just settled");
+                self.outbox.freeze(transit, entry);
             }
         }
-        // A script's commands come here one by one.
-        let is_script = matches!(spec.command, Command::Scripting(_));
-        if !is_script && keys().nth(1).is_some() && keys().any(|key| self.status(key) == Status::Sent) {
+        if !takes_keys_apart(spec)
+            && keys().nth(1).is_some()
+            && keys().any(|key| self.status(key) == Status::Sent)
+        {
             keys().for_each(|key| self.send_early(database, key, store));
         }
         self.is_overfull
@@ -263,6 +262,18 @@ impl Export {
             self.early.pop_first();
         }
     }
+}
+
+/// Whether each effect of a command is on one key. A script's commands are looked at one by one.
+fn takes_keys_apart(spec: &Spec) -> bool {
+    use {ListCommand::*, SortedSetCommand::*};
+    matches!(
+        spec.command,
+        Command::Scripting(_)
+            | Command::List(BLPop | BRPop | LMPop | BLMPop)
+            | Command::SortedSet(BZPopMin | BZPopMax | ZMPop | BZMPop)
+            | Command::Stream(StreamCommand::ReadGroup)
+    )
 }
 
 fn is_removal(spec: &Spec, request: &[&[u8]]) -> bool {

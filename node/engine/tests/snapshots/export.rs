@@ -15,8 +15,8 @@ const FOLLOWED: [&str; 19] = [
     "SETBIT str0 $count 1",
     "APPEND str0 $value",
     "LPUSH|RPUSH|LPUSHX list0 $value $member",
-    "LPOP|RPOP list0 _|$count|150",
-    "BLPOP|BRPOP list0 list1 1",
+    "LPOP|RPOP list0 _|$count|$ttl",
+    "LMPOP 2 list0 list1 LEFT|RIGHT",
     "SADD|SREM set0 $member",
     "SPOP set0 $count",
     "ZADD zset0 _|GT|INCR $score $member",
@@ -51,6 +51,9 @@ impl Move {
         source.engine.store.random = workload.random.fork();
         workload.fill(&mut source);
         source.ask("SETRANGE str0 700000 end");
+        source.ask(
+            &(0..6000).fold("RPUSH list0".into(), |line: String, index| line + &format!(" {index:030}")),
+        );
         let (replayer, slots) = (Replayer::new(&mut target.engine), Slot::all().collect());
         Self { source, target, replayer, slots, log: Vec::new() }
     }
@@ -147,7 +150,7 @@ fn the_usual_writes_do_not_wait_for_a_big_value() {
         let mut under_way = Move::new(&mut workload);
         let mut waits = 0;
         under_way.copy(|source| {
-            for _ in 0..40 {
+            for _ in 0..20 {
                 let form = workload.random.choice(FOLLOWED).unwrap();
                 workload.send(source, 0, form);
                 source.run();
@@ -155,6 +158,7 @@ fn the_usual_writes_do_not_wait_for_a_big_value() {
                 waits += usize::from(source.is_waiting(0));
                 while source.is_waiting(0) {
                     assert!(form.contains("stream0"), "{form} has to wait");
+                    assert!(!source.engine.export_state().unwrap().is_copied, "{form} waits for nothing");
                     source.engine.step_export();
                     source.run();
                 }
