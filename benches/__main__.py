@@ -8,10 +8,13 @@ import sys
 from collections.abc import Callable
 
 from .data_types import types
+from .eviction import eviction
 from .failover import failover
+from .filters import filters
 from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .messaging import messaging
+from .misses import misses
 from .pauses import pauses
 from .persistence import persistence
 from .plan import Plan
@@ -27,6 +30,9 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         types,
         messaging,
         memory,
+        eviction,
+        misses,
+        filters,
         pauses,
         persistence,
         replication,

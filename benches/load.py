@@ -44,13 +44,17 @@ class Result:
 
 
 def run(server: Server, load: Load, *flags: object) -> Result:
+    sizes = ["--keys", load.keys, "--key-size", load.key_size, "--value-size", load.value_size]
+    clients = ["--pipeline", load.pipeline, "--connections", load.connections]
+    commands = [f"--command={template}" for template in load.commands]
+    return run_with(server, *sizes, *clients, *commands, *load.flags, *flags)
+
+
+def run_with(server: Server, *flags: object) -> Result:
     command = [LEVEE_BIN, "bench", "--json", "--host", HOST, "--port", server.port]
-    command += ["--keys", load.keys, "--key-size", load.key_size, "--value-size", load.value_size]
-    command += ["--pipeline", load.pipeline, "--connections", load.connections]
-    command += [f"--command={template}" for template in load.commands]
     cpu_before = server.process.cpu_seconds()
     done = subprocess.run(
-        pinned(LOAD_CORE, [*command, *load.flags, *flags]),
+        pinned(LOAD_CORE, [*command, *flags]),
         capture_output=True,
         text=True,
         check=False,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures Levee beside Redis and Valkey, and prints the ratios. `scripts/bench.sh --help` lists the suites.
-# Set LEVEE_BIN to measure a binary that is already built.
+# Set LEVEE_BIN to measure a binary that is already built, and LEVEE_CASES to a folder with recorded traces/.
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 source "$root/scripts/peers.sh"
@@ -13,5 +13,6 @@ if [[ -z "${LEVEE_BIN:-}" ]]; then
     LEVEE_BIN="$target/release/levee"
 fi
 
-export LEVEE_BIN REDIS_PREFIX VALKEY_PREFIX
+LEVEE_CASES="${LEVEE_CASES:-$root/../shared/cases}"
+export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX
 PYTHONPATH="$root" exec python3 -m benches "$@"

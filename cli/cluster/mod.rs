@@ -4,6 +4,7 @@ mod check;
 mod failover;
 mod locate;
 mod members;
+mod outliers;
 mod recover;
 mod report;
 mod reshard;
@@ -38,6 +39,12 @@ Example:
     Check,
     /// Show the slot, the shard and the members of a key
     Locate(locate::Args),
+    /// List the keys that have had the most requests in the last few seconds
+    #[command(name = "hotkeys")]
+    HotKeys(outliers::Args),
+    /// List the keys that take the most memory
+    #[command(name = "bigkeys")]
+    BigKeys(outliers::Args),
     /// Make a spare a replica of a shard, and wait until it is in sync
     AddNode(members::AddArgs),
     /// Take a member out of the cluster
@@ -69,6 +76,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
         Action::Check => check::run(operator).await,
         Action::Locate(args) => locate::run(operator, args).await,
+        Action::HotKeys(args) => outliers::run(operator, outliers::Kind::Hot, args).await,
+        Action::BigKeys(args) => outliers::run(operator, outliers::Kind::Big, args).await,
         Action::AddNode(args) => members::add(operator, args).await,
         Action::RemoveNode(args) => members::remove(operator, args).await,
         Action::ReplaceNode(args) => members::replace(operator, args).await,

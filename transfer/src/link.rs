@@ -71,13 +71,13 @@ impl Link {
         }
     }
 
-    pub(crate) fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<(), LinkError> {
+    pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<(), LinkError> {
         let mut request = Vec::new();
         encode_request(&mut request, words);
         Ok(self.socket.write_all(&request)?)
     }
 
-    pub(crate) fn reply(&mut self) -> Result<Value<'_>, LinkError> {
+    pub fn reply(&mut self) -> Result<Value<'_>, LinkError> {
         Ok(Value::decode(self.raw_reply()?)?.ok_or(MalformedReply)?.0)
     }
 

@@ -268,6 +268,7 @@ fn group_name(group: Group) -> &'static str {
         Group::Cache => "cache",
         Group::Cluster => "cluster",
         Group::Connection => "connection",
+        Group::Filter => "filter",
         Group::Generic => "generic",
         Group::Geo => "geo",
         Group::Hash => "hash",

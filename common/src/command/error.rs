@@ -78,6 +78,8 @@ pub enum CommandError {
     #[error(transparent)]
     Connection(#[from] ConnectionError),
     #[error(transparent)]
+    Filter(#[from] FilterError),
+    #[error(transparent)]
     Geo(#[from] GeoError),
     #[error(transparent)]
     Hash(#[from] HashError),

@@ -87,6 +87,7 @@ pub enum Group {
     Cache,
     Cluster,
     Connection,
+    Filter,
     Generic,
     Geo,
     Hash,

@@ -88,6 +88,17 @@ impl Reply {
         self.count(value.into());
     }
 
+    /// How modules say yes or no, which in RESP3 has a type of its own.
+    #[inline]
+    pub fn boolean(&mut self, value: bool) {
+        let letters = if self.is_resp3() {
+            [b'#', [b'f', b't'][usize::from(value)]]
+        } else {
+            [b':', b'0' + u8::from(value)]
+        };
+        self.bytes.extend_from_slice(&[letters[0], letters[1], b'\r', b'\n']);
+    }
+
     #[inline]
     pub fn double(&mut self, value: f64) {
         let mut digits = DoubleDigits::new();

@@ -199,7 +199,8 @@ impl Context<'_> {
             outcome = Err(CommandError::ReplyTooLarge);
         }
         if let Some(from) = timed_from {
-            self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
+            let calls = self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
+            self.engine.note_sampled_call(call, database, slot, calls);
         }
         self.engine.store.end_command(call.request);
         self.engine.void_tokens(call);

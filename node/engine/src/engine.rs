@@ -15,6 +15,7 @@ use crate::holds::Holds;
 use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::memory_limit::MemoryLimit;
+use crate::outliers::{BigKeys, HotKeys};
 use crate::persistence::Persistence;
 use crate::pubsub::PubSub;
 use crate::relay::Wakings;
@@ -37,6 +38,8 @@ pub struct Engine {
     pub(crate) holds: Holds,
     pub(crate) memory: MemoryLimit,
     pub(crate) ledger: Ledger,
+    pub(crate) hot_keys: HotKeys,
+    pub(crate) big_keys: BigKeys,
     pub(crate) waiters: Waiters,
     pub(crate) fills: Fills,
     pub(crate) watchers: Watchers,
@@ -64,6 +67,8 @@ impl Engine {
             holds: Holds::default(),
             memory: MemoryLimit::default(),
             ledger: Ledger::default(),
+            hot_keys: HotKeys::default(),
+            big_keys: BigKeys::default(),
             waiters: Waiters::default(),
             fills: Fills::default(),
             watchers: Watchers::default(),
@@ -83,6 +88,7 @@ impl Engine {
     /// Passes the settings on to the parts that keep a copy.
     pub(crate) fn apply_config(&mut self) {
         self.store.limits = self.config.limits;
+        self.store.jitter.clone_from(&self.config.ttl_jitter);
         self.clients.pushes.limit = self.config.output_limits.pubsub;
         self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
@@ -221,11 +227,13 @@ impl Engine {
         if now.0.abs_diff(self.last_round.0) >= 1000 {
             self.last_round = now;
             self.stats.take_sample(now);
+            self.hot_keys.fade(now);
             self.close_idle_clients(now);
             self.wakings.age();
             self.clients.cut_off_slow_subscribers(now);
         }
         self.stats.note_memory();
+        self.big_keys.take_census_step(&self.store);
         self.drop_old_replies(now);
         self.pubsub.peers.retire_backlogs(now);
         let backlog = self

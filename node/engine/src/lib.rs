@@ -18,6 +18,7 @@ mod lua;
 mod memory_limit;
 pub mod migration;
 mod observers;
+mod outliers;
 pub mod persistence;
 mod pubsub;
 pub mod rdb;

@@ -156,6 +156,18 @@ impl Engine {
         Ok(())
     }
 
+    /// The most that a command should take at once, if it knows beforehand how much it needs.
+    pub(crate) fn room_for_value(&self) -> usize {
+        match self.config.memory {
+            _ if self.config.memory.limit == 0 || self.gate.is_replaying() => usize::MAX,
+            // Other keys can make way, but a value that would displace most of them is a mistake.
+            memory if self.store.may_evict() => {
+                memory.limit.saturating_sub(heap::used()).max(memory.limit / 2)
+            }
+            memory => memory.limit.saturating_sub(heap::used()),
+        }
+    }
+
     /// A transaction is judged before it starts, as it must run whole.
     pub(crate) fn memory_refusal(&self, client: ClientId, spec: &Spec) -> Option<CommandError> {
         let grows = spec.is(Flags::DENYOOM)

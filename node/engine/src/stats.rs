@@ -9,9 +9,9 @@ use levee_common::command::{Command, CommandError, Spec};
 use crate::UnixMillis;
 use crate::structures::heap;
 
-/// Reading the clock twice costs as much as a `GET`. So a command's first calls are timed, then one in so many.
-const FIRST_TIMED_CALLS: u64 = 16;
-const CALLS_PER_TIMED_CALL: u64 = 256;
+/// Reading the clock twice costs as much as a `GET`. So the busier a node is, the fewer calls are timed, down to one in
+/// so many.
+const CALLS_PER_TIMED_CALL: u64 = 512;
 /// Scripts can make up error codes without end.
 const MAX_ERROR_CODES: usize = 128;
 const MAX_ERROR_CODE_LEN: usize = 32;
@@ -22,8 +22,10 @@ pub struct CommandStats {
     /// Refused before they ran.
     pub rejected: u64,
     pub failed: u64,
+    /// The calls up to the last that was timed, which each stand for those before them.
     timed_calls: u64,
     timed_nanos: u64,
+    next_timed_call: u64,
 }
 
 impl CommandStats {
@@ -55,6 +57,7 @@ pub struct Stats {
     pub output_bytes: u64,
     pub per_second: Traffic,
     last_sample: (UnixMillis, Traffic),
+    timed_lately: u64,
     pub peak_memory: usize,
     pub turns: u64,
     pub turn_time: Duration,
@@ -77,6 +80,7 @@ impl Default for Stats {
             output_bytes: 0,
             per_second: Traffic::default(),
             last_sample: Default::default(),
+            timed_lately: 0,
             peak_memory: 0,
             turns: 0,
             turn_time: Duration::ZERO,
@@ -88,15 +92,23 @@ impl Default for Stats {
 impl Stats {
     #[inline(always)]
     pub(crate) fn should_time(&self, spec: &Spec) -> bool {
-        let calls = self.commands[spec.command.index()].calls;
-        calls < FIRST_TIMED_CALLS || calls.is_multiple_of(CALLS_PER_TIMED_CALL)
+        let stats = &self.commands[spec.command.index()];
+        stats.calls >= stats.next_timed_call
     }
 
+    /// Returns how many calls this one stands for.
     #[cold]
-    pub(crate) fn count_time(&mut self, spec: &Spec, time: Duration) {
+    pub(crate) fn count_time(&mut self, spec: &Spec, time: Duration) -> u64 {
         let stats = &mut self.commands[spec.command.index()];
-        stats.timed_calls += 1;
-        stats.timed_nanos += time.as_nanos() as u64;
+        // A call that blocks has been taken off the count again.
+        let calls = stats.calls.wrapping_add(1).saturating_sub(stats.timed_calls);
+        stats.timed_calls += calls;
+        stats.timed_nanos = stats.timed_nanos.saturating_add((time.as_nanos() as u64).saturating_mul(calls));
+        // At random, or a client that goes round its keys could always be caught at the same one.
+        stats.next_timed_call =
+            stats.timed_calls + fastrand::u64(..=(self.timed_lately / 2).min(2 * CALLS_PER_TIMED_CALL));
+        self.timed_lately += 1;
+        calls
     }
 
     #[inline(always)]
@@ -144,6 +156,7 @@ impl Stats {
     /// Works out the rates since the last sample.
     pub(crate) fn take_sample(&mut self, now: UnixMillis) {
         let total = self.traffic();
+        self.timed_lately /= 2;
         let (then, before) = std::mem::replace(&mut self.last_sample, (now, total));
         let rate = |total: u64, before| total.saturating_sub(before) * 1000 / now.0.abs_diff(then.0).max(1);
         self.per_second = Traffic {

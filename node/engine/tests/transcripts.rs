@@ -156,6 +156,12 @@ impl Harness {
             "hash" => {
                 self.describe_members(key, b"HKEYS", &["HGET key member", "HPEXPIRETIME key FIELDS 1 member"])
             }
+            "MBbloom--" => {
+                [self.describe(key, "BF.SCANDUMP key 0"), self.describe(key, "BF.SCANDUMP key 1")].concat()
+            }
+            "MBbloomCF" => {
+                [self.describe(key, "CF.SCANDUMP key 0"), self.describe(key, "CF.SCANDUMP key 1")].concat()
+            }
             "absent" | "lock" => vec![type_name.into()],
             other => panic!("no way to read a {other}"),
         }

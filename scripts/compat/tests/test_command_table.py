@@ -19,6 +19,10 @@ PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release")}
 PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info")}
 PATTERNS |= {"script|cache", "script|show", "txn", "txn|help", "txn|list", "txn|record"}
 PATTERNS |= {f"txn|{verb}" for verb in ("prepare", "decide", "commit", "abort", "query", "forget")}
+PATTERNS |= {"memory|hotkeys", "memory|bigkeys"}
+FILTER_VERBS = ("reserve", "add", "insert", "exists", "mexists", "info", "scandump", "loadchunk")
+PATTERNS |= {f"bf.{verb}" for verb in (*FILTER_VERBS, "madd", "card")}
+PATTERNS |= {f"cf.{verb}" for verb in (*FILTER_VERBS, "addnx", "insertnx", "count", "del")}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

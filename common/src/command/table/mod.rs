@@ -68,6 +68,7 @@ mod cache;
 mod client;
 mod cluster;
 mod connection;
+mod filter;
 mod geo;
 mod hash;
 mod hyperloglog;
@@ -94,6 +95,7 @@ families! {
     client: Client(ClientCommand),
     cluster: Cluster(ClusterCommand),
     connection: Connection(ConnectionCommand),
+    filter: Filter(FilterCommand),
     geo: Geo(GeoCommand),
     hash: Hash(HashCommand),
     hyperloglog: HyperLogLog(HyperLogLogCommand),

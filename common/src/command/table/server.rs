@@ -23,10 +23,14 @@ commands! {
     Info = "info", -1, [LOADING STALE DANGEROUS ALL_SHARDS SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Inspects the use of memory.
     Memory = "memory", -2, [];
+    /// Lists the keys that take the most memory.
+    MemoryBigKeys = "memory|bigkeys", -2, [ALL_SHARDS NONDETERMINISTIC];
     /// Says whether memory is being wasted, and why.
     MemoryDoctor = "memory|doctor", 2, [ALL_SHARDS SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Lists these subcommands.
     MemoryHelp = "memory|help", 2, [LOADING STALE];
+    /// Lists the keys that have had the most requests lately.
+    MemoryHotKeys = "memory|hotkeys", -2, [ALL_SHARDS NONDETERMINISTIC];
     /// Frees deleted values now, rather than in the background.
     MemoryPurge = "memory|purge", 2, [ALL_SHARDS ALL_SUCCEEDED];
     /// Breaks down the memory in use.

@@ -5,7 +5,7 @@ use levee_common::number::parse_integer;
 
 use super::Digits;
 use crate::UnixMillis;
-use crate::store::{Event, OpenKey};
+use crate::store::{Event, OpenKey, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeUnit {
@@ -53,6 +53,12 @@ impl TimeUnit {
             Some(deadline) if amount > 0 => Ok(deadline),
             _ => Err(CommandError::ExpireTime(command)),
         }
+    }
+
+    /// Applies `ttl-jitter` to a deadline that was stated in this unit. One stated as a moment is meant exactly.
+    #[inline(always)]
+    pub fn jitter(self, store: &mut Store, key: &[u8], deadline: UnixMillis) -> UnixMillis {
+        if matches!(self, Self::Seconds | Self::Millis) { store.jittered(key, deadline) } else { deadline }
     }
 
     /// A deadline that has not passed, in this unit. Seconds are rounded to the nearest.

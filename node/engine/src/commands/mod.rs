@@ -9,6 +9,7 @@ mod cluster;
 mod connection;
 mod deadline;
 mod decimal;
+mod filter;
 mod geo;
 mod hash;
 mod hyperloglog;
@@ -49,6 +50,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Client(command) => client::run(command, cx, call, reply),
         Command::Cluster(command) => cluster::run(command, cx, args, reply),
         Command::Connection(command) => connection::run(command, cx, args, reply),
+        Command::Filter(command) => filter::run(command, cx, call, reply),
         Command::Geo(command) => geo::run(command, &mut cx.engine.store, call, reply),
         Command::Hash(command) => hash::run(command, cx, args, reply),
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
@@ -75,6 +77,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
 #[inline(always)]
 pub(crate) fn member_words(command: Command) -> MemberWords {
     match command {
+        Command::Filter(command) => filter::member_words(command),
         Command::Hash(command) => hash::member_words(command),
         Command::Set(command) => set::member_words(command),
         Command::SortedSet(command) => sorted_set::member_words(command),

@@ -5,6 +5,7 @@
 use levee_common::resp::MAX_BULK_LEN;
 
 use super::formats::*;
+use super::jitter::JitterRules;
 use super::memory::POLICIES;
 use super::persistence::{FileName, SaveRules};
 use super::{Config, LogLevel, SyncPolicy};
@@ -120,6 +121,8 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "lfu-decay-time" => memory.lfu_decay_minutes as Integer(0, 1440);
     /// The most loads that CACHE.GET has outstanding; 0 for the highest limit.
     Live "cache-max-fills" => max_fills as Integer(0, MAX_FILLS as i64);
+    /// `PREFIX PERCENT`, any number of times: up to how much of its time to live a key with that prefix loses, at random.
+    Live "ttl-jitter" => ttl_jitter as JitterRules;
     /// The seconds after which an idle client is closed; 0 for never.
     Live "timeout" => idle_timeout as Seconds(i32::MAX.into());
     /// The seconds of silence after which TCP checks that a client is still there; 0 for never.
@@ -263,7 +266,7 @@ impl Directive {
 
     /// Whether its value may be several words, which are then joined by spaces.
     pub fn takes_list(&self) -> bool {
-        matches!(self.name(), "bind" | "replicaof" | "save" | "client-output-buffer-limit")
+        matches!(self.name(), "bind" | "replicaof" | "save" | "ttl-jitter" | "client-output-buffer-limit")
     }
 
     pub fn get(&self, config: &Config) -> String {

@@ -25,6 +25,8 @@ pub enum ValueError {
     EventClass,
     #[error("argument must be a class (normal, replica or pubsub), two sizes and seconds, once or more")]
     OutputLimits,
+    #[error("argument must be up to 64 pairs of a key prefix, with no '*' but at its end, and a percentage")]
+    JitterRules,
     #[error("Invalid save parameters")]
     SaveRules,
     #[error("argument must be the name of a file in the data folder, not a path")]

@@ -2,6 +2,7 @@
 
 mod directives;
 mod formats;
+mod jitter;
 mod memory;
 mod output_limits;
 mod persistence;
@@ -16,6 +17,7 @@ pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
 pub use self::output_limits::{OutputLimit, OutputLimits};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
 pub use crate::pubsub::notifications::Notifications;
+use crate::store::JitterRule;
 use crate::value::Limits;
 
 /// The directive table says what each field means.
@@ -40,6 +42,7 @@ pub struct Config {
     pub persistence: PersistenceConfig,
     pub backlog_bytes: usize,
     pub limits: Limits,
+    pub ttl_jitter: Vec<JitterRule>,
     pub output_limits: OutputLimits,
     pub notify_keyspace_events: Notifications,
     pub tracking_table_max_keys: usize,
@@ -82,6 +85,7 @@ impl Default for Config {
             persistence: PersistenceConfig::default(),
             backlog_bytes: 16 << 20,
             limits: Limits::default(),
+            ttl_jitter: Vec::new(),
             output_limits: OutputLimits::default(),
             notify_keyspace_events: Notifications::default(),
             tracking_table_max_keys: 1_000_000,

@@ -14,6 +14,7 @@ mod eviction;
 mod field_expiry;
 mod foreign;
 mod held;
+mod jitter;
 mod lookahead;
 mod maintenance;
 mod open_key;
@@ -33,6 +34,7 @@ pub use self::entry::{Entry, PackedMut, Value, ValueMut};
 use self::eviction::Eviction;
 pub(crate) use self::eviction::Warden;
 pub use self::held::HeldSlots;
+pub use self::jitter::JitterRule;
 pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
@@ -90,6 +92,7 @@ pub struct Store {
     pub removes_expired: bool,
     pub held: HeldSlots,
     pub limits: Limits,
+    pub jitter: Vec<JitterRule>,
     /// The highest that any lock here has had. It outlives them all, and a flush too.
     pub last_fence: FencingToken,
     pub changes: Changes,
@@ -114,6 +117,7 @@ impl Store {
             removes_expired: true,
             held: HeldSlots::default(),
             limits: Limits::default(),
+            jitter: Vec::new(),
             last_fence: FencingToken::default(),
             changes: Changes::default(),
             random: fastrand::Rng::new(),

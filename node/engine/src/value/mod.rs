@@ -3,6 +3,7 @@
 pub mod bitmap;
 pub mod cached;
 mod distinct;
+pub mod filter;
 pub mod hash;
 pub mod hyperloglog;
 mod limits;
@@ -34,6 +35,8 @@ pub enum Type {
     /// See [`Entry::absent_marker`].
     Absent,
     Lock,
+    Bloom,
+    Cuckoo,
 }
 
 impl Type {
@@ -52,6 +55,9 @@ impl Type {
             Self::Stream => "stream",
             Self::Absent => "absent",
             Self::Lock => "lock",
+            // RedisBloom's names, which tools go by.
+            Self::Bloom => "MBbloom--",
+            Self::Cuckoo => "MBbloomCF",
         }
     }
 }
@@ -76,6 +82,7 @@ pub enum Object {
     Hash(hash::BigHash),
     Stream(stream::BigStream),
     Lock(lock::Lock),
+    Filter(Box<filter::Filter>),
 }
 
 /// What every object tells the code that does not know its type.
@@ -103,6 +110,7 @@ impl Object {
             Self::Hash(_) => Type::Hash,
             Self::Stream(_) => Type::Stream,
             Self::Lock(_) => Type::Lock,
+            Self::Filter(filter) => filter.design().value_type(),
         }
     }
 
@@ -110,13 +118,14 @@ impl Object {
     pub fn fixed_bytes(&self) -> usize {
         match self {
             Self::Stream(_) => size_of::<stream::Stream>(),
+            Self::Filter(_) => size_of::<filter::Filter>(),
             _ => 0,
         }
     }
 
     /// Whether [`compact`](Self::compact) has anything to do.
     pub fn can_compact(&self) -> bool {
-        matches!(self, Self::String(_) | Self::List(_) | Self::Set(_) | Self::SortedSet(_) | Self::Hash(_))
+        !matches!(self, Self::Stream(_) | Self::Lock(_))
     }
 
     /// Moves a segment's worth of blocks out of sparse pages. Returns where to go on, and the cost in items.
@@ -126,6 +135,7 @@ impl Object {
                 string.compact();
                 (Cursor::END, 1)
             }
+            Self::Filter(filter) => (Cursor::END, filter.compact()),
             Self::List(list) => list.compact(from),
             Self::Set(set) => set.compact(from, target),
             Self::SortedSet(sorted_set) => sorted_set.compact_slots(from),
@@ -144,6 +154,7 @@ impl Object {
             Self::Hash(hash) => hash,
             Self::Stream(stream) => stream,
             Self::Lock(lock) => lock,
+            Self::Filter(filter) => &**filter,
         }
     }
 }
@@ -157,10 +168,14 @@ impl Entry {
         }
     }
 
-    /// Whether a policy may take it. To lose a lock would be to grant it twice.
+    /// Whether a policy may take it. To lose a lock would be to grant it twice, and a lost filter denies every item.
     #[inline]
     pub fn is_evictable(&self) -> bool {
-        self.value_type() != Type::Lock
+        match self.value() {
+            Value::Object(Object::Lock(_)) => false,
+            Value::Object(Object::Filter(_)) => self.has_deadline(),
+            _ => true,
+        }
     }
 
     /// The Redis encoding that is closest to how the value is stored.

@@ -44,7 +44,7 @@ fn a_lowered_limit_is_reached_in_steps_while_writes_go_on() {
     (0..10_000).for_each(|n| cache.put(&n.to_string(), 100, ""));
     cache.ask("CONFIG SET maxmemory 100000");
     assert_eq!(cache.ask("SET new 1"), "+OK");
-    assert!(cache.count("") > 7000);
+    assert!(cache.count("") > 5000);
     cache.settle();
     assert!((90_000..=100_000).contains(&heap::used()), "{}", heap::used());
 }

@@ -1,8 +1,10 @@
-//! What an engine keeps at its memory limit, under each policy.
+//! What an engine keeps at its memory limit, under each policy, and what it notices about its keys.
 
 mod cache;
 #[allow(dead_code)]
 #[path = "../snapshots/harness.rs"]
 mod harness;
+mod jitter;
 mod limit;
+mod outliers;
 mod policies;

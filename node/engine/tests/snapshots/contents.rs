@@ -83,6 +83,14 @@ pub fn describe(entry: &Entry, times: ConsumerTimes) -> Vec<Line> {
                 .collect()
         }
         Type::Stream => describe_stream(entry.stream().unwrap(), times),
+        Type::Bloom | Type::Cuckoo => {
+            let filter = entry.filter().unwrap();
+            let mut bytes = Vec::new();
+            while bytes.len() < filter.size() {
+                bytes.extend(filter.chunk(bytes.len(), usize::MAX));
+            }
+            vec![plain(&filter.header()), plain(&bytes)]
+        }
         Type::Absent => Vec::new(),
         Type::Lock => vec![(Vec::new(), format!("{:?}", entry.lock()))],
     };

@@ -69,6 +69,8 @@ impl Workload {
             long("HSET hash0", &|index| format!("{} {index}", padded(index))),
             long("MSET", &|index| format!("plain{index} {}", "v".repeat(index % 300))),
             "XGROUP CREATE stream0 g0 0 MKSTREAM".into(),
+            long("BF.INSERT bloom0 CAPACITY 50000 ITEMS", &padded),
+            long("CF.INSERT cuckoo0 CAPACITY 512 ITEMS", &padded),
         ];
         let entries = (0..700).map(|index| format!("XADD stream0 1-* f {}", padded(index)));
         let reads = (0..2).map(|index| format!("XREADGROUP GROUP g0 c{index} COUNT 200 STREAMS stream0 >"));
@@ -162,6 +164,8 @@ impl Workload {
                 _ => format!("1-{}", random.u8(..10)),
             },
             "group" => format!("g{}", random.choice([0, 0, 0, 1, 2]).unwrap()),
+            "bloom" | "cuckoo" => format!("{kind}{}", random.u8(..3)),
+            "item" => random.u16(..).to_string(),
             "lock" => format!("lock{}", random.u8(..2)),
             "consumer" => format!("c{}", random.u8(..3)),
             _ if kind == "key" || random.u8(..50) == 0 => {

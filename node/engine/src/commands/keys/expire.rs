@@ -53,10 +53,12 @@ pub fn set(
     let (key, amount) = (args.bytes()?, args.parse::<i64>());
     let conditions = Conditions::parse(args)?;
     let deadline = unit.deadline(amount?, store.present()).ok_or(CommandError::ExpireTime(name))?;
+    let shortened = unit.jitter(store, key, deadline);
     let mut key = store.open(key);
     let allowed = key.exists() && conditions.allow(key.deadline(), deadline);
     if allowed {
-        expire_at(&mut key, deadline);
+        let earliest = key.deadline().filter(|_| conditions.gt).unwrap_or(shortened);
+        expire_at(&mut key, shortened.max(earliest));
     }
     reply.flag(allowed);
     Ok(())

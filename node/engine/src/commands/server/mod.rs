@@ -4,6 +4,7 @@ mod config;
 mod databases;
 mod info;
 mod memory;
+mod outliers;
 mod replication;
 
 use levee_common::command::{Command, ServerCommand};
@@ -27,7 +28,9 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         FlushDb => databases::flush(store.selected()..store.selected() + 1, cx.engine, args, reply)?,
         Info => info::info(cx, args, reply),
         Memory | MemoryHelp => help(Command::Server(Memory), reply)?,
+        MemoryBigKeys => outliers::big_keys(cx.engine, args, reply)?,
         MemoryDoctor => memory::doctor(reply),
+        MemoryHotKeys => outliers::hot_keys(cx.engine, args, reply)?,
         MemoryPurge => memory::purge(reply),
         MemoryStats => memory::stats(cx, reply),
         MemoryUsage => memory::usage(store, args, reply)?,

@@ -47,11 +47,13 @@ pub fn get_and_expire(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) 
             _ => return Err(CommandError::Syntax),
         }
     }
+    let deadline = expiry.map(|(unit, amount)| {
+        unit.parse_positive(amount, store.now(), "getex").map(|deadline| unit.jitter(store, key, deadline))
+    });
     let mut key = store.open_to_read(key);
     reply.bulk_or_null(string_of(key.entry())?);
-    if let Some((unit, amount)) = expiry.filter(|_| key.exists()) {
-        let deadline = unit.parse_positive(amount, key.now(), "getex")?;
-        deadline::expire_at(&mut key, deadline);
+    if let Some(deadline) = deadline.filter(|_| key.exists()) {
+        deadline::expire_at(&mut key, deadline?);
     } else if persists {
         deadline::persist(&mut key);
     }

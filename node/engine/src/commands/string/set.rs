@@ -74,6 +74,11 @@ impl<'a> Options<'a> {
     }
 
     #[inline]
+    fn jitter(&self, store: &mut Store, key: &[u8], deadline: Option<UnixMillis>) -> Option<UnixMillis> {
+        self.expiry.zip(deadline).map(|((unit, _), deadline)| unit.jitter(store, key, deadline))
+    }
+
+    #[inline]
     fn store(&self, key: &mut OpenKey<'_>, value: &[u8], deadline: Option<UnixMillis>) {
         match deadline {
             Some(deadline) => store_expiring(key, value, deadline),
@@ -121,7 +126,7 @@ fn set_with(
     options: &Options<'_>,
     reply: &mut Reply,
 ) -> Outcome {
-    let deadline = options.deadline(store, "set")?;
+    let deadline = options.jitter(store, key, options.deadline(store, "set")?);
     let mut key = if options.returns_old { store.open_to_read(key) } else { store.open(key) };
     let applies = options.must_exist.is_none_or(|wanted| wanted == key.exists())
         && options.condition.map_or(Ok(true), |condition| condition.holds(&key))?;
@@ -149,6 +154,7 @@ pub fn set_expiring(
 ) -> Outcome {
     let (key, amount, value) = args.parse()?;
     let deadline = unit.parse_positive(amount, store.present(), name)?;
+    let deadline = unit.jitter(store, key, deadline);
     store_expiring(&mut store.open(key), value, deadline);
     reply.ok();
     Ok(())
@@ -203,7 +209,10 @@ pub fn set_many_with(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -
         store.for_each_key(
             pairs,
             |[key, _]| key,
-            |store, [key, value]| options.store(&mut store.open(key), value, deadline),
+            |store, [key, value]| {
+                let deadline = options.jitter(store, key, deadline);
+                options.store(&mut store.open(key), value, deadline);
+            },
         );
     }
     reply.flag(applies);

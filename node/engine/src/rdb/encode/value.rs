@@ -58,6 +58,7 @@ impl Form {
             },
             Type::Stream => Self::Stream,
             Type::Absent => Self::Own(OwnType::Absent),
+            Type::Bloom | Type::Cuckoo => Self::Own(OwnType::Filter),
             Type::Lock => Self::Own(OwnType::Lock),
         }
     }

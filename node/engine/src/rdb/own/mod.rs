@@ -4,6 +4,7 @@
 
 mod cached;
 mod fields;
+mod filter;
 mod lock;
 
 use std::io::BufRead;
@@ -22,16 +23,18 @@ pub enum OwnType {
     Cached,
     Absent,
     Lock,
+    Filter,
 }
 
 impl OwnType {
-    const ALL: &[Self] = &[Self::Cached, Self::Absent, Self::Lock];
+    const ALL: &[Self] = &[Self::Cached, Self::Absent, Self::Lock, Self::Filter];
 
     fn id(self) -> ModuleId {
         match self {
             Self::Cached => const { ModuleId::new(b"levee-val", 1) },
             Self::Absent => const { ModuleId::new(b"levee-nil", 1) },
             Self::Lock => const { ModuleId::new(b"levee-lck", 1) },
+            Self::Filter => const { ModuleId::new(b"levee-flt", 1) },
         }
     }
 
@@ -45,6 +48,7 @@ impl OwnType {
         let mut fields = FieldWriter(out);
         let next = match self {
             Self::Cached => cached::write_some(&mut fields, entry, cursor),
+            Self::Filter => filter::write_some(&mut fields, entry, cursor),
             Self::Absent => None,
             Self::Lock => lock::write(&mut fields, entry),
         };
@@ -72,6 +76,7 @@ pub fn read(
     let entry = match own_type {
         OwnType::Cached => cached::read(&mut fields, key, deadline)?,
         OwnType::Absent => cached::read_marker(key, deadline)?,
+        OwnType::Filter => filter::read(&mut fields, key)?.with_deadline(deadline),
         OwnType::Lock => lock::read(&mut fields, key)?.with_deadline(deadline),
     };
     fields.end()?;

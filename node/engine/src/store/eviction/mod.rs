@@ -66,7 +66,7 @@ impl Store {
         self.reuse.ghosts.footprint()
     }
 
-    pub(super) fn key_count(&self) -> usize {
+    pub(crate) fn key_count(&self) -> usize {
         self.databases.iter().map(Database::len).sum()
     }
 

@@ -28,11 +28,7 @@ static PREPARED: LazyLock<Mutex<Receiver<Chunk>>> = LazyLock::new(|| {
 impl Chunk {
     /// A chunk whose memory becomes resident a small page at a time.
     pub fn map() -> Self {
-        let protection = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: a new anonymous mapping overlaps nothing.
-        let mapped =
-            unsafe { mmap_anonymous(ptr::null_mut(), 2 * CHUNK_SIZE, protection, MapFlags::PRIVATE) };
-        let Some(start) = mapped.ok().and_then(|start| NonNull::new(start.cast::<u8>())) else {
+        let Some(start) = map(2 * CHUNK_SIZE) else {
             std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; CHUNK_SIZE]>())
         };
         // The highest aligned place, which lets the kernel merge this mapping with the previous one.
@@ -77,6 +73,15 @@ impl Chunk {
     }
 }
 
+/// Zeros, which become resident as they are written.
+pub fn map(len: usize) -> Option<NonNull<u8>> {
+    // SAFETY: a new anonymous mapping overlaps nothing.
+    let mapped = unsafe {
+        mmap_anonymous(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)
+    };
+    NonNull::new(mapped.ok()?.cast())
+}
+
 /// Gives the system's pages within a range back to it. They can be used again without further ado.
 ///
 /// # Safety
@@ -97,7 +102,7 @@ pub unsafe fn discard(start: NonNull<u8>, len: usize) {
 
 /// # Safety
 /// The range must be mapped and unused.
-unsafe fn unmap(start: NonNull<u8>, len: usize) {
+pub unsafe fn unmap(start: NonNull<u8>, len: usize) {
     if len > 0 {
         // SAFETY: the caller's promise. A failure leaves the range mapped, which is only a leak.
         unsafe { munmap(start.as_ptr().cast(), len).ok() };

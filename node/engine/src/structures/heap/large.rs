@@ -6,13 +6,15 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
-use super::chunk::{PAGE_SIZE, discard};
+use super::chunk::{CHUNK_SIZE, PAGE_SIZE, discard, map, unmap};
 use super::class::MAX_SMALL;
 
 /// Four for each doubling, up to the longest blob.
 const POOLS: usize = 4 * (33 - MAX_SMALL.ilog2() as usize);
-/// How much is given back at a time. A larger block then returns to the global allocator, which can split it.
+/// How much is given back at a time.
 const PIECE: usize = 512 << 10;
+/// A larger block is a mapping of its own, which is zero without being touched.
+const MAX_POOLED: usize = CHUNK_SIZE;
 
 /// Four sizes for each doubling make repeated appends linear.
 #[inline]
@@ -55,8 +57,7 @@ impl Large {
     pub fn allocate(&mut self, size: usize, is_zeroed: bool) -> NonNull<u8> {
         let layout = layout(size);
         self.bytes_in_use += layout.size();
-        // Fresh memory is zero without being touched.
-        let may_reuse = !is_zeroed || layout.size() <= PIECE;
+        let may_reuse = !is_zeroed || layout.size() <= MAX_POOLED;
         let mut reused = may_reuse.then(|| self.pool(layout.size()).resident.pop()).flatten();
         if reused.is_some() {
             self.spare_bytes -= layout.size();
@@ -72,6 +73,7 @@ impl Large {
                     Some(block)
                 }
                 (Some(block), false) => Some(block),
+                (None, _) if layout.size() > MAX_POOLED => map(layout.size()),
                 (None, true) => NonNull::new(alloc::alloc_zeroed(layout)),
                 (None, false) => NonNull::new(alloc::alloc(layout)),
             }
@@ -96,12 +98,12 @@ impl Large {
         // Whole multiples of a page stay, so that no system page straddles two pieces.
         let kept = left.saturating_sub(PIECE).next_multiple_of(PAGE_SIZE);
         self.spare_bytes -= left - kept;
-        // SAFETY: the block is free and has this capacity. Once it is deallocated, nothing here refers to it.
+        // SAFETY: the block is free and has this capacity. Once it is unmapped, nothing here refers to it.
         unsafe {
             discard(block.add(kept), left - kept);
             match kept {
-                0 if capacity <= PIECE => self.pool(capacity).discarded.push(block),
-                0 => alloc::dealloc(block.as_ptr(), layout(capacity)),
+                0 if capacity <= MAX_POOLED => self.pool(capacity).discarded.push(block),
+                0 => unmap(block, capacity),
                 _ => self.leaving = Some((block, capacity, kept)),
             }
         }
