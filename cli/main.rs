@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod inspect;
 mod lifeline;
+mod lock;
 mod logging;
 mod memory;
 mod node;
@@ -35,6 +36,8 @@ enum Command {
     Cluster(cluster::Args),
     /// Verify and summarise a snapshot, a log or a data folder, or cut a damaged log
     Inspect(inspect::Args),
+    /// Run a command while holding a lock, and stop it if the lock is lost
+    Lock(lock::Args),
     /// Measure any RESP server or cluster under load
     Bench(bench::Options),
     /// Print a shell's completion script
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),
         Command::Inspect(args) => inspect::run(args),
+        Command::Lock(args) => lock::run(args),
         Command::Bench(options) => bench::run(options),
         Command::Completions { shell } => print_completions(shell),
     };

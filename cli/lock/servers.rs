@@ -1,0 +1,153 @@
+//! Getting a request that is safe to repeat to whichever server can answer it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use levee_common::resp::{Value, encode_request};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+/// How long a server that is well takes to answer, at the most.
+const ANSWER_TIME: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
+/// Only the list of a big cluster's members comes near this.
+const MAX_REPLY_LEN: usize = 16 << 20;
+/// Errors that say the request or its key is wrong. Any other may pass.
+const FINAL_ERRORS: [&str; 5] = ["ERR ", "WRONGTYPE ", "OOM ", "NOAUTH ", "DENIED "];
+
+pub struct Servers {
+    /// The first is the one to try.
+    addresses: VecDeque<String>,
+    /// To the first, with no request in flight.
+    connection: Option<TcpStream>,
+}
+
+impl Servers {
+    pub fn new(seeds: Vec<String>) -> Self {
+        Self { addresses: seeds.into(), connection: None }
+    }
+
+    /// Fails at once if every seed is wrong.
+    pub async fn connect_to_any(&mut self) -> Result<()> {
+        let mut failures = String::new();
+        for _ in 0..self.addresses.len() {
+            match timeout(ANSWER_TIME, self.connect()).await.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
+                Ok(connection) => {
+                    self.connection = Some(connection);
+                    return Ok(());
+                }
+                Err(error) => failures += &format!("\n  {}: {error}", self.addresses[0]),
+            }
+            self.addresses.rotate_left(1);
+        }
+        bail!("no server answers{failures}\nName a running one with --seed HOST:PORT.")
+    }
+
+    /// Also learns the other members of a cluster, one of which will know who follows a dead master.
+    async fn connect(&mut self) -> Result<TcpStream> {
+        let mut stream = TcpStream::connect(&self.addresses[0]).await?;
+        // Nothing else would end a long wait on a machine that has gone.
+        SockRef::from(&stream)
+            .set_tcp_keepalive(&TcpKeepalive::new().with_time(ANSWER_TIME).with_interval(ANSWER_TIME))?;
+        let members = exchange(&mut stream, &["CLUSTER", "NODES"]).await?;
+        if let Some((Value::Bulk(lines), _)) = Value::decode(&members)? {
+            for line in String::from_utf8_lossy(lines).lines() {
+                let address = line.split([' ', '@']).nth(1).map(String::from);
+                self.addresses.extend(address.filter(|address| !self.addresses.contains(address)));
+            }
+        }
+        Ok(stream)
+    }
+
+    /// Returns an integer or nil. A server that is silent for `patience` is passed over.
+    pub async fn call(
+        &mut self,
+        request: &[&str],
+        patience: Duration,
+        deadline: Instant,
+    ) -> Result<Option<i64>> {
+        let words = || request.iter().map(|&word| word.into()).collect();
+        self.persist(|| (words(), patience.min(ANSWER_TIME)), deadline).await
+    }
+
+    /// Like [`call`](Self::call), and adds a `WAIT` for the time that is left until `wait_end`.
+    pub async fn call_waiting(
+        &mut self,
+        request: &[String],
+        wait_end: Instant,
+        deadline: Instant,
+    ) -> Result<Option<i64>> {
+        let attempt = || {
+            let left = wait_end - Instant::now();
+            ([request, &["WAIT".into(), left.as_millis().to_string()]].concat(), left + ANSWER_TIME)
+        };
+        self.persist(attempt, deadline).await
+    }
+
+    async fn persist(
+        &mut self,
+        attempt: impl Fn() -> (Vec<String>, Duration),
+        deadline: Instant,
+    ) -> Result<Option<i64>> {
+        let mut failure = anyhow!("the time was up");
+        while Instant::now() < deadline {
+            let ((request, patience), address) = (attempt(), self.addresses[0].clone());
+            let reply = timeout_at(deadline.min(Instant::now() + patience), self.send(&request)).await;
+            let (cause, next) = match reply.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
+                Err(error) => (error, None),
+                Ok(reply) => match Value::decode(&reply)?.context("a reply is unfinished")?.0 {
+                    Value::Integer(number) => return Ok(Some(number)),
+                    Value::Null => return Ok(None),
+                    Value::Error(text) => {
+                        let text = String::from_utf8_lossy(text).into_owned();
+                        if FINAL_ERRORS.iter().any(|code| text.starts_with(code)) {
+                            bail!("{address} refused: {text}");
+                        }
+                        let master = text.strip_prefix("MOVED ").and_then(|rest| rest.split(' ').nth(1));
+                        (anyhow!("{text}"), master.map(String::from))
+                    }
+                    other => bail!("{address} gave the unexpected reply {other:?}"),
+                },
+            };
+            failure = cause.context(address);
+            self.move_on(next);
+            sleep(RETRY_PAUSE).await;
+        }
+        Err(failure)
+    }
+
+    fn move_on(&mut self, master: Option<String>) {
+        self.connection = None;
+        self.addresses.rotate_left(1);
+        if let Some(master) = master {
+            self.addresses.retain(|address| *address != master);
+            self.addresses.push_front(master);
+        }
+    }
+
+    /// If it is cancelled, the connection goes with it, so no late reply is taken for another's.
+    async fn send(&mut self, request: &[String]) -> Result<Vec<u8>> {
+        let mut stream = match self.connection.take() {
+            Some(stream) => stream,
+            None => timeout(ANSWER_TIME, self.connect()).await.context("no answer")??,
+        };
+        let reply = exchange(&mut stream, request).await?;
+        self.connection = Some(stream);
+        Ok(reply)
+    }
+}
+
+async fn exchange(stream: &mut TcpStream, request: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
+    let (mut bytes, mut reply) = (Vec::new(), Vec::new());
+    encode_request(&mut bytes, request);
+    stream.write_all(&bytes).await?;
+    while Value::decode(&reply)?.is_none() {
+        if reply.len() > MAX_REPLY_LEN || stream.read_buf(&mut reply).await? == 0 {
+            bail!("the connection ended without a reply");
+        }
+    }
+    Ok(reply)
+}
