@@ -15,6 +15,7 @@ from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .messaging import messaging
 from .misses import misses
+from .patterns import patterns
 from .pauses import pauses
 from .persistence import persistence
 from .plan import Plan
@@ -29,6 +30,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         strings,
         types,
         messaging,
+        patterns,
         memory,
         eviction,
         misses,

@@ -15,7 +15,8 @@ use libfuzzer_sys::fuzz_target;
 
 fn write_and_read(entry: &Entry) {
     let bytes = payload::of_value(entry);
-    let again = Payload::verify(&bytes).unwrap().value(entry.key(), entry.deadline(), Limits::default()).unwrap();
+    let again =
+        Payload::verify(&bytes).unwrap().value(entry.key(), entry.deadline(), Limits::default()).unwrap();
     assert_eq!(again.value_type(), entry.value_type());
 }
 

@@ -72,6 +72,7 @@ impl Reply {
     pub fn integer(&mut self, value: i64) {
         match usize::try_from(value) {
             Ok(value) => self.count(value),
+            Err(_) if value == -1 => self.bytes.extend_from_slice(b":-1\r\n"),
             Err(_) => put_line(&mut self.bytes, b':', itoa::Buffer::new().format(value).as_bytes()),
         }
     }

@@ -12,6 +12,8 @@
 //! An expected line that ends in `...` matches any reply that starts so. After each conversation its effect
 //! log is replayed into a second engine, whose clock stands at 1970, and the two must hold the same data.
 
+mod contention;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;

@@ -237,7 +237,11 @@ impl Database {
         let old = entry.deadline();
         if old != deadline {
             entry.set_deadline(deadline);
-            self.count_deadline(address, old, deadline);
+            match old.zip(deadline) {
+                // The expiry pass will come for the old deadline, and note the new one then.
+                Some((earlier, later)) if earlier < later => self.deadlines.replace(old, deadline),
+                _ => self.count_deadline(address, old, deadline),
+            }
         }
     }
 

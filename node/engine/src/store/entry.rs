@@ -304,6 +304,13 @@ impl Entry {
     #[inline]
     pub(super) fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
         let header = self.header().with_deadline(deadline);
+        // The usual change apart, so that it compiles to plain stores.
+        if let Some(UnixMillis(millis)) =
+            deadline.filter(|_| header.0 == self.header().0 && header.tail_size() == 6)
+            && let Some(tail) = self.0.last_chunk_mut::<6>()
+        {
+            return tail.copy_from_slice(&millis.to_le_bytes()[..6]);
+        }
         let bytes = &deadline.unwrap_or_default().0.to_le_bytes()[..header.deadline_size()];
         let old = self.value_range().end..self.0.len();
         if old.len() == bytes.len() {

@@ -11,7 +11,11 @@ use crate::workload::Workload;
 
 const TELLING_BYTES: [u8; 14] = [0, 1, 2, 0x3f, 0x40, 0x7f, 0x80, 0x81, 0xc0, 0xc3, 0xf0, 0xf4, 0xfe, 0xff];
 /// Each is refused by all types but one.
-const PROBES: [&str; 14] = [
+const PROBES: [&str; 18] = [
+    "CACHE.GET key",
+    "LOCK.ACQUIRE key me 10 SHARED",
+    "LOCK.INFO key",
+    "LOCK.RELEASE key c0",
     "LINSERT key BEFORE a b",
     "RPOP key 3",
     "SADD key 5 a",
@@ -89,6 +93,11 @@ fn a_damaged_snapshot_is_refused_and_one_without_a_checksum_does_no_harm() {
     {
         live.ask(line);
     }
+    live.ask("LOCK.ACQUIRE f me 9000 SHARED");
+    let (value_token, marker_token) = (live.fill_token(b"g"), live.fill_token(b"h"));
+    live.ask("SELECT 0");
+    assert_eq!(live.call(&[&b"CACHE.SET"[..], b"g", &value_token, b"v", b"EX", b"9"]), ":1");
+    assert_eq!(live.call(&[&b"CACHE.ABSENT"[..], b"h", &marker_token, b"EX", b"9"]), ":1");
     let (original, mut accepted) = (live.snapshot(), 0);
     let load = |bytes: &[u8]| Harness::loaded(bytes, Limits::default());
     assert!((0..original.len()).all(|len| load(&original[..len]).is_err()));

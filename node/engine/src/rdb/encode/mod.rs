@@ -91,7 +91,7 @@ impl Encoder {
     /// Notes the highest fencing token, which no lock may hold any longer.
     pub fn last_fence(&mut self, FencingToken(token): FencingToken) {
         if token > 0 {
-            self.note(FENCE_NOTE, &token.to_string());
+            self.note(FENCE_NOTE, token.to_string());
         }
     }
 
