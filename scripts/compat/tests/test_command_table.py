@@ -16,7 +16,7 @@ NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encodi
 # Redis has none of these, so conversations test them.
 PATTERNS = {"cl.throttle"}
 PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release")}
-PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info")}
+PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info", "record")}
 PATTERNS |= {"script|cache", "script|show", "txn", "txn|help", "txn|list", "txn|record"}
 PATTERNS |= {f"txn|{verb}" for verb in ("prepare", "decide", "commit", "abort", "query", "forget")}
 PATTERNS |= {"memory|hotkeys", "memory|bigkeys"}

@@ -2,7 +2,8 @@
 
 use super::{Collection, Object, WrongType};
 use crate::UnixMillis;
-use crate::store::{Entry, Value};
+use crate::store::{Entry, Value, ValueMut};
+use crate::structures::heap::Charge;
 
 /// A number that is higher for each later holder of a lock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +20,7 @@ pub enum Sharing {
     Shared,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Holder {
     pub owner: Box<[u8]>,
     pub token: FencingToken,
@@ -28,34 +29,57 @@ pub struct Holder {
     pub deadline: UnixMillis,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Lock {
-    pub sharing: Sharing,
+    sharing: Sharing,
     /// In the order of their tokens. Some may have lapsed.
-    pub holders: Vec<Holder>,
+    holders: Vec<Holder>,
+    charge: Charge,
 }
 
 impl Lock {
-    /// Each change is logged as the whole lock, so these keep it small.
+    /// Each command reads all the holders, so these keep it quick.
     pub const MAX_HOLDERS: usize = 1024;
     pub const MAX_OWNER_LEN: usize = 128;
 
-    /// Without the holders that have lapsed, unless all have.
-    pub fn as_of(&self, now: UnixMillis) -> Option<Self> {
-        let holders =
-            Vec::from_iter(self.holders.iter().filter(|holder| !holder.deadline.has_passed(now)).cloned());
-        (!holders.is_empty()).then_some(Self { sharing: self.sharing, holders })
+    pub fn new(sharing: Sharing, holders: Vec<Holder>) -> Self {
+        let mut lock = Self { sharing, holders, charge: Charge::default() };
+        lock.charge.set(lock.footprint(0));
+        lock
     }
 
-    pub fn holder_mut(&mut self, owner: &[u8]) -> Option<&mut Holder> {
-        self.holders.iter_mut().find(|holder| *holder.owner == *owner)
+    pub fn sharing(&self) -> Sharing {
+        self.sharing
+    }
+
+    /// Those that have lapsed too.
+    pub fn holders(&self) -> &[Holder] {
+        &self.holders
+    }
+
+    pub fn holders_at(&self, now: UnixMillis) -> impl Iterator<Item = &Holder> {
+        self.holders.iter().filter(move |holder| !holder.deadline.has_passed(now))
+    }
+
+    pub fn holder(&self, owner: &[u8], now: UnixMillis) -> Option<&Holder> {
+        self.holders_at(now).find(|holder| *holder.owner == *owner)
     }
 
     /// Whether it has room for another holder.
-    pub fn admits(&self, sharing: Sharing) -> bool {
-        let room =
-            if (self.sharing, sharing) == (Sharing::Shared, Sharing::Shared) { Self::MAX_HOLDERS } else { 1 };
-        self.holders.len() < room
+    pub fn admits(&self, sharing: Sharing, now: UnixMillis) -> bool {
+        let is_shared = (self.sharing, sharing) == (Sharing::Shared, Sharing::Shared);
+        self.holders_at(now).count() < if is_shared { Self::MAX_HOLDERS } else { 1 }
+    }
+
+    /// Drops the holders that have lapsed, and adds or replaces one, or drops it if it has no depth.
+    pub fn update(&mut self, sharing: Sharing, holder: Holder, now: UnixMillis) {
+        self.sharing = sharing;
+        self.holders.retain(|other| !other.deadline.has_passed(now) && other.token != holder.token);
+        if holder.depth > 0 {
+            self.holders.insert(self.holders.partition_point(|other| other.token < holder.token), holder);
+        }
+        self.holders.shrink_to(2 * self.holders.len());
+        self.charge.set(self.footprint(0));
     }
 }
 
@@ -73,6 +97,13 @@ impl Entry {
     pub fn lock(&self) -> Result<&Lock, WrongType> {
         match self.value() {
             Value::Object(Object::Lock(lock)) => Ok(lock),
+            _ => Err(WrongType),
+        }
+    }
+
+    pub fn lock_mut(&mut self) -> Result<&mut Lock, WrongType> {
+        match self.value_mut() {
+            ValueMut::Object(Object::Lock(lock)) => Ok(lock),
             _ => Err(WrongType),
         }
     }

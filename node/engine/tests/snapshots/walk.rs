@@ -2,7 +2,7 @@
 //!
 //! `LEVEE_SEEDS=0..1000` tries more.
 
-use levee_common::command::{Command, Flags};
+use levee_common::command::{Command, Flags, LockCommand};
 use levee_engine::log::{Replayer, record};
 use levee_engine::value::{Limits, PackedLimit};
 
@@ -130,8 +130,9 @@ fn a_replay_keeps_in_step_with_every_command() {
 #[test]
 fn the_workload_has_every_command_that_writes() {
     // The steps of a transaction across shards need a cluster, and have a simulation of their own.
-    let writes =
-        Command::specs().filter(|spec| spec.is(Flags::WRITE) && !matches!(spec.command, Command::Txn(_)));
+    let writes = Command::specs().filter(|spec| {
+        spec.is(Flags::WRITE) && !matches!(spec.command, Command::Txn(_) | Command::Lock(LockCommand::Record))
+    });
     let writes = writes.map(|spec| spec.name);
     assert_eq!(
         writes.filter(|name| !workload::has_form_of(name)).collect::<Vec<_>>(),

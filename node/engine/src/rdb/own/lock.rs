@@ -12,9 +12,9 @@ use crate::value::lock::{FencingToken, Holder, Lock, Sharing};
 
 pub fn write(fields: &mut FieldWriter<'_>, entry: &Entry) -> Option<u64> {
     let lock = entry.lock().expect("it is a lock");
-    fields.number((lock.sharing == Sharing::Shared).into());
-    fields.number(lock.holders.len() as u64);
-    for holder in &lock.holders {
+    fields.number((lock.sharing() == Sharing::Shared).into());
+    fields.number(lock.holders().len() as u64);
+    for holder in lock.holders() {
         fields.string(&holder.owner);
         fields.number(holder.token.0);
         fields.number(holder.depth.into());
@@ -36,7 +36,7 @@ pub fn read(fields: &mut FieldReader<'_, impl BufRead>, key: &[u8]) -> Result<En
     if holders.iter().map(|holder| &holder.owner).collect::<HashSet<_>>().len() < count {
         return Err(Flaw::Duplicate.into());
     }
-    Ok(Entry::boxed(key, Object::Lock(Lock { sharing, holders }), None))
+    Ok(Entry::boxed(key, Object::Lock(Lock::new(sharing, holders)), None))
 }
 
 fn read_holder(fields: &mut FieldReader<'_, impl BufRead>) -> Result<Holder, DecodeError> {
