@@ -5,8 +5,9 @@
 use levee_common::command::Args;
 use levee_common::commit::{Answer, SlotList, TxnId};
 use levee_common::resp::{Reply, encode_request};
-use levee_engine::Engine;
 use levee_engine::config::Config;
+use levee_engine::log::{ReplayError, Replayer};
+use levee_engine::{Engine, UnixMillis};
 use libfuzzer_sys::fuzz_target;
 
 fuzz_target!(|data: &[u8]| {
@@ -30,8 +31,12 @@ fuzz_target!(|data: &[u8]| {
     let [mut source, mut target] =
         [(); 2].map(|()| Engine::new(Config { cluster_enabled: true, databases: 1, ..Config::default() }));
     // What comes before a fault stays, and must be as sound as the rest.
-    source.import_decisions(&records).and(source.import_decisions(data)).ok();
+    replay(&mut source, &records).ok();
     let exported = source.export_decisions(|_| true);
-    target.import_decisions(&exported).unwrap();
+    replay(&mut target, &exported).unwrap();
     assert_eq!(target.export_decisions(|_| true), exported);
 });
+
+fn replay(engine: &mut Engine, records: &[u8]) -> Result<(), ReplayError> {
+    Replayer::new(engine).apply_record(engine, records, UnixMillis(1))
+}

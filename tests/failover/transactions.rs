@@ -8,6 +8,7 @@ use levee_common::slot::Slot;
 use rustix::process::Signal;
 
 use super::site::{PAIR, Plan, Site};
+use crate::admin::succeeds;
 use crate::support::{Connection, eventually, wait_until};
 
 const TWO_SHARDS: Plan = Plan { shards: 2, ..PAIR };
@@ -23,8 +24,13 @@ struct Router {
 
 impl Router {
     fn after(steps: usize, site: &Site) -> Self {
+        Self::starting_with("PING", steps, site)
+    }
+
+    fn starting_with(keyless: &str, steps: usize, site: &Site) -> Self {
         let part = |shard| {
             let (key, mut commands) = (site.tag(shard), Vec::new());
+            encode_request(&mut commands, &[keyless]);
             encode_request(&mut commands, &["INCR", &key]);
             Part { slot: Slot::of_key(key.as_bytes()), commands, ..Part::default() }
         };
@@ -52,7 +58,7 @@ impl Router {
 }
 
 fn committed(count: usize) -> Outcome {
-    Outcome::Committed(vec![Some(format!("*1\r\n:{count}\r\n").into()); 2])
+    Outcome::Committed(vec![Some(format!("*2\r\n+PONG\r\n:{count}\r\n").into()); 2])
 }
 
 #[track_caller]
@@ -134,6 +140,35 @@ fn intents_and_decisions_survive_a_rewrite_and_a_restart_of_everything() {
     site.kill_all();
     site.start_all();
     expect_counters(&site, 1);
+}
+
+#[test]
+fn a_decision_moves_with_its_slot() {
+    let site = Plan { replicas: 0, ..TWO_SHARDS }.start();
+    let _router = Router::after(DECIDED, &site);
+    let mut survivor = site.connect(0);
+    survivor.call("CLIENT PAUSE 60000 WRITE");
+    succeeds(&site, "cluster remove-shard s1 --yes", "finished");
+    survivor.call("CLIENT UNPAUSE");
+    for key in [site.tag(0), site.tag(1)] {
+        wait_until("the counter", || survivor.call(&format!("GET {key}")) == "$1\r\n1\r\n");
+    }
+}
+
+#[test]
+fn a_prepared_flush_takes_no_key_that_arrives_after_it() {
+    let site = Plan { replicas: 0, ..TWO_SHARDS }.start();
+    let _router = Router::starting_with("FLUSHDB", DECIDED, &site);
+    let mut survivor = site.connect(0);
+    survivor.call("CLIENT PAUSE 60000 WRITE");
+    succeeds(&site, "cluster remove-shard s1 --detach --yes", "is running");
+    site.topology_where("a handoff to fail, or all to succeed", |topology, _| {
+        let resharding = &topology.resharding;
+        resharding.running().is_none() || resharding.moves.values().any(|it| it.handoffs > 2)
+    });
+    survivor.call("CLIENT UNPAUSE");
+    site.topology_where("the plan's end", |topology, _| topology.resharding.running().is_none());
+    wait_until("both counters", || survivor.call("DBSIZE") == ":2\r\n");
 }
 
 #[test]

@@ -132,12 +132,7 @@ impl Engine {
         let has_expired = |watch: &Watch| {
             watch.existed && self.store.peek_in(watch.database, watch.slot, &watch.key).is_none()
         };
-        // What happens to a key on its new shard is not heard of here.
-        let has_left = |watch: &Watch| {
-            self.cluster.as_ref().is_some_and(|it| !it.serves(watch.slot) && !it.mirrors(watch.slot))
-        };
-        !transaction.watched_key_changed
-            && !transaction.watches.iter().any(|it| has_expired(it) || has_left(it))
+        !transaction.watched_key_changed && !transaction.watches.iter().any(has_expired)
     }
 
     pub(crate) fn end_transaction(&mut self, id: ClientId) {

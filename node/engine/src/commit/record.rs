@@ -167,11 +167,6 @@ impl Engine {
         bytes
     }
 
-    /// Applies and logs what [`export_decisions`](Self::export_decisions) gave. A replay does the former too.
-    pub fn import_decisions(&mut self, records: &[u8]) -> Result<(), CommandError> {
-        for_each_record(records, |record| self.enter(record))
-    }
-
     /// The whole ledger, for a snapshot.
     pub(crate) fn ledger_image(&self) -> Vec<u8> {
         let mut bytes = self.export_decisions(|_| true);
@@ -185,13 +180,11 @@ impl Engine {
     }
 
     pub(crate) fn restore_ledger(&mut self, image: &[u8]) -> Result<(), CommandError> {
-        for_each_record(image, |record| self.change_ledger(record))
+        for_each_request(image, |request| match request {
+            [b"TXN", b"RECORD", words @ ..] => {
+                Record::parse(Args::new(words)).map(|it| self.change_ledger(it))
+            }
+            _ => Err(TransactionError::Malformed("record").into()),
+        })
     }
-}
-
-fn for_each_record(bytes: &[u8], mut visit: impl FnMut(Record<'_>)) -> Result<(), CommandError> {
-    for_each_request(bytes, |request| match request {
-        [b"TXN", b"RECORD", words @ ..] => Record::parse(Args::new(words)).map(&mut visit),
-        _ => Err(TransactionError::Malformed("record").into()),
-    })
 }

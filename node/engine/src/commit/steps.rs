@@ -52,7 +52,7 @@ impl Ledger {
         &self,
         step: TxnCommand,
         request: &[&[u8]],
-        mut is_of_kind: impl FnMut(&Spec, &[&[u8]]) -> bool,
+        mut is_of_kind: impl FnMut(&'static Spec, &[&[u8]]) -> bool,
     ) -> bool {
         let (mut args, mut found) = (Args::new(request.get(2..).unwrap_or_default()), false);
         let commands = match step {
@@ -96,8 +96,11 @@ impl Engine {
     }
 
     pub(crate) fn step_disturbs_walk(&mut self, command: TxnCommand, request: &[&[u8]]) -> bool {
-        self.ledger
-            .step_runs(command, request, |spec, request| self.store.is_needed_by_walk(0, spec, request))
+        self.ledger.step_runs(command, request, |spec, request| {
+            let call = Call { spec, request, placement: spec.placement(request) };
+            (self.gate.is_exporting && self.store.ready_export_for(0, call))
+                | self.store.is_needed_by_walk(0, spec, request)
+        })
     }
 
     fn admit_step(&self, (id, slot): PartId) -> Outcome {

@@ -44,8 +44,6 @@ impl Holds {
 
 impl Engine {
     /// Holds the slots from now on. An earlier holder may still change them: see [`Self::holds_alone`].
-    ///
-    /// A handoff holds them on its target too, where a prepared `FLUSHDB` would otherwise take later writes.
     pub fn hold_slots(&mut self, slots: impl IntoIterator<Item = Slot>) -> HoldId {
         self.add_hold(Reach::of(slots), true)
     }

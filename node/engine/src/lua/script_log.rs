@@ -1,7 +1,6 @@
 //! Passing the script cache on to replicas, restarts and new shards.
 
 use levee_common::command::ScriptingError;
-use levee_common::resp::encode_request;
 
 use super::scripts::{Script, digest};
 use super::{Digest, Retention};
@@ -47,18 +46,6 @@ impl Engine {
         if self.logs_scripts() {
             self.store.changes.effects.append(0, &[b"SCRIPT", b"FLUSH"]);
         }
-    }
-
-    /// Commands that give another shard this one's scripts and function libraries.
-    pub fn export_programs(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for (source, retention) in self.lua.scripts.shared() {
-            encode_request(&mut bytes, &[b"SCRIPT", verb(retention), source]);
-        }
-        for source in self.library_sources() {
-            encode_request(&mut bytes, &[&b"FUNCTION"[..], b"LOAD", b"REPLACE", source]);
-        }
-        bytes
     }
 }
 

@@ -9,7 +9,7 @@ use levee_common::resp::{encode_request, split_words};
 use levee_common::ring::ShardId;
 use levee_common::topology::Topology;
 use levee_engine::config::Config;
-use levee_engine::log::LogOffset;
+use levee_engine::log::{LogOffset, Replayer};
 use levee_engine::restore::Restorer;
 use levee_engine::{Backlog, ClientId, ClientState, Endpoints, Engine, Host, Input};
 
@@ -97,6 +97,15 @@ impl Node {
     /// How much of the log must have settled before a client's output may leave.
     pub fn dependency(&mut self, client: u64) -> LogOffset {
         self.engine.take_dependency(self.clients[&client].0).offset
+    }
+
+    /// Takes in a record of a move.
+    pub fn import(&mut self, commands: &[u8]) {
+        if !commands.is_empty() {
+            let replayer = Replayer::new(&mut self.engine);
+            self.engine.import(&replayer, commands, self.clock.0.into()).unwrap();
+            replayer.finish(&mut self.engine);
+        }
     }
 
     pub fn snapshot(&mut self) -> Vec<u8> {

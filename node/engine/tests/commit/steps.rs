@@ -151,7 +151,7 @@ fn decisions_move_with_their_slot_and_are_frozen_meanwhile() {
     source.ask(1, "TXN QUERY 7-1 0");
     source.engine.hold_slots([Slot::default()]);
     assert_eq!(source.ask(1, "TXN QUERY 8-1 0"), "");
-    target.engine.import_decisions(&source.engine.export_decisions(|slot| slot == Slot::default())).unwrap();
+    target.import(&source.engine.export_decisions(|slot| slot == Slot::default()));
     assert_eq!(target.ask(1, "TXN QUERY 5-1 0"), "*1 :1");
     assert_eq!(send_part(&mut target, ROUTER, "DECIDE 7-1", "INCR a", ""), "+ABORTED 7");
 }

@@ -28,7 +28,7 @@ pub struct Incoming {
     inbox: Vec<u8>,
     /// How much of that has been taken in.
     start: usize,
-    /// Whether the next record is not all there, or has to wait for a snapshot or for memory to be freed.
+    /// Whether the next record is not all there, or has to wait for a snapshot, a transaction or free memory.
     is_waiting: bool,
     /// The count of flushes when the first record came.
     flushes: Option<u64>,
@@ -115,12 +115,17 @@ impl Incoming {
             return Err(LinkError::Flushed);
         }
         if let Some(mark) = wire::mark_in(payload) {
-            self.receipts.expect(mark, engine.store.changes.effects.head());
             if mark.kind == MarkKind::Handoff {
                 let hold =
                     self.hold.map_or_else(|| engine.hold_slots(self.record.slots.iter()), |(it, _)| it);
                 self.hold = Some((hold, now));
+                // A prepared `FLUSHDB` would take keys that were written after its transaction.
+                self.is_waiting = !engine.holds_alone(hold);
+                if self.is_waiting {
+                    return Ok(());
+                }
             }
+            self.receipts.expect(mark, engine.store.changes.effects.head());
         } else if room == Room::Lacking {
             self.receipt.refusal = Some(format!("the keys would take {} past its maxmemory", self.name));
         } else if let Err(error) = engine.import(replayer, payload, time) {

@@ -7,6 +7,9 @@ use super::bank::{self, ACCOUNTS};
 use super::world::{SHARDS, TOPOLOGIES, World};
 use crate::node::master_of;
 
+/// As a real one does, a handoff gives way: an intent that it waits for may need a decider that it holds.
+const HANDOFF_LIMIT_MS: u64 = 640;
+
 impl World {
     pub fn inflict(&mut self) {
         let shard = self.random.usize(..SHARDS);
@@ -27,7 +30,7 @@ impl World {
                 let moving = moving_accounts().map(bank::slot);
                 let holds =
                     self.shards.iter_mut().map(|shard| shard.master.engine.hold_slots(moving.clone()));
-                self.handoff = Some(holds.collect());
+                self.handoff = Some((holds.collect(), self.now));
             }
             _ => {}
         }
@@ -46,7 +49,10 @@ impl World {
 
     /// Moves the slots in one step, once no intent is left on them.
     pub fn hand_off_if_ready(&mut self) {
-        let Some(holds) = &self.handoff else { return };
+        let Some((holds, since)) = &self.handoff else { return };
+        if self.now - since > HANDOFF_LIMIT_MS {
+            return self.end_handoff();
+        }
         if !self.shards.iter().zip(holds).all(|(shard, &hold)| shard.master.engine.holds_alone(hold)) {
             return;
         }
@@ -58,7 +64,7 @@ impl World {
             target.adopt(source, [bank::balance(account), bank::journal(account)]);
             if self.plant != Some(Plant::LeavesDecisions) {
                 let decisions = source.master.engine.export_decisions(|other| other == slot);
-                target.master.engine.import_decisions(&decisions).unwrap();
+                target.master.import(&decisions);
             }
         }
         self.layout = 1 - self.layout;
@@ -72,7 +78,7 @@ impl World {
     }
 
     fn end_handoff(&mut self) {
-        let holds = self.handoff.take().into_iter().flatten();
+        let holds = self.handoff.take().into_iter().flat_map(|(holds, _)| holds);
         self.shards.iter_mut().zip(holds).for_each(|(shard, hold)| shard.master.engine.release_slots(hold));
     }
 }

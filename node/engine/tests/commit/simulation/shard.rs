@@ -52,11 +52,7 @@ impl Shard {
                 None => encode_request(&mut commands, &[b"DEL", &key[..]]),
             }
         }
-        let (engine, now) = (&mut self.master.engine, self.master.clock.0.into());
-        let replayer = Replayer::new(engine);
-        replayer.apply_record(engine, &commands, now).unwrap();
-        replayer.finish(engine);
-        engine.store.changes.effects.adopt(&commands);
+        self.master.import(&commands);
     }
 
     /// Ends the master's turn. Returns whether the replica is behind.

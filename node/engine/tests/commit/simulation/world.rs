@@ -70,8 +70,8 @@ pub struct World {
     pub frozen_until: [u64; SHARDS],
     pub links: BTreeMap<LinkId, Link>,
     pub layout: usize,
-    /// Each shard's hold on the slots that are about to move.
-    pub handoff: Option<Vec<HoldId>>,
+    /// Each shard's hold on the slots that are about to move, and since when.
+    pub handoff: Option<(Vec<HoldId>, u64)>,
 }
 
 impl World {
