@@ -1,9 +1,11 @@
 //! `levee router`: the whole cluster behind one Redis address.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use levee_common::cluster_file::{ClusterFile, RouterSpec};
+use clap::builder::RangedI64ValueParser;
+use levee_common::cluster_file::{ClusterFile, RouterSettings, RouterSpec};
 use levee_common::peer::Seed;
 use levee_router::Router;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,6 +28,22 @@ pub struct Args {
     /// The port to listen on [default: the file's, or 6379]
     #[arg(long)]
     port: Option<u16>,
+    /// How many threads serve clients [default: the file's, or 1]
+    #[arg(long, value_name = "N", value_parser = within(RouterSettings::THREADS))]
+    threads: Option<u16>,
+    /// How long requests wait for a shard that does not serve, before they fail [default: the file's, or 5]
+    #[arg(long, value_name = "SECONDS", value_parser = within(RouterSettings::HOLD_SECONDS))]
+    hold_seconds: Option<u16>,
+    /// Send reads to replicas, which may lag
+    #[arg(long)]
+    read_from_replicas: bool,
+    /// Answer GET of keys with this prefix from the router's memory, which may lag; may be given more than once
+    #[arg(long, value_name = "PREFIX")]
+    near_cache: Vec<String>,
+}
+
+fn within(range: RangeInclusive<u16>) -> RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(i64::from(*range.start())..=i64::from(*range.end()))
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -36,6 +54,11 @@ pub fn run(args: Args) -> Result<()> {
         }
         None => (args.seed, None),
     };
+    let mut settings = listed.as_ref().map(|router| router.settings.clone()).unwrap_or_default();
+    settings.threads = args.threads.unwrap_or(settings.threads);
+    settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);
+    settings.reads_from_replicas |= args.read_from_replicas;
+    settings.near_prefixes.extend(args.near_cache);
     let (host, port) = listed.map_or(("127.0.0.1".into(), 6379), |router| (router.host, router.port));
     let router = Router::bind(&args.bind.unwrap_or(host), args.port.unwrap_or(port))?;
 
@@ -43,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         tokio::select! {
-            Err(error) = router.serve(seeds) => Err(error.into()),
+            end = router.serve(seeds, settings) => Ok(end?),
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
         }

@@ -85,6 +85,19 @@ impl Identity {
     }
 }
 
+/// Answers `PING`. A RESP2 client with subscriptions gets the form of a message.
+pub fn ping(args: Args<'_>, is_subscriber: bool, reply: &mut Reply) -> Result<(), CommandError> {
+    match args.rest() {
+        words @ ([] | [_]) if is_subscriber => {
+            reply.bulks([b"pong", words.first().copied().unwrap_or_default()])
+        }
+        [] => reply.status("PONG"),
+        [message] => reply.bulk(message),
+        _ => return Err(CommandError::Arity("ping")),
+    }
+    Ok(())
+}
+
 /// Answers `AUTH`.
 pub fn auth(args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
     match args.rest() {

@@ -23,6 +23,10 @@ impl Buffer {
         self.bytes.extend_from_slice(bytes);
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(self.start + len);
+    }
+
     /// Drops bytes from the front. The rest moves only once it is the smaller half, so the cost is linear.
     #[inline]
     pub fn consume(&mut self, count: usize) {

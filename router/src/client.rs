@@ -1,16 +1,15 @@
 //! A client's connection: when to read from it, when to make it wait, and when to let it go.
 
 use std::convert::Infallible;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use levee_common::peer::Backoff;
-use levee_common::slot::Slot;
+use levee_common::clients::{ClientFlags, ClientRecord};
 use mio::event::Event;
 
 use crate::buffer::Buffer;
 use crate::dispatch::{Conversation, Dispatcher, Pause};
-use crate::replies::Sequence;
 use crate::routes::Routes;
+use crate::session::Mode;
 use crate::socket::{Received, Socket};
 
 /// How much is read ahead from a client that is not reading its replies.
@@ -22,8 +21,8 @@ const BACKLOG_LIMIT: usize = 64 << 20;
 const DEADLOCK_SECONDS: u8 = 30;
 /// Replies far bigger than the ones before them overshoot the budget. Past this, the client is closed.
 const UNREAD_LIMIT: usize = 1 << 30;
-/// How long redirects are followed before the requests fail.
-const REDIRECT_PATIENCE: Duration = Duration::from_secs(2);
+/// Back-pressure cannot slow pushes, so a client that leaves this much of them unread is closed.
+const PUSH_LIMIT: usize = 32 << 20;
 /// What each buffer of a busy client may keep. An idle client keeps nothing.
 const KEPT_BYTES: usize = 64 << 10;
 
@@ -34,19 +33,12 @@ pub struct ClientId(pub u32);
 pub struct Client {
     socket: Socket,
     input: Buffer,
-    conversation: Conversation,
+    pub conversation: Conversation,
     pause: Pause,
     input_ended: bool,
     is_broken: bool,
-    redirects: Option<Redirects>,
     was_active: bool,
     deadlocked_seconds: u8,
-}
-
-struct Redirects {
-    backoff: Backoff,
-    next_attempt: Instant,
-    deadline: Instant,
 }
 
 /// What a client needs after a turn.
@@ -66,7 +58,6 @@ impl Client {
             pause: Pause::NeedsInput,
             input_ended: false,
             is_broken: false,
-            redirects: None,
             was_active: false,
             deadlocked_seconds: 0,
         }
@@ -76,48 +67,21 @@ impl Client {
         self.socket.note(event);
     }
 
-    /// How many tickets the links hold for it.
-    pub fn awaited(&self) -> usize {
-        self.conversation.replies.awaited()
-    }
-
-    #[inline]
-    pub fn deliver(&mut self, sequence: Sequence, request: &[u8], reply: &[u8]) {
-        self.conversation.replies.arrive(sequence, request, reply);
-    }
-
-    pub fn bounce(&mut self, sequence: Sequence, request: &[u8], moved: Slot) {
-        self.conversation.fence();
-        self.conversation.replies.bounce(sequence, request, moved);
-    }
-
-    /// Resends what has bounced, if it is time. Returns when the next attempt may be made.
-    pub fn follow_redirects(&mut self, dispatcher: &mut Dispatcher) -> Option<Instant> {
-        if !self.conversation.replies.is_ready_to_resend() {
-            return None;
-        }
-        let now = Instant::now();
-        let redirects = self.redirects.get_or_insert_with(|| Redirects {
-            backoff: Backoff::default(),
-            next_attempt: now,
-            deadline: now + REDIRECT_PATIENCE,
-        });
-        if now >= redirects.deadline {
-            self.conversation.replies.resend(|_, _, _, _| false);
-        } else if now >= redirects.next_attempt {
-            // Two nodes may point at each other until both have the new topology.
-            redirects.next_attempt = now + redirects.backoff.next_pause();
-            dispatcher.resend(&mut self.conversation);
-            return Some(redirects.next_attempt);
-        }
-        None
+    pub fn record(&self, now: Instant) -> ClientRecord<'_> {
+        let mut record = self.conversation.record(now);
+        record.flags =
+            ClientFlags { is_blocked: record.flags.is_blocked || self.pause == Pause::Held, ..record.flags };
+        ClientRecord { unread: self.input.len(), ..record }
     }
 
     /// Reads once, so that no client can hog a turn, and dispatches what it may.
     pub fn read(&mut self, dispatcher: &mut Dispatcher, space: &mut [u8]) {
         self.was_active = true;
-        if self.conversation.replies.is_settled() {
-            self.redirects = None;
+        if self.conversation.replies.is_ready_to_resend() {
+            dispatcher.resend(&mut self.conversation);
+        }
+        if self.socket.is_closing() {
+            dispatcher.hang_up(&mut self.conversation);
         }
         let received = if self.wants_input() { self.socket.read(space) } else { Ok(Received::Nothing) };
         let fresh = match received {
@@ -129,7 +93,10 @@ impl Client {
                 &[]
             }
         };
-        if self.pause == Pause::NeedsRoom || (self.pause == Pause::NeedsInput && !fresh.is_empty()) {
+        if !fresh.is_empty() {
+            self.conversation.session.last_active = dispatcher.now;
+        }
+        if self.pause != Pause::Final && (self.pause != Pause::NeedsInput || !fresh.is_empty()) {
             let Ok(()) = self.input.feed(fresh, |mut unread| {
                 self.pause = dispatcher.dispatch(&mut self.conversation, &mut unread);
                 Ok::<_, Infallible>(if self.pause == Pause::Final { 0 } else { unread.len() })
@@ -138,18 +105,25 @@ impl Client {
     }
 
     pub fn write(&mut self, routes: &Routes) -> Next {
-        let replies = &mut self.conversation.replies;
-        let Ok(written) = self.socket.write(&replies.output) else { return Next::Close };
-        if written > 0 {
-            replies.output.consume(written);
-            self.deadlocked_seconds = 0;
-        }
-        if replies.buffered() > UNREAD_LIMIT {
-            tracing::warn!("closing client {}: over 1 GB of replies is unread", self.conversation.session.id);
+        let Conversation { replies, session, .. } = &mut self.conversation;
+        if session.is_killed {
             return Next::Close;
         }
-        let has_asked_all =
-            self.pause == Pause::Final || (self.input_ended && self.pause == Pause::NeedsInput);
+        let Ok(written) = self.socket.write(&replies.output) else { return Next::Close };
+        if written > 0 {
+            replies.consume(written);
+            self.deadlocked_seconds = 0;
+        }
+        if replies.buffered() > UNREAD_LIMIT || replies.unread_pushes > PUSH_LIMIT {
+            let what =
+                if replies.unread_pushes > PUSH_LIMIT { "32 MB of messages" } else { "1 GB of replies" };
+            tracing::warn!("closing client {}: it has left over {what} unread", session.id);
+            return Next::Close;
+        }
+        let has_asked_all = self.pause == Pause::Final
+            || session.mode.contains(Mode::CLOSING)
+            || (self.input_ended && self.pause == Pause::NeedsInput)
+            || (session.has_hung_up && self.pause == Pause::Held);
         if self.is_broken || (has_asked_all && replies.is_settled() && replies.output.is_empty()) {
             Next::Close
         } else if (self.socket.is_readable() && self.wants_input())
@@ -182,7 +156,7 @@ impl Client {
             // What follows a fatal request is discarded, so that the client gets to read its last replies.
             Pause::NeedsInput | Pause::Final => true,
             // While only the nodes are behind, requests can wait in the kernel.
-            Pause::NeedsRoom => !self.socket.is_writable() && self.input.len() < BACKLOG_LIMIT,
+            Pause::NeedsRoom | Pause::Held => !self.socket.is_writable() && self.input.len() < BACKLOG_LIMIT,
         }
     }
 }

@@ -1,59 +1,126 @@
-//! Takes a client's requests apart, and queues each where its plan says.
+//! Takes a client's input apart, and queues each request on a link or holds it until there is one.
 
-use levee_common::command::{self, Flags, Spec};
-use levee_common::resp::{self, Frame, ProtocolError, Reply, RequestParser, encode_request, recycle};
-use levee_common::slot::Slot;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use crate::client::ClientId;
+use foldhash::HashSet;
+use levee_common::clients::{ClientFlags, ClientRecord, Paused};
+use levee_common::command::{self, Flags};
+use levee_common::pubsub::Topic;
+use levee_common::resp::{self, Frame, Protocol, ProtocolError, Reply, RequestParser, recycle};
+
+use crate::client::{Client, ClientId};
+use crate::crew::Crew;
 use crate::error::Failure;
-use crate::link::{Dialect, Ticket};
+use crate::link::{Terms, Ticket, Waiter};
 use crate::links::Links;
-use crate::local;
-use crate::merge::Merge;
-use crate::plan::{Plan, plan};
-use crate::process::Process;
-use crate::replies::{Replies, Sent};
-use crate::routes::{NodeId, Routes};
-use crate::session::Session;
+use crate::near::NearCache;
+use crate::plan;
+use crate::replies::{Replies, Retry, Sent, Sequence};
+use crate::routes::{Layout, NodeId, Routes};
+use crate::session::{Busy, Mode, Session};
+use crate::split::Splitter;
+use crate::tasks::Tasks;
+
+const KEPT_LINK_BYTES: usize = 256 << 10;
 
 /// What a client has asked for and is owed, apart from its socket.
 pub struct Conversation {
     pub id: ClientId,
     pub session: Session,
     pub replies: Replies,
+    /// What its requests in flight have in common. Kept only off the short path.
+    pub flight: Flight,
     parser: RequestParser,
     /// The revision of the routes that its requests in flight were sent by.
     revision: u64,
     /// Whether the next request must wait for all earlier ones.
     ///
-    /// A link keeps order. Whenever a slot's requests might take another link than those in flight did, this
-    /// keeps it instead: after a change of routes or dialect, a redirect, and around a request to all shards.
+    /// A link keeps order. Whenever a request might take another link than those in flight did, this keeps it
+    /// instead: after a change of routes or dialect, a refusal, and around an errand.
     fenced: bool,
+    /// When its requests that have bounced fail, and why the latest did.
+    patience: Option<(Instant, Option<Box<Failure>>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flight {
+    pub has_writes: bool,
+    pub has_replica_reads: bool,
+    /// The number after an unbroken run of messages, which all take the same link.
+    pub end_of_messages: Option<Sequence>,
 }
 
 impl Conversation {
     pub fn new(id: ClientId, session: Session) -> Self {
-        Self {
-            id,
-            session,
-            replies: Replies::new(),
-            parser: RequestParser::default(),
-            revision: 0,
-            fenced: false,
-        }
+        let (flight, parser, revision, fenced, patience) = Default::default();
+        Self { id, session, replies: Replies::new(), flight, parser, revision, fenced, patience }
     }
 
     pub fn fence(&mut self) {
         self.fenced = true;
     }
 
+    /// Lets the current request go on only once all earlier ones are answered.
+    pub fn settle(&mut self) -> Result<(), Pause> {
+        self.fenced |= !self.replies.is_settled();
+        if self.replies.is_settled() { Ok(()) } else { Err(Pause::NeedsRoom) }
+    }
+
     /// Whether the next request may be sent now.
     #[inline]
     pub fn may_proceed(&mut self, routes: &Routes) -> bool {
         if self.replies.is_settled() {
-            (self.revision, self.fenced) = (routes.revision(), false);
+            (self.revision, self.fenced, self.flight) = (routes.revision(), false, Flight::default());
+            self.patience = None;
         }
         !self.fenced && self.revision == routes.revision() && self.replies.has_room()
+    }
+
+    pub fn bounce(&mut self, sequence: Sequence, request: &[u8], failure: Failure) {
+        self.fence();
+        self.replies.bounce(sequence, request);
+        if let Some((_, latest)) = &mut self.patience {
+            *latest = Some(Box::new(failure));
+        }
+    }
+
+    /// Sends an aggregate that was not asked for.
+    pub fn push(&mut self, aggregate: &[u8]) {
+        let marker = if self.session.dialect.protocol == Protocol::Resp3 { b'>' } else { b'*' };
+        self.replies.interject(marker, aggregate, self.session.busy != Some(Busy::Working));
+    }
+
+    pub fn record(&self, now: Instant) -> ClientRecord<'_> {
+        let (session, transaction) = (&self.session, &self.session.transaction);
+        ClientRecord {
+            id: session.id,
+            peer: session.peer,
+            local: session.local,
+            descriptor: session.descriptor,
+            identity: &session.identity,
+            age_seconds: (now - session.opened).as_secs(),
+            idle_seconds: (now - session.last_active).as_secs(),
+            flags: ClientFlags {
+                is_blocked: session.busy == Some(Busy::Blocked),
+                is_closing: session.mode.contains(Mode::CLOSING),
+                no_evict: session.no_evict,
+                no_touch: session.dialect.no_touch,
+                ..ClientFlags::default()
+            },
+            database: session.dialect.database.into(),
+            protocol: session.dialect.protocol,
+            subscriptions: Topic::ALL.map(|topic| session.subscriptions.names(topic).len()),
+            tracker: session.tracker.as_ref(),
+            queued: session.mode.contains(Mode::QUEUING).then_some(transaction.queue.len as usize),
+            queue_size: transaction.queue.requests.len(),
+            watches: transaction.watches.keys.len(),
+            unread: 0,
+            unsent: self.replies.buffered(),
+            own_size: size_of::<Client>(),
+            last_command: session.last_command,
+        }
     }
 }
 
@@ -64,33 +131,69 @@ pub enum Pause {
     NeedsInput,
     /// Earlier requests must be answered, or their replies read.
     NeedsRoom,
+    /// `CLIENT PAUSE` holds the next request.
+    Held,
     /// No further request will be served.
     Final,
 }
 
-/// Everything that clients share.
+/// Everything that a thread's clients share.
 pub struct Dispatcher {
+    pub crew: Arc<Crew>,
+    pub thread: usize,
+    /// The start of this turn.
+    pub now: Instant,
     pub routes: Routes,
     pub links: Links,
-    pub process: Process,
+    pub tasks: Tasks,
+    pub near: NearCache,
+    /// Scripts, by digest, that a node has been seen to have.
+    pub known_scripts: HashSet<(NodeId, [u8; 40])>,
+    pub pause: Option<(Paused, Instant)>,
+    /// Clients that wait for a route, or for the end of the pause.
+    pub held: BTreeSet<ClientId>,
+    /// Listening clients that may lack a link or a subscription.
+    pub untended: BTreeSet<ClientId>,
+    pub commands: u64,
+    /// Whether some reads may be answered by something other than a master.
+    pub diverts_reads: bool,
     // Scratch space, reused so that no request allocates.
+    pub splitter: Splitter,
+    pub reply: Reply,
     spare_args: Vec<&'static [u8]>,
-    spare_words: Vec<&'static [u8]>,
-    keys_by_slot: Vec<(Slot, u32)>,
-    key_parts: Vec<u16>,
-    reply: Reply,
 }
 
 impl Dispatcher {
-    pub fn new(routes: Routes, process: Process) -> Self {
-        let (links, spare_args, spare_words, keys_by_slot, key_parts, reply) = Default::default();
-        Self { routes, links, process, spare_args, spare_words, keys_by_slot, key_parts, reply }
+    pub fn new(crew: Arc<Crew>, thread: usize, layout: Layout) -> Self {
+        let near = NearCache::new(&crew.settings.near_prefixes);
+        Self {
+            thread,
+            now: Instant::now(),
+            routes: Routes::new(layout, Duration::from_secs(crew.settings.hold_seconds.into())),
+            links: Links::default(),
+            tasks: Tasks::default(),
+            known_scripts: HashSet::default(),
+            pause: None,
+            held: BTreeSet::new(),
+            untended: BTreeSet::new(),
+            commands: 0,
+            diverts_reads: near.is_on() || crew.settings.reads_from_replicas,
+            splitter: Splitter::default(),
+            reply: Reply::default(),
+            spare_args: Vec::new(),
+            near,
+            crew,
+        }
     }
 
-    /// Frees the scratch space, which a huge request may have grown.
-    pub fn trim(&mut self) {
-        (self.spare_args, self.spare_words, self.keys_by_slot, self.key_parts, self.reply) =
-            Default::default();
+    /// To be called once a second. Frees what a huge request has grown, and bounds the age of cached values.
+    pub fn tidy(&mut self) {
+        (self.splitter, self.reply, self.spare_args) = Default::default();
+        self.near.invalidate(None);
+        for (_, link) in self.links.iter_mut() {
+            link.trim(if link.quiet_for.as_secs() == 0 { KEPT_LINK_BYTES } else { 0 });
+        }
+        self.routes.tidy(self.now, |node| self.links.reaches(node));
     }
 
     /// Serves requests from the front of `input`, and leaves the rest in it.
@@ -106,9 +209,9 @@ impl Dispatcher {
             args.clear();
             let served = match client.parser.parse(input, &mut args) {
                 Ok(Frame::Incomplete) => break Pause::NeedsInput,
-                Ok(Frame::Array { len }) => self.serve(client, &args, &input[..len]).map(|()| len),
-                Ok(Frame::Inline { len }) => self.serve_inline(client, &input[..len]).map(|()| len),
-                Err(error) => Err(self.reject(client, error)),
+                Ok(Frame::Array { len }) => self.take(client, &args, &input[..len]).map(|()| len),
+                Ok(Frame::Inline { len }) => self.take_inline(client, &input[..len]).map(|()| len),
+                Err(error) => Err(reject(client, error)),
             };
             match served {
                 Ok(len) => *input = &input[len..],
@@ -119,146 +222,104 @@ impl Dispatcher {
         pause
     }
 
-    fn serve_inline(&mut self, client: &mut Conversation, line: &[u8]) -> Result<(), Pause> {
+    fn take_inline(&mut self, client: &mut Conversation, line: &[u8]) -> Result<(), Pause> {
         let (mut encoded, mut args) = (Vec::new(), Vec::new());
-        resp::transcode_inline(line, &mut encoded).map_err(|error| self.reject(client, error))?;
-        RequestParser::default().parse(&encoded, &mut args).map_err(|error| self.reject(client, error))?;
-        // A web page can make a browser post to this port, and the body would run as commands.
-        if args
-            .first()
-            .is_some_and(|word| [&b"POST"[..], b"Host:"].iter().any(|http| word.eq_ignore_ascii_case(http)))
-        {
+        resp::transcode_inline(line, &mut encoded).map_err(|error| reject(client, error))?;
+        RequestParser::default().parse(&encoded, &mut args).map_err(|error| reject(client, error))?;
+        if args.first().is_some_and(|word| resp::is_http(word)) {
             return Err(Pause::Final);
         }
-        self.serve(client, &args, &encoded)
+        self.take(client, &args, &encoded)
     }
 
-    #[cold]
-    fn reject(&mut self, client: &mut Conversation, error: ProtocolError) -> Pause {
-        self.refuse(client, error);
-        Pause::Final
+    /// The short path: one key, from a client in no special mode.
+    #[inline(always)]
+    fn take(&mut self, client: &mut Conversation, request: &[&[u8]], encoded: &[u8]) -> Result<(), Pause> {
+        let (resolved, dialect) = (command::resolve(request), client.session.dialect);
+        let is_plain = client.session.mode.is_empty() && self.pause.is_none() && !self.diverts_reads;
+        match resolved {
+            Ok(spec) if is_plain && let Some(slot) = plan::sole_slot(spec, request, dialect.database) => {
+                let terms = Terms { slot, writes: !spec.is(Flags::READONLY), ..Terms::default() };
+                client.session.last_command = Some(spec);
+                self.send(client, Sent { terms, dialect, is_part: false }, |out| {
+                    out.extend_from_slice(encoded)
+                });
+            }
+            _ if request.is_empty() => return Ok(()),
+            resolved => self.serve(client, resolved, request, encoded)?,
+        }
+        self.commands += 1;
+        Ok(())
     }
 
-    #[cold]
-    fn refuse(&mut self, client: &mut Conversation, error: impl std::fmt::Display) {
-        self.reply.bytes.clear();
-        self.reply.error(error);
-        client.replies.push(&self.reply.bytes);
+    /// Sends a request to its slot's master, or holds it while there is none.
+    #[inline(always)]
+    pub fn send(&mut self, client: &mut Conversation, sent: Sent, encode: impl FnOnce(&mut Vec<u8>)) {
+        match self.routes.route(sent.terms.slot) {
+            Ok(node) => self.send_to(node, client, sent, encode),
+            Err(outage) if outage.deadline <= self.now => {
+                client.replies.push_as(sent, &outage.failure.encode())
+            }
+            Err(_) => {
+                client.fence();
+                client.replies.hold(sent, encode);
+                client.patience.get_or_insert((self.now + self.routes.hold, None));
+                self.held.insert(client.id);
+            }
+        }
     }
 
     #[inline(always)]
-    fn serve(&mut self, client: &mut Conversation, request: &[&[u8]], encoded: &[u8]) -> Result<(), Pause> {
-        if request.is_empty() {
-            return Ok(());
-        }
-        let dialect = client.session.dialect;
-        let planned = command::resolve(request).map_err(Failure::from).and_then(|spec| {
-            let is_local = client.session.is_in_transaction;
-            Ok((spec, if is_local { Plan::Local } else { plan(spec, request, dialect.database)? }))
-        });
-        let (spec, plan) = match planned {
-            Ok(planned) => planned,
-            Err(error) => {
-                self.refuse(client, error);
-                return Ok(());
-            }
-        };
-        let sent = Sent { slot: None, dialect, writes: !spec.is(Flags::READONLY), is_part: false };
-        match plan {
-            Plan::Forward(slot) => {
-                let sent = Sent { slot: Some(slot), ..sent };
-                let owner = self.routes.owner(slot);
-                send(&mut self.links, client, owner, sent, |out| out.extend_from_slice(encoded));
-            }
-            Plan::Split { merge, step } => self.split(client, request, merge, step, sent),
-            Plan::Broadcast(merge) => self.broadcast(client, encoded, merge, sent)?,
-            Plan::Local => self.answer(client, spec, request)?,
-        }
-        self.process.commands += 1;
-        Ok(())
-    }
-
-    /// Keys that share a slot stay in one request and in their order, so a hash tag still makes them atomic.
-    fn split(&mut self, client: &mut Conversation, request: &[&[u8]], merge: Merge, step: usize, sent: Sent) {
-        let (name, args) = (request[0], &request[1..]);
-        self.keys_by_slot.clear();
-        self.keys_by_slot.extend(args.iter().step_by(step).map(|key| Slot::of_key(key)).zip(0..));
-        self.keys_by_slot.sort_unstable();
-        self.key_parts.resize(self.keys_by_slot.len(), 0);
-
-        let (mut words, mut parts) = (recycle(std::mem::take(&mut self.spare_words)), 0);
-        for keys in self.keys_by_slot.chunk_by(|(left, _), (right, _)| left == right) {
-            words.clear();
-            words.push(name);
-            for &(_, key) in keys {
-                words.extend_from_slice(&args[key as usize * step..][..step]);
-                self.key_parts[key as usize] = parts;
-            }
-            let (slot, _) = keys[0];
-            let sent = Sent { slot: Some(slot), is_part: true, ..sent };
-            send(&mut self.links, client, self.routes.owner(slot), sent, |out| encode_request(out, &words));
-            parts += 1;
-        }
-        self.spare_words = recycle(words);
-        client.replies.gather(merge, parts.into(), if merge == Merge::ByKey { &self.key_parts } else { &[] });
-    }
-
-    fn broadcast(
+    pub fn send_to(
         &mut self,
+        node: NodeId,
         client: &mut Conversation,
-        encoded: &[u8],
-        merge: Merge,
         sent: Sent,
-    ) -> Result<(), Pause> {
-        client.fence();
-        if !client.replies.is_settled() {
-            return Err(Pause::NeedsRoom);
-        }
-        let sent = Sent { dialect: Dialect { database: 0, ..sent.dialect }, is_part: true, ..sent };
-        for &master in self.routes.masters() {
-            send(&mut self.links, client, master, sent, |out| out.extend_from_slice(encoded));
-        }
-        client.replies.gather(merge, self.routes.masters().len(), &[]);
-        Ok(())
+        encode: impl FnOnce(&mut Vec<u8>),
+    ) {
+        let ticket =
+            Ticket { waiter: Waiter::Client(client.id, client.replies.next_sequence()), terms: sent.terms };
+        let size = self.usual_link(client, node, sent.dialect).push(ticket, encode);
+        client.replies.expect(sent, size);
     }
 
-    fn answer(
-        &mut self,
-        client: &mut Conversation,
-        spec: &'static Spec,
-        request: &[&[u8]],
-    ) -> Result<(), Pause> {
-        let dialect = client.session.dialect;
-        self.reply.bytes.clear();
-        self.reply.protocol = dialect.protocol;
-        match local::answer(spec, spec.args(request), &mut client.session, &self.process, &mut self.reply) {
-            Ok(()) => client.replies.push(&self.reply.bytes),
-            Err(failure) => self.refuse(client, failure),
-        }
-        client.fenced |= client.session.dialect != dialect;
-        if client.session.has_quit { Err(Pause::Final) } else { Ok(()) }
-    }
-
-    /// Sends a client's bounced requests to their slots' present owners.
+    /// Sends a client's bounced requests to their slots' present masters, or fails those that have waited enough.
+    #[cold]
     pub fn resend(&mut self, client: &mut Conversation) {
-        client.replies.resend(|sequence, slot, sent, request| {
-            let ticket = Ticket { client: client.id, sequence, writes: sent.writes };
-            self.links
-                .push(self.routes.owner(slot), sent.dialect, ticket, |out| out.extend_from_slice(request));
-            true
-        });
+        let (deadline, latest) = client.patience.get_or_insert((self.now + self.routes.hold, None)).clone();
+        let (mut replies, is_overdue) = (std::mem::take(&mut client.replies), deadline <= self.now);
+        let is_holding =
+            replies.resend(|sequence, sent, request| match (self.routes.route(sent.terms.slot), &latest) {
+                (Err(outage), _) if is_overdue || outage.deadline <= self.now => {
+                    Retry::Failed(outage.failure.encode())
+                }
+                (Err(_), _) => Retry::Kept,
+                (Ok(_), Some(failure)) if is_overdue => Retry::Failed(failure.encode()),
+                (Ok(node), _) => {
+                    let ticket = Ticket { waiter: Waiter::Client(client.id, sequence), terms: sent.terms };
+                    self.usual_link(client, node, sent.dialect)
+                        .push(ticket, |out| out.extend_from_slice(request));
+                    Retry::Sent
+                }
+            });
+        client.replies = replies;
+        self.held.extend(is_holding.then_some(client.id));
+    }
+
+    /// Passes a client's hang-up on to the node where it waits, which ends the wait or has just answered it.
+    #[cold]
+    pub fn hang_up(&mut self, client: &mut Conversation) {
+        client.session.has_hung_up = true;
+        for &(_, id) in &client.session.links {
+            let link = self.links.schedule(id);
+            link.hangs_up |=
+                client.session.busy == Some(Busy::Blocked) && link.tickets().any(|it| it.terms.is_patient);
+        }
     }
 }
 
-#[inline(always)]
-fn send(
-    links: &mut Links,
-    client: &mut Conversation,
-    node: NodeId,
-    sent: Sent,
-    encode: impl FnOnce(&mut Vec<u8>),
-) {
-    client.replies.expect(sent, |sequence| {
-        links.push(node, sent.dialect, Ticket { client: client.id, sequence, writes: sent.writes }, encode)
-    });
+#[cold]
+fn reject(client: &mut Conversation, error: ProtocolError) -> Pause {
+    client.replies.push(&Failure::Relayed(error.to_string()).encode());
+    Pause::Final
 }

@@ -1,41 +1,57 @@
 //! The errors that the router itself gives to clients.
 
-use levee_common::command::CommandError;
+use levee_common::command::{ClientError, CommandError, PubSubError, ServerError, TransactionError};
 use levee_common::resp::{Protocol, Reply};
-use levee_common::slot::Slot;
-
-const REMEDY: &str = "use a cluster client, connected to the nodes";
 
 /// `CLUSTERDOWN` and `TRYAGAIN` promise that nothing was applied. `UNCERTAIN` and `PARTIAL` do not.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure<'a> {
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
     #[error(transparent)]
     Command(#[from] CommandError),
-    #[error("ERR the router does not support '{0}'; {REMEDY}")]
-    Unsupported(&'static str),
-    #[error("ERR the router does not support '{0}' with BLOCK; {REMEDY}")]
-    Blocks(&'static str),
-    #[error("ERR the router needs a key to choose a shard for '{0}'; declare one, or {REMEDY}")]
-    Keyless(&'static str),
-    #[error("ERR the router does not support transactions; {REMEDY}")]
-    Transaction,
-    #[error("EXECABORT Transaction discarded because of: the router does not support transactions; {REMEDY}")]
-    Aborted,
+    /// A node's error, with its code.
+    #[error("{0}")]
+    Relayed(String),
+    #[error(
+        "CROSSSLOT Keys in request don't hash to the same slot; give them the same {{hash tag}}, or use a \
+         numbered database, where any keys can be combined"
+    )]
+    CrossSlot,
+    #[error("ERR '{0}' is not available through a router; {1}")]
+    Unavailable(&'static str, &'static str),
     #[error("CLUSTERDOWN node {node} is unavailable: {reason}")]
-    Unavailable { node: &'a str, reason: &'a str },
-    #[error("CLUSTERDOWN no node accepts slot {0}")]
-    Unserved(Slot),
-    #[error("TRYAGAIN slot {0} moved, and a later request for it was served first")]
-    Overtaken(Slot),
+    Down { node: String, reason: String },
+    #[error("TRYAGAIN the request was not applied, as its shard kept refusing it: {0}")]
+    Refused(String),
     #[error("UNCERTAIN the write may or may not have been applied: no reply from node {node}: {reason}")]
-    Uncertain { node: &'a str, reason: &'a str },
+    Uncertain { node: String, reason: String },
+    #[error(
+        "UNCERTAIN the transaction was applied either on all shards or on none: its deciding shard was lost"
+    )]
+    Undecided,
+    #[error("ERR the transaction was applied, but this command's reply was lost with its master")]
+    ReplyLost,
     #[error("PARTIAL the write was applied to only some of its keys or shards: {0}")]
-    Partial(&'a str),
+    Partial(String),
     #[error("ERR the shards' replies cannot be combined")]
     Unmergeable,
+    /// Never seen by the client.
+    #[error("ERR the client has gone")]
+    Gone,
 }
 
-impl Failure<'_> {
+macro_rules! from_command_errors {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::Command(error.into())
+            }
+        }
+    )*};
+}
+
+from_command_errors!(ClientError, PubSubError, ServerError, TransactionError);
+
+impl Failure {
     /// The reply, which is the same in both protocols.
     pub fn encode(&self) -> Vec<u8> {
         let mut reply = Reply::new(Protocol::Resp2);
@@ -46,4 +62,17 @@ impl Failure<'_> {
     pub fn is_uncertain(reply: &[u8]) -> bool {
         reply.starts_with(b"-UNCERTAIN ")
     }
+
+    /// Turns an error reply into a failure, and lets any other pass.
+    pub fn check(reply: Vec<u8>) -> Result<Vec<u8>, Self> {
+        if is_error(&reply) { Err(Self::Relayed(text_of(&reply))) } else { Ok(reply) }
+    }
+}
+
+pub fn is_error(reply: &[u8]) -> bool {
+    reply.starts_with(b"-")
+}
+
+pub fn text_of(error: &[u8]) -> String {
+    String::from_utf8_lossy(&error[1..]).trim_end().into()
 }

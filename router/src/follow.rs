@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use levee_common::peer::{self, Backoff, Seed};
-use levee_common::topology::{Member, Topology};
+use levee_common::topology::{Member, MemberId, Topology};
 use tokio::net::lookup_host;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::routes::{Layout, Node};
+use crate::routes::{Layout, Node, ShardLayout};
 
 /// How long a starting router waits for masters that do not serve yet, before it goes on without them.
 const STARTUP_GRACE: Duration = Duration::from_secs(2);
@@ -63,11 +63,18 @@ async fn until_serving(master: &Member) {
 }
 
 async fn resolve(topology: &Topology) -> Layout {
-    let nodes = join_all(topology.members.values().map(async |Member { host, port, .. }| {
+    let members = Vec::from_iter(topology.members.iter().filter(|(_, member)| !member.witness));
+    let nodes = join_all(members.iter().map(async |(_, Member { host, port, reachable, .. })| {
         let found = timeout(LOOKUP_TIMEOUT, lookup_host((host.as_str(), *port))).await;
-        Node { host: host.clone(), port: *port, address: found.ok().and_then(|found| found.ok()?.next()) }
+        let address = found.ok().and_then(|found| found.ok()?.next());
+        Node { host: host.clone(), port: *port, address, is_reachable: *reachable }
     }));
-    let position = |slot| topology.members.range(..topology.master_of(slot).0).count();
-    let arcs = topology.ring.arcs().iter().map(|arc| (arc.first..=arc.last, position(arc.first))).collect();
-    Layout { version: topology.version, nodes: nodes.await, arcs }
+    let position = |member: &MemberId| members.partition_point(|(id, _)| *id < member);
+    let shards = topology.shards.iter().map(|(id, shard)| ShardLayout {
+        master: position(&shard.master),
+        in_sync: shard.in_sync.iter().map(position).collect(),
+        slots: topology.ring.slots_of(*id).collect(),
+    });
+    let shards = shards.filter(|shard| !shard.slots.is_empty()).collect();
+    Layout { version: topology.version, nodes: nodes.await, shards }
 }

@@ -1,38 +1,47 @@
 //! Levee's proxy: the whole cluster behind one Redis address.
 //!
-//! One thread, the [`reactor`], owns every socket. Each turn it reads the nodes' replies and the clients'
-//! requests, then writes once to each node and once to each client. A request costs no allocation, lock or
-//! wake-up: [`dispatch`] copies its bytes to a shared [`link`], and [`replies`] puts the answer in its place.
+//! Each thread runs a [`reactor`], which owns its clients' sockets and its own connections to the nodes. The usual
+//! request costs no allocation, lock or wake-up: [`dispatch`] copies its bytes to a shared [`link`], and
+//! [`replies`] puts the answer in its place. Whatever takes several steps is an [`errand`].
 
 mod buffer;
 mod client;
 mod clients;
+mod crew;
 mod dispatch;
+mod errand;
 mod error;
 mod follow;
+mod lanes;
 mod link;
 mod links;
+mod listening;
 mod local;
 mod merge;
+mod near;
+mod outage;
 mod plan;
-mod process;
 mod reactor;
 mod replies;
 mod routes;
+mod serve;
 mod session;
 mod socket;
+mod split;
+mod tasks;
 #[cfg(test)]
 mod tests;
+mod transaction;
+mod worker;
 
-use std::convert::Infallible;
+use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::{io, thread};
 
+use levee_common::cluster_file::RouterSettings;
 use levee_common::peer::Seed;
-use tokio::sync::oneshot;
 
+use crate::crew::Crew;
 use crate::follow::Follower;
-use crate::reactor::Reactor;
 
 /// Clients wait in this queue until the cluster has formed, and when thousands connect at once.
 const ACCEPT_QUEUE: i32 = 4096;
@@ -58,6 +67,7 @@ impl Router {
         let listen = || {
             let listener = TcpListener::bind((host, port))?;
             socket2::SockRef::from(&listener).listen(ACCEPT_QUEUE)?;
+            listener.set_nonblocking(true)?;
             Ok(Self { address: listener.local_addr()?, listener })
         };
         listen().map_err(|reason: io::Error| match (reason.kind(), format!("{host}:{port}")) {
@@ -66,24 +76,23 @@ impl Router {
         })
     }
 
-    /// Waits for the cluster to form, then serves until this future is dropped.
-    pub async fn serve(self, seeds: Vec<Seed>) -> Result<Infallible, RouterError> {
+    /// Waits for the cluster to form, then serves until a client says `SHUTDOWN`.
+    pub async fn serve(self, seeds: Vec<Seed>, settings: RouterSettings) -> Result<(), RouterError> {
         tracing::info!("listening on {}; waiting for the cluster", self.address);
         let mut follower = Follower::new(seeds);
         let layout = follower.first().await;
-        tracing::info!("ready: routing {} to {} shards", self.address, layout.shard_count());
+        tracing::info!("ready: routing {} to {} shards", self.address, layout.shards.len());
 
-        let (reactor, handle) = Reactor::new(self.listener, layout)?;
-        let (report, mut stopped) = oneshot::channel();
-        thread::Builder::new().name("reactor".into()).spawn(move || report.send(reactor.run()))?;
-        loop {
-            tokio::select! {
-                layout = follower.next() => handle.apply(layout)?,
-                outcome = &mut stopped => {
-                    let reason = outcome.ok().and_then(Result::err);
-                    return Err(reason.unwrap_or_else(|| io::Error::other("its thread panicked")).into());
-                }
+        let (crew, mut ends) = Crew::start(settings, self.address, &layout)?;
+        let follow = async {
+            loop {
+                crew.apply(&follower.next().await);
             }
+        };
+        tokio::select! {
+            never = follow => never,
+            never = crew.accept(tokio::net::TcpListener::from_std(self.listener)?) => match never {},
+            Some(end) = ends.recv() => Ok(end?),
         }
     }
 }

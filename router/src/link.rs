@@ -1,42 +1,87 @@
-//! One pipelined connection to a node, shared by every client that speaks its dialect.
+//! One pipelined connection to a node.
 
 use std::collections::VecDeque;
 use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
 
-use levee_common::resp::{MalformedReply, Protocol, ReplyScanner, encode_request};
+use levee_common::relay::{self, Notice};
+use levee_common::resp::{MalformedReply, Protocol, ReplyScanner, Value, encode_request};
+use levee_common::slot::Slot;
 use mio::event::Event;
 use mio::net::TcpStream;
 use mio::{Registry, Token};
+use socket2::{SockRef, TcpKeepalive};
 
 use crate::buffer::Buffer;
 use crate::client::ClientId;
-use crate::error::Failure;
+use crate::error::text_of;
 use crate::replies::Sequence;
-use crate::routes::Node;
+use crate::routes::NodeId;
 use crate::socket::{Received, Socket};
+use crate::tasks::CallId;
 
-/// Seconds that a node may take to accept a connection and answer the handshake.
-const HANDSHAKE_SECONDS: u8 = 2;
-/// Seconds without progress on the oldest request, after which a node counts as lost.
-const SILENCE_SECONDS: u8 = 10;
 /// A link feeds many clients, so it gets more reads in a turn than each of them.
 const READS_PER_TURN: usize = 16;
-const KEPT_BYTES: usize = 256 << 10;
-const KEPT_TICKETS: usize = 4096;
+/// A link that only listens would otherwise never learn that its node is cut off.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(5))
+    .with_interval(Duration::from_secs(1))
+    .with_retries(3);
 
 /// The state of a connection that changes what a request means or how its reply is encoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Dialect {
     pub protocol: Protocol,
     pub database: u8,
+    pub no_touch: bool,
 }
 
-/// Who waits for a reply.
+/// Whom a link serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Every client that speaks its dialect.
+    Shared,
+    /// One client, which waits, watches or listens there.
+    Own(ClientId),
+    /// The requests that it has now. It closes after them.
+    Once,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Waiter {
+    Client(ClientId, Sequence),
+    Task(CallId),
+    /// It sets the connection up. Should it fail, the node refuses all that follows.
+    Nobody,
+    /// As `Nobody`. Once it is answered, the link's client hears again of changes that it may have missed.
+    Resumption,
+    Greeting,
+}
+
+/// How a request is to be treated.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub slot: Slot,
+    /// How many commands come before the one whose reply counts.
+    pub preamble: u32,
+    /// Whether running it twice could differ from running it once.
+    pub writes: bool,
+    /// Whether it may take any time.
+    pub is_patient: bool,
+    pub fills_near_cache: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
-    pub client: ClientId,
-    pub sequence: Sequence,
-    pub writes: bool,
+    pub waiter: Waiter,
+    pub terms: Terms,
+}
+
+pub enum Arrival<'a> {
+    Reply { ticket: Ticket, request: &'a [u8], reply: &'a [u8] },
+    Invalidation(Option<&'a [u8]>),
+    Message(&'a [u8]),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,34 +94,42 @@ pub enum LinkError {
     Unresolved,
     #[error("it closed the connection")]
     Closed,
-    #[error("it was silent for {0} seconds")]
-    Silent(u8),
-    #[error("it refused the connection with: {0}")]
+    #[error("it was silent for {} seconds", .0.as_secs())]
+    Silent(Duration),
+    /// Nothing that is unanswered has run.
+    #[error("{0}")]
     Refused(String),
     #[error("it sent a reply that no request asked for")]
     Unasked,
+    #[error("it is no longer a master")]
+    Deposed,
+    #[error("the connection is no longer needed")]
+    Released,
 }
 
 pub struct Link {
-    dialect: Dialect,
-    /// Opened by the first request that needs it, so a node that returns is used at once.
-    connection: Option<Connection>,
-    queue: Queue,
-    silent_seconds: u8,
-    /// Whether the current outage has been logged.
-    reported_down: bool,
-}
-
-struct Connection {
-    socket: Socket,
+    pub node: NodeId,
+    pub lane: Lane,
+    pub dialect: Dialect,
+    /// The node's id for this connection. Until it has given that, no request is at stake.
+    pub remote_id: Option<i64>,
+    /// Of the oldest request, if the node has said that it waits.
+    pub receipt: Option<i64>,
+    /// Whether it has all its client's channels and patterns.
+    pub is_home: bool,
+    /// Whether its sending side is to be closed, once all is sent.
+    pub hangs_up: bool,
+    pub is_due: bool,
+    /// Since the oldest request last made progress, or there last was one.
+    pub quiet_for: Duration,
+    pub deposed_for: Duration,
+    socket: Option<Socket>,
     input: Buffer,
     scanner: ReplyScanner,
-    unsent_handshake: Buffer,
-    /// No request is sent until the handshake is answered, so none can run in the wrong database.
-    owed_handshake_replies: u8,
+    queue: Queue,
 }
 
-/// Requests that await their replies. Their bytes are kept, as a redirect may send them elsewhere.
+/// Requests that await their replies. Their bytes are kept, as they may have to go elsewhere.
 #[derive(Default)]
 struct Queue {
     tickets: VecDeque<(Ticket, u32)>,
@@ -85,13 +138,35 @@ struct Queue {
 }
 
 impl Link {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, connection: None, queue: Queue::default(), silent_seconds: 0, reported_down: false }
+    pub fn new(node: NodeId, lane: Lane) -> Self {
+        let (dialect, remote_id, receipt, is_home, hangs_up, is_due) = Default::default();
+        let (quiet_for, deposed_for, socket, input, scanner, queue) = Default::default();
+        let mut link = Self {
+            node,
+            lane,
+            dialect,
+            remote_id,
+            receipt,
+            is_home,
+            hangs_up,
+            is_due,
+            quiet_for,
+            deposed_for,
+            socket,
+            input,
+            scanner,
+            queue,
+        };
+        link.post_as(Waiter::Greeting, Slot::default(), &["RELAY", "START", &relay::VERSION.to_string()]);
+        link
     }
 
     /// Queues the request that `encode` appends, and returns its size.
     #[inline]
     pub fn push(&mut self, ticket: Ticket, encode: impl FnOnce(&mut Vec<u8>)) -> usize {
+        if self.is_idle() {
+            self.quiet_for = Duration::ZERO;
+        }
         let bytes = self.queue.bytes.tail();
         let start = bytes.len();
         encode(bytes);
@@ -100,73 +175,116 @@ impl Link {
         size
     }
 
+    /// Queues a command whose reply nobody needs.
+    pub fn post(&mut self, words: &[impl AsRef<[u8]>]) {
+        self.post_as(Waiter::Nobody, Slot::default(), words);
+    }
+
+    pub fn post_as(&mut self, waiter: Waiter, slot: Slot, words: &[impl AsRef<[u8]>]) {
+        self.push(Ticket { waiter, terms: Terms { slot, ..Terms::default() } }, |out| {
+            encode_request(out, words)
+        });
+    }
+
+    /// Has the requests that follow run in a dialect.
+    pub fn speak(&mut self, dialect: Dialect) {
+        let old = std::mem::replace(&mut self.dialect, dialect);
+        if old.protocol != dialect.protocol {
+            self.post(&["HELLO", if dialect.protocol == Protocol::Resp3 { "3" } else { "2" }]);
+        }
+        if old.database != dialect.database {
+            self.post(&["SELECT", itoa::Buffer::new().format(dialect.database)]);
+        }
+        if old.no_touch != dialect.no_touch {
+            self.post(&["CLIENT", "NO-TOUCH", if dialect.no_touch { "ON" } else { "OFF" }]);
+        }
+    }
+
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.queue.tickets.is_empty()
     }
 
+    /// The requests that await replies, oldest first.
+    pub fn tickets(&self) -> impl ExactSizeIterator<Item = &Ticket> {
+        self.queue.tickets.iter().map(|(ticket, _)| ticket)
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.queue.bytes.len()
+    }
+
+    pub fn has_socket(&self) -> bool {
+        self.socket.is_some()
+    }
+
     pub fn is_readable(&self) -> bool {
-        self.connection.as_ref().is_some_and(|connection| connection.socket.is_readable())
+        self.socket.as_ref().is_some_and(Socket::is_readable)
     }
 
     pub fn note(&mut self, event: &Event) {
-        if let Some(connection) = &mut self.connection {
-            connection.socket.note(event);
+        if let Some(socket) = &mut self.socket {
+            socket.note(event);
         }
     }
 
     /// Sends what is queued, connecting first if need be.
-    pub fn flush(&mut self, node: &Node, registry: &Registry, token: Token) -> Result<(), LinkError> {
-        let Some(connection) = &mut self.connection else {
-            if !self.is_idle() {
-                let stream = TcpStream::connect(node.address.ok_or(LinkError::Unresolved)?)?;
-                self.connection =
-                    Some(Connection::new(Socket::register(stream, registry, token)?, self.dialect));
-            }
+    pub fn flush(
+        &mut self,
+        address: Option<SocketAddr>,
+        registry: &Registry,
+        token: Token,
+    ) -> Result<(), LinkError> {
+        let Some(socket) = &mut self.socket else {
+            let stream = TcpStream::connect(address.ok_or(LinkError::Unresolved)?)?;
+            SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
+            self.socket = Some(Socket::register(stream, registry, token)?);
             return Ok(());
         };
-        if connection.owed_handshake_replies > 0 {
-            let written = connection.socket.write(&connection.unsent_handshake)?;
-            connection.unsent_handshake.consume(written);
-            return Ok(());
-        }
-        if std::mem::take(&mut self.reported_down) {
-            tracing::info!("node {node} is back");
-        }
         let queue = &mut self.queue;
-        let written = connection.socket.write(&queue.bytes[queue.sent..])?;
+        let oldest = queue.tickets.front().map_or(0, |&(_, size)| size as usize);
+        let end = if self.remote_id.is_some() { queue.bytes.len() } else { oldest };
+        let written = socket.write(&queue.bytes[queue.sent..end])?;
         // The kernel takes new requests for a frozen node too, so only the oldest one counts as progress.
-        if written > 0 && queue.tickets.front().is_some_and(|&(_, size)| queue.sent < size as usize) {
-            self.silent_seconds = 0;
+        if written > 0 && queue.sent < oldest {
+            self.quiet_for = Duration::ZERO;
         }
         queue.sent += written;
+        if self.hangs_up && queue.sent == queue.bytes.len() {
+            socket.hang_up();
+        }
         Ok(())
     }
 
-    /// Calls `deliver` with the ticket, the request and the reply of each request that has been answered.
     pub fn receive(
         &mut self,
         space: &mut [u8],
-        mut deliver: impl FnMut(Ticket, &[u8], &[u8]),
+        mut deliver: impl FnMut(Arrival<'_>),
     ) -> Result<(), LinkError> {
-        let Some(connection) = &mut self.connection else { return Ok(()) };
+        let Self { socket: Some(socket), input, scanner, queue, remote_id, receipt, .. } = self else {
+            return Ok(());
+        };
         for _ in 0..READS_PER_TURN {
-            let fresh = match connection.socket.read(space)? {
+            let fresh = match socket.read(space)? {
                 Received::Bytes(fresh) => fresh,
                 Received::Nothing => break,
                 Received::End => return Err(LinkError::Closed),
             };
-            self.silent_seconds = 0;
-            let Connection { input, scanner, owed_handshake_replies, .. } = connection;
+            self.quiet_for = Duration::ZERO;
             input.feed(fresh, |mut unread| {
                 while let Some(size) = scanner.scan(unread)? {
                     let reply;
                     (reply, unread) = unread.split_at(size);
-                    if *owed_handshake_replies == 0 {
-                        self.queue.pop(|ticket, request| deliver(ticket, request, reply))?;
-                    } else if let [b'-', refusal @ ..] = reply {
-                        return Err(LinkError::Refused(String::from_utf8_lossy(refusal).trim_end().into()));
-                    } else {
-                        *owed_handshake_replies -= 1;
+                    if reply[0] != b'>' {
+                        *receipt = None;
+                        queue.answer(reply, remote_id, &mut deliver)?;
+                        continue;
+                    }
+                    match Notice::read(reply) {
+                        Notice::Refused(error) => return Err(LinkError::Refused(text_of(error))),
+                        Notice::Blocked(number) => *receipt = Some(number),
+                        Notice::Invalidate(keys) => deliver(Arrival::Invalidation(keys)),
+                        Notice::Other => deliver(Arrival::Message(reply)),
                     }
                 }
                 Ok(unread.len())
@@ -175,60 +293,47 @@ impl Link {
         Ok(())
     }
 
-    /// To be called once a second.
-    pub fn tick(&mut self) -> Result<(), LinkError> {
-        self.queue.bytes.trim(KEPT_BYTES);
-        self.queue.tickets.shrink_to(KEPT_TICKETS.max(self.queue.tickets.len() * 2));
-        let Some(connection) = &mut self.connection else { return Ok(()) };
-        connection.input.trim(KEPT_BYTES);
-        let limit = if connection.owed_handshake_replies > 0 { HANDSHAKE_SECONDS } else { SILENCE_SECONDS };
-        self.silent_seconds = if self.is_idle() { 0 } else { self.silent_seconds + 1 };
-        if self.silent_seconds > limit { Err(LinkError::Silent(limit)) } else { Ok(()) }
+    /// Gives back memory that a burst left behind, keeping about `keep` bytes in each buffer.
+    pub fn trim(&mut self, keep: usize) {
+        self.queue.bytes.trim(keep);
+        self.queue.tickets.shrink_to((keep / size_of::<Ticket>()).max(self.queue.tickets.len() * 2));
+        self.input.trim(keep);
     }
 
-    /// Drops the connection, and calls `deliver` as [`receive`](Self::receive) does, with errors for replies.
-    pub fn fail(&mut self, node: &Node, error: &LinkError, mut deliver: impl FnMut(Ticket, &[u8], &[u8])) {
-        let (node, reason) = (&node.to_string(), &error.to_string());
-        if !std::mem::replace(&mut self.reported_down, true) {
-            tracing::warn!("node {node} is unavailable: {reason}");
-        }
-        (self.connection, self.silent_seconds) = (None, 0);
-        let unapplied = Failure::Unavailable { node, reason }.encode();
-        let uncertain = Failure::Uncertain { node, reason }.encode();
-        let (queue, mut end) = (std::mem::take(&mut self.queue), 0);
-        for (ticket, size) in queue.tickets {
-            let start = end;
-            end += size as usize;
-            // A node cannot run a request whose last byte never left.
-            let reply = if ticket.writes && end <= queue.sent { &uncertain } else { &unapplied };
-            deliver(ticket, &queue.bytes[start..end], reply);
-        }
-    }
-}
-
-impl Connection {
-    fn new(socket: Socket, dialect: Dialect) -> Self {
-        // Even database 0 is selected: a node that is frozen or full then shows it before any write is at stake.
-        let (mut unsent_handshake, mut owed_handshake_replies) = (Buffer::default(), 1);
-        encode_request(unsent_handshake.tail(), &["SELECT", itoa::Buffer::new().format(dialect.database)]);
-        if dialect.protocol == Protocol::Resp3 {
-            encode_request(unsent_handshake.tail(), &["HELLO", "3"]);
-            owed_handshake_replies += 1;
-        }
-        let (input, scanner) = Default::default();
-        Self { socket, input, scanner, unsent_handshake, owed_handshake_replies }
+    /// The unanswered requests, each with whether all of it has left. A node cannot run one that has not.
+    pub fn unanswered(&self) -> impl Iterator<Item = (Ticket, &[u8], bool)> {
+        self.queue.tickets.iter().scan(0, |end, &(ticket, size)| {
+            let start = std::mem::replace(end, *end + size as usize);
+            Some((ticket, &self.queue.bytes[start..*end], *end <= self.queue.sent))
+        })
     }
 }
 
 impl Queue {
-    #[inline]
-    fn pop(&mut self, answer: impl FnOnce(Ticket, &[u8])) -> Result<(), LinkError> {
-        let Some((ticket, size)) = self.tickets.pop_front_if(|(_, size)| *size as usize <= self.sent) else {
-            return Err(LinkError::Unasked);
-        };
-        answer(ticket, &self.bytes[..size as usize]);
-        self.bytes.consume(size as usize);
-        self.sent -= size as usize;
+    #[inline(always)]
+    fn answer(
+        &mut self,
+        reply: &[u8],
+        remote_id: &mut Option<i64>,
+        deliver: &mut impl FnMut(Arrival<'_>),
+    ) -> Result<(), LinkError> {
+        let Some((ticket, size)) = self.tickets.front_mut() else { return Err(LinkError::Unasked) };
+        if ticket.terms.preamble > 0 {
+            ticket.terms.preamble -= 1;
+            return Ok(());
+        }
+        let (ticket, size) = (*ticket, *size as usize);
+        match ticket.waiter {
+            Waiter::Greeting => match Value::decode(reply)? {
+                Some((Value::Integer(id), _)) if size <= self.sent => *remote_id = Some(id),
+                _ => return Err(LinkError::Refused(text_of(reply))),
+            },
+            _ if size > self.sent => return Err(LinkError::Unasked),
+            _ => deliver(Arrival::Reply { ticket, request: &self.bytes[..size], reply }),
+        }
+        self.tickets.pop_front();
+        self.bytes.consume(size);
+        self.sent -= size;
         Ok(())
     }
 }

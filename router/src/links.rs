@@ -1,84 +1,103 @@
-//! All links: one for each node and dialect in use.
+//! All links of a thread, and which of them need this turn.
 
 use levee_common::resp::Protocol;
+use mio::event::Event;
+use slab::Slab;
 
-use crate::link::{Dialect, Link, Ticket};
+use crate::link::{Dialect, Lane, Link, LinkError};
 use crate::routes::NodeId;
 
 /// How many numbered databases clients may select.
 pub const DATABASES: u8 = 16;
-const DIALECTS: usize = DATABASES as usize * 2;
+const DIALECTS: usize = DATABASES as usize * 4;
 
-/// A node and a dialect, as an index.
+/// May name another link once this one has closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkId(pub usize);
 
-impl LinkId {
-    pub fn node(self) -> NodeId {
-        NodeId((self.0 / DIALECTS) as u16)
-    }
-}
-
 #[derive(Default)]
 pub struct Links {
-    places: Vec<Place>,
+    open: Slab<Box<Link>>,
+    /// By node and dialect.
+    shared: Vec<Option<LinkId>>,
     /// Those with something to read or write in this turn.
     pub due: Vec<LinkId>,
 }
 
-#[derive(Default)]
-struct Place {
-    link: Option<Box<Link>>,
-    is_due: bool,
+#[inline]
+fn shared_index(node: NodeId, Dialect { protocol, database, no_touch }: Dialect) -> usize {
+    let variant = usize::from(protocol == Protocol::Resp3) * 2 + usize::from(no_touch);
+    usize::from(node.0) * DIALECTS + usize::from(database) * 4 + variant
 }
 
 impl Links {
-    /// Queues the request that `encode` appends, and returns its size.
     #[inline]
-    pub fn push(
-        &mut self,
-        node: NodeId,
-        dialect: Dialect,
-        ticket: Ticket,
-        encode: impl FnOnce(&mut Vec<u8>),
-    ) -> usize {
-        let first = usize::from(node.0) * DIALECTS;
-        if first >= self.places.len() {
-            self.places.resize_with(first + DIALECTS, Place::default);
-        }
-        let id = first + usize::from(dialect.database) * 2 + usize::from(dialect.protocol == Protocol::Resp3);
-        self.schedule(LinkId(id));
-        self.places[id].link.get_or_insert_with(|| Box::new(Link::new(dialect))).push(ticket, encode)
+    pub fn shared(&self, node: NodeId, dialect: Dialect) -> Option<LinkId> {
+        self.shared.get(shared_index(node, dialect)).copied().flatten()
     }
 
+    pub fn open(&mut self, node: NodeId, lane: Lane, dialect: Dialect) -> LinkId {
+        let id = LinkId(self.open.insert(Box::new(Link::new(node, lane))));
+        self.schedule(id).speak(dialect);
+        if lane == Lane::Shared {
+            let index = shared_index(node, dialect);
+            self.shared.resize(self.shared.len().max(index + 1), None);
+            self.shared[index] = Some(id);
+        }
+        id
+    }
+
+    pub fn remove(&mut self, id: LinkId) -> Option<Box<Link>> {
+        let link = self.open.try_remove(id.0)?;
+        if link.lane == Lane::Shared {
+            self.shared[shared_index(link.node, link.dialect)] = None;
+        }
+        Some(link)
+    }
+
+    /// An open link, for queuing requests on.
     #[inline]
-    pub fn schedule(&mut self, id: LinkId) {
-        if !std::mem::replace(&mut self.places[id.0].is_due, true) {
+    pub fn schedule(&mut self, id: LinkId) -> &mut Link {
+        let link = &mut self.open[id.0];
+        if !std::mem::replace(&mut link.is_due, true) {
             self.due.push(id);
         }
+        link
     }
 
-    /// Takes off the schedule the links that have nothing more to read.
-    pub fn end_turn(&mut self) {
-        self.due.retain(|id| {
-            let place = &mut self.places[id.0];
-            place.is_due = place.link.as_ref().is_some_and(|link| link.is_readable());
-            place.is_due
+    pub fn note(&mut self, id: LinkId, event: &Event) {
+        if self.open.contains(id.0) {
+            self.schedule(id).note(event);
+        }
+    }
+
+    pub fn get_mut(&mut self, id: LinkId) -> Option<&mut Link> {
+        self.open.get_mut(id.0).map(|link| &mut **link)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (LinkId, &mut Link)> {
+        self.open.iter_mut().map(|(key, link)| (LinkId(key), &mut **link))
+    }
+
+    pub fn reaches(&self, node: NodeId) -> bool {
+        self.open.iter().any(|(_, link)| link.node == node)
+    }
+
+    /// Flushes the links that are due, leaves due those with more to read, and returns those that must close.
+    pub fn flush_due(
+        &mut self,
+        mut flush: impl FnMut(LinkId, &mut Link) -> Result<(), LinkError>,
+    ) -> Vec<(LinkId, LinkError)> {
+        let mut failures = Vec::new();
+        self.due.retain(|&id| {
+            // An id is listed twice if its link closed and another took its place.
+            let Some(link) = self.open.get_mut(id.0).filter(|link| link.is_due) else { return false };
+            let is_spent = link.lane == Lane::Once && link.is_idle();
+            let outcome = if is_spent { Err(LinkError::Released) } else { flush(id, link) };
+            link.is_due = outcome.is_ok() && link.is_readable();
+            failures.extend(outcome.err().map(|error| (id, error)));
+            link.is_due
         });
-    }
-
-    pub fn get(&mut self, id: LinkId) -> Option<&mut Link> {
-        self.places[id.0].link.as_deref_mut()
-    }
-
-    pub fn ids(&self) -> impl Iterator<Item = LinkId> + use<> {
-        (0..self.places.len()).map(LinkId)
-    }
-
-    /// Closes a node's idle links, and tells whether that left it none.
-    pub fn release(&mut self, node: NodeId) -> bool {
-        let Some(places) = self.places.chunks_mut(DIALECTS).nth(node.0.into()) else { return true };
-        places.iter_mut().for_each(|place| drop(place.link.take_if(|link| link.is_idle())));
-        places.iter().all(|place| place.link.is_none())
+        failures
     }
 }

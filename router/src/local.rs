@@ -1,119 +1,170 @@
-//! The commands that the router answers itself, as a standalone server would.
+//! The commands that the router answers at once and by itself, as a standalone server would.
 
 use std::time::SystemTime;
 
+use levee_common::clients::{self, ReplyMode, Tracker};
 use levee_common::command::{
-    self, Args, ClientCommand, Command, CommandError, ConnectionCommand, ServerCommand, Spec,
+    self, Args, ClientCommand, ClusterError, Command, CommandError, ConnectionCommand, ServerCommand,
     TransactionCommand, TransactionError, describe,
 };
-use levee_common::glob::Pattern;
 use levee_common::handshake::{self, Greeting};
 use levee_common::resp::Reply;
 
+use crate::dispatch::{Conversation, Dispatcher};
 use crate::error::Failure;
 use crate::links::DATABASES;
-use crate::process::Process;
-use crate::session::Session;
+use crate::replies::Sequence;
+use crate::serve::Request;
+use crate::session::{Mode, Session};
 
-type Outcome = Result<(), Failure<'static>>;
+type Outcome = Result<(), Failure>;
 
-pub fn answer(
-    spec: &'static Spec,
-    args: Args<'_>,
-    session: &mut Session,
-    process: &Process,
-    reply: &mut Reply,
-) -> Outcome {
-    match spec.command {
-        Command::Transaction(command) => return transaction(command, session, reply),
-        Command::Connection(command @ (ConnectionCommand::Quit | ConnectionCommand::Reset)) => {
-            connection(command, args, session, reply)?;
+impl Dispatcher {
+    pub fn answer(&mut self, client: &mut Conversation, request: Request<'_>, reply: &mut Reply) {
+        let dialect = client.session.dialect;
+        reply.protocol = dialect.protocol;
+        if let Err(failure) = self.run(client, request, reply) {
+            reply.error(failure);
         }
-        _ if session.is_in_transaction => return Err(Failure::Transaction),
-        Command::Connection(command) => connection(command, args, session, reply)?,
-        Command::Client(ClientCommand::GetName) => session.identity.get_name(reply),
-        Command::Client(ClientCommand::Id) => reply.integer(session.id),
-        Command::Client(ClientCommand::Info) => reply.text(session.describe()),
-        Command::Client(ClientCommand::SetInfo) => session.identity.set_info(args, reply)?,
-        Command::Client(ClientCommand::SetName) => session.identity.set_name(args, reply)?,
-        Command::Server(ServerCommand::ConfigGet) => {
-            Pattern::check_all(args.rest())?;
-            process.config_get(args.rest(), reply);
+        if client.session.dialect != dialect {
+            client.fence();
+            let has_sent = client.replies.next_sequence() != Sequence::default();
+            client.session.has_wandered |= has_sent && client.session.dialect.database != dialect.database;
         }
-        Command::Server(ServerCommand::Info) => process.info(args.rest(), reply),
-        Command::Server(ServerCommand::Time) => time(reply),
-        Command::Table(command) => describe::answer(command, args, reply)?,
-        _ => match spec.name.strip_suffix("|help").and_then(|name| command::find(name.as_bytes())) {
-            Some(container) => describe::help(container.command, reply),
-            None => return Err(Failure::Unsupported(spec.name)),
-        },
     }
-    Ok(())
+
+    fn run(
+        &mut self,
+        client: &mut Conversation,
+        Request { spec, words, .. }: Request<'_>,
+        reply: &mut Reply,
+    ) -> Outcome {
+        use TransactionCommand::{Discard, Exec, Multi, Unwatch, Watch};
+        let (args, is_queuing) = (spec.args(words), client.session.mode.contains(Mode::QUEUING));
+        match spec.command {
+            Command::Cluster(_) => return Err(CommandError::from(ClusterError::Disabled).into()),
+            _ if let Some(container) =
+                spec.name.strip_suffix("|help").and_then(|it| command::find(it.as_bytes())) =>
+            {
+                describe::help(container.command, reply)
+            }
+            Command::Client(ClientCommand::Info) => reply.text(client.record(self.now).to_string()),
+            Command::Client(command) => answer_client(command, args, &mut client.session, reply)?,
+            Command::Connection(command) => answer_connection(command, args, &mut client.session, reply)?,
+            Command::Table(command) => describe::answer(command, args, reply)?,
+            Command::Transaction(command @ (Discard | Exec | Multi | Unwatch | Watch)) => {
+                match (command, is_queuing) {
+                    (Multi, false) => {
+                        client.session.mode.insert(Mode::QUEUING);
+                        client.session.transaction.queue.database = client.session.dialect.database;
+                    }
+                    (Multi, true) => return Err(TransactionError::Nested.into()),
+                    (Discard, true) => self.end_transaction(client),
+                    (Discard, false) => return Err(TransactionError::NotStarted("DISCARD").into()),
+                    (Unwatch, _) => self.unwatch(client),
+                    (Watch, _) => return Err(TransactionError::WatchInside.into()),
+                    _ => return Err(TransactionError::NotStarted("EXEC").into()),
+                }
+                reply.ok();
+            }
+            Command::Server(ServerCommand::Role) => {
+                reply.array(3);
+                reply.bulk("master");
+                reply.count(0);
+                reply.array(0);
+            }
+            Command::Server(ServerCommand::Time) => {
+                let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                reply.array(2);
+                reply.bulk_integer(now.as_secs());
+                reply.bulk_integer(now.subsec_micros());
+            }
+            Command::Server(ServerCommand::SwapDb) => {
+                return Err(Failure::Unavailable(spec.name, "databases live on different shards"));
+            }
+            Command::Persistence(_) => {
+                return Err(Failure::Unavailable(
+                    spec.name,
+                    "`levee export` writes the cluster as one RDB file",
+                ));
+            }
+            _ => return Err(Failure::Unavailable(spec.name, "it is about one node, so send it there")),
+        }
+        Ok(())
+    }
 }
 
-fn connection(
+pub fn database_index(mut args: Args<'_>) -> Result<u8, CommandError> {
+    let index = i32::try_from(args.parse::<i64>()?)
+        .or(Err(CommandError::OutOfRange(i32::MIN.into(), i32::MAX.into())))?;
+    u8::try_from(index).ok().filter(|&index| index < DATABASES).ok_or(CommandError::DatabaseIndex)
+}
+
+fn answer_connection(
     command: ConnectionCommand,
     mut args: Args<'_>,
     session: &mut Session,
     reply: &mut Reply,
-) -> Result<(), CommandError> {
+) -> Outcome {
     match command {
         ConnectionCommand::Auth => handshake::auth(args, reply)?,
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
         ConnectionCommand::Hello => {
-            session.identity.hello(
-                args,
-                Greeting { client_id: session.id, is_cluster: false, is_replica: false },
-                reply,
-            )?;
+            let greeting = Greeting { client_id: session.id, is_cluster: false, is_replica: false };
+            session.identity.hello(args, greeting, reply)?;
             session.dialect.protocol = reply.protocol;
         }
-        ConnectionCommand::Ping => match args.rest() {
-            [] => reply.status("PONG"),
-            [message] => reply.bulk(message),
-            _ => return Err(CommandError::Arity("ping")),
-        },
+        ConnectionCommand::Ping => handshake::ping(args, session.is_in_subscriber_mode(), reply)?,
         ConnectionCommand::Quit => {
-            session.has_quit = true;
+            session.mode.insert(Mode::CLOSING);
             reply.ok();
         }
+        // Its errand has ended whatever the nodes were doing for the client.
         ConnectionCommand::Reset => {
-            session.reset();
+            (session.mode, session.dialect, session.identity.name, session.no_evict) = Default::default();
             reply.status("RESET");
         }
         ConnectionCommand::Select => {
-            let database = u8::try_from(args.parse::<i64>()?).ok().filter(|&database| database < DATABASES);
-            session.dialect.database = database.ok_or(CommandError::DatabaseIndex)?;
+            session.dialect.database = database_index(args)?;
             reply.ok();
         }
     }
     Ok(())
 }
 
-/// Clients send a transaction in one piece, so refusing `MULTI` would let its commands run one by one.
-/// Each of them is refused instead, and `EXEC` aborts, as on a server that cannot queue them.
-fn transaction(command: TransactionCommand, session: &mut Session, reply: &mut Reply) -> Outcome {
-    let refusal = |error| Err(CommandError::Transaction(error).into());
-    match (command, session.is_in_transaction) {
-        (TransactionCommand::Multi, false) => session.is_in_transaction = true,
-        (TransactionCommand::Multi, true) => return refusal(TransactionError::Nested),
-        (TransactionCommand::Discard, false) => return refusal(TransactionError::NotStarted("DISCARD")),
-        (TransactionCommand::Discard, true) => session.is_in_transaction = false,
-        (TransactionCommand::Exec, false) => return refusal(TransactionError::NotStarted("EXEC")),
-        (TransactionCommand::Exec, true) => {
-            session.is_in_transaction = false;
-            return Err(Failure::Aborted);
+fn answer_client(
+    command: ClientCommand,
+    args: Args<'_>,
+    session: &mut Session,
+    reply: &mut Reply,
+) -> Outcome {
+    use ClientCommand::{Caching, GetName, GetRedir, Id, NoEvict, NoTouch, SetInfo, SetName, TrackingInfo};
+    let tracker = session.tracker.as_ref();
+    match command {
+        Caching => {
+            Tracker::check_caching(tracker, args)?;
+            session.mode.insert(Mode::CACHING_NEXT);
         }
-        (TransactionCommand::Unwatch, false) => {}
-        (TransactionCommand::Watch | TransactionCommand::Unwatch, _) => return Err(Failure::Transaction),
+        GetName => session.identity.get_name(reply),
+        GetRedir => reply.integer(Tracker::redirect_id(tracker)),
+        Id => reply.integer(session.id),
+        NoEvict => session.no_evict = clients::parse_switch(args)?,
+        NoTouch => session.dialect.no_touch = clients::parse_switch(args)?,
+        ClientCommand::Reply => match clients::parse_reply_mode(args)? {
+            ReplyMode::On => {
+                session.mode.remove(Mode::REPLY_OFF | Mode::REPLY_SKIP);
+                reply.ok();
+            }
+            ReplyMode::Off => session.mode.insert(Mode::REPLY_OFF),
+            ReplyMode::Skip => session.mode.set(Mode::REPLY_SKIP, !session.mode.contains(Mode::REPLY_OFF)),
+        },
+        SetInfo => session.identity.set_info(args, reply)?,
+        SetName => session.identity.set_name(args, reply)?,
+        TrackingInfo => Tracker::describe(tracker, session.mode.contains(Mode::CACHING), reply),
+        _ => describe::help(Command::Client(ClientCommand::Client), reply),
     }
-    reply.ok();
+    if matches!(command, Caching | NoEvict | NoTouch) {
+        reply.ok();
+    }
     Ok(())
-}
-
-fn time(reply: &mut Reply) {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    reply.array(2);
-    reply.bulk_integer(now.as_secs());
-    reply.bulk_integer(now.subsec_micros());
 }

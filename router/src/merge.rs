@@ -1,39 +1,48 @@
 //! Makes one reply of the replies to a request's parts.
 
-use levee_common::command::{Flags, Spec};
 use levee_common::number::parse_integer;
 use levee_common::resp::{Reply, ReplyScanner};
 
-use crate::error::Failure;
+use crate::error::{Failure, is_error, text_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Merge {
-    /// Integers, added up.
-    Sum,
+    /// Integers, or arrays that differ only in their integers.
+    Each(Tally),
     /// Every part gives the same reply, unless one fails.
     Unanimous,
-    /// Arrays of 0 and 1, with a 1 where every part has one.
-    And,
     /// Arrays, one after the other.
     Join,
     /// Arrays with an element for each key, put back in the order of the keys.
     ByKey,
+    /// One of the replies that are not null, at random.
+    AnyString,
+    /// The reply that has the most to say.
+    Longest,
+    /// A reply that is not an error, or else the most telling error.
+    OneSucceeded,
+    /// No reply at all.
+    Discard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tally {
+    Sum,
+    Min,
+    Max,
+}
+
+impl Tally {
+    pub fn of(self, left: i64, right: i64) -> i64 {
+        match self {
+            Self::Sum => left.saturating_add(right),
+            Self::Min => left.min(right),
+            Self::Max => left.max(right),
+        }
+    }
 }
 
 impl Merge {
-    /// The table's rule for a command, if it is one that the router knows.
-    pub fn of(spec: &Spec) -> Option<Self> {
-        const OTHER: Flags = Flags::AGG_MIN.union(Flags::ONE_SUCCEEDED).union(Flags::SPECIAL_RESPONSE);
-        match () {
-            () if spec.is(OTHER) => None,
-            () if spec.is(Flags::AGG_SUM) => Some(Self::Sum),
-            () if spec.is(Flags::AGG_LOGICAL_AND) => Some(Self::And),
-            () if spec.is(Flags::ALL_SUCCEEDED) => Some(Self::Unanimous),
-            () if spec.is(Flags::MULTI_SHARD) => Some(Self::ByKey),
-            () => Some(Self::Join),
-        }
-    }
-
     /// Appends the merged reply. For [`ByKey`](Self::ByKey), `key_parts` tells which part holds each key.
     pub fn apply(
         self,
@@ -42,7 +51,9 @@ impl Merge {
         writes: bool,
         out: &mut Vec<u8>,
     ) {
-        if let Some(first_error) = parts.iter().copied().find(|part| is_error(part)) {
+        if !matches!(self, Self::OneSucceeded | Self::Discard)
+            && let Some(first_error) = parts.iter().copied().find(|part| is_error(part))
+        {
             return merge_errors(first_error, parts, writes, out);
         }
         let start = out.len();
@@ -61,44 +72,74 @@ impl Merge {
         key_parts: impl ExactSizeIterator<Item = u16>,
         reply: &mut Reply,
     ) -> Option<()> {
-        match self {
-            Self::Unanimous => reply.bytes.extend_from_slice(parts.first()?),
-            Self::Sum => reply.count(take_headers(b':', parts)?),
-            Self::And => {
-                let length = take_headers(b'*', parts)? / parts.len().max(1);
+        let chosen = match self {
+            Self::Discard => return Some(()),
+            Self::Unanimous => parts.first()?,
+            Self::Longest => parts.iter().max_by_key(|part| part.len())?,
+            Self::OneSucceeded => {
+                parts.iter().min_by_key(|part| (is_error(part), part.starts_with(b"-NO")))?
+            }
+            Self::AnyString => parts.iter().min_by_key(|part| (is_null(part), fastrand::u32(..)))?,
+            Self::Each(tally) if parts.first()?.starts_with(b":") => return tally_next(tally, parts, reply),
+            Self::Each(tally) => {
+                let length = take_lengths(parts)? / parts.len();
                 reply.array(length);
-                for _ in 0..length {
-                    reply.count((take_headers(b':', parts)? == parts.len()).into());
-                }
+                return (0..length).try_for_each(|_| tally_next(tally, parts, reply));
             }
             Self::Join => {
-                reply.array(take_headers(b'*', parts)?);
+                reply.array(take_lengths(parts)?);
                 parts.iter().for_each(|elements| reply.bytes.extend_from_slice(elements));
+                return Some(());
             }
             Self::ByKey => {
-                reply.array(take_headers(b'*', parts).filter(|&total| total == key_parts.len())?);
+                reply.array(take_lengths(parts).filter(|&total| total == key_parts.len())?);
                 for part in key_parts {
-                    let elements = &mut parts[usize::from(part)];
-                    let size = ReplyScanner::default().scan(elements).ok()??;
-                    reply.bytes.extend_from_slice(elements.split_off(..size)?);
+                    reply.bytes.extend_from_slice(take_reply(&mut parts[usize::from(part)])?);
                 }
+                return Some(());
             }
-        }
+        };
+        reply.bytes.extend_from_slice(chosen);
         Some(())
     }
 }
 
-fn is_error(reply: &[u8]) -> bool {
-    matches!(reply, [b'-' | b'!', ..])
+pub fn is_null(reply: &[u8]) -> bool {
+    matches!(reply, b"$-1\r\n" | b"_\r\n")
 }
 
-/// Strips each part's first line, and adds up the numbers on them.
-fn take_headers(marker: u8, parts: &mut [&[u8]]) -> Option<usize> {
-    parts.iter_mut().try_fold(0usize, |total, part| {
-        let line = part.split_off(..=part.iter().position(|&byte| byte == b'\n')?)?;
-        let number = parse_integer(line.strip_prefix(&[marker])?.strip_suffix(b"\r\n")?)?;
-        total.checked_add(number.try_into().ok()?)
-    })
+pub fn integer_in(reply: &[u8]) -> Option<i64> {
+    parse_integer(reply.strip_prefix(b":")?.strip_suffix(b"\r\n")?)
+}
+
+/// Strips the first of some replies.
+#[inline]
+pub fn take_reply<'a>(replies: &mut &'a [u8]) -> Option<&'a [u8]> {
+    replies.split_off(..ReplyScanner::default().scan(replies).ok()??)
+}
+
+/// Strips an array's first line.
+#[inline]
+pub fn take_length(array: &mut &[u8]) -> Option<usize> {
+    let line = array.split_off(..=array.iter().position(|&byte| byte == b'\n')?)?;
+    parse_integer(line.strip_prefix(b"*")?.strip_suffix(b"\r\n")?)?.try_into().ok()
+}
+
+fn take_lengths(arrays: &mut [&[u8]]) -> Option<usize> {
+    arrays.iter_mut().try_fold(0usize, |total, array| total.checked_add(take_length(array)?))
+}
+
+fn tally_next(tally: Tally, parts: &mut [&[u8]], reply: &mut Reply) -> Option<()> {
+    let (first, others) = parts.split_first_mut()?;
+    let first = take_reply(first)?;
+    let total = others.iter_mut().try_fold(integer_in(first), |total, part| {
+        Some(total.zip(integer_in(take_reply(part)?)).map(|(total, next)| tally.of(total, next)))
+    })?;
+    match total {
+        Some(total) => reply.integer(total),
+        None => reply.bytes.extend_from_slice(first),
+    }
+    Some(())
 }
 
 /// One part's "not applied" must not speak for a write whose other parts were applied, or may have been.
@@ -107,7 +148,7 @@ fn merge_errors(first_error: &[u8], parts: &[&[u8]], writes: bool, out: &mut Vec
     if let Some(uncertain) = parts.iter().find(|part| Failure::is_uncertain(part)) {
         out.extend_from_slice(uncertain);
     } else if writes && !parts.iter().all(|part| is_error(part)) {
-        out.extend(Failure::Partial(String::from_utf8_lossy(&first_error[1..]).trim_end()).encode());
+        out.extend(Failure::Partial(text_of(first_error)).encode());
     } else {
         out.extend_from_slice(first_error);
     }
@@ -133,9 +174,10 @@ mod tests {
     }
 
     #[test]
-    fn a_script_exists_only_if_every_shard_has_it() {
-        let parts = ["*3\r\n:1\r\n:1\r\n:0\r\n", "*3\r\n:1\r\n:0\r\n:0\r\n"];
-        assert_eq!(merged(Merge::And, &parts, &[], false), parts[1]);
+    fn integers_are_tallied_in_place() {
+        let parts = ["*2\r\n$1\r\na\r\n:2\r\n", "*2\r\n$1\r\na\r\n:5\r\n"];
+        assert_eq!(merged(Merge::Each(Tally::Min), &parts, &[], false), parts[0]);
+        assert_eq!(merged(Merge::Each(Tally::Sum), &parts, &[], false), "*2\r\n$1\r\na\r\n:7\r\n");
     }
 
     #[test]
@@ -145,13 +187,15 @@ mod tests {
         assert_eq!(write(&[down, down]), down);
         assert_eq!(write(&[down, uncertain]), uncertain);
         assert!(write(&[down, ok]).starts_with("-PARTIAL "));
-        assert_eq!(merged(Merge::Sum, &[":1\r\n", down], &[], false), down);
+        assert_eq!(merged(Merge::Each(Tally::Sum), &[":1\r\n", down], &[], false), down);
     }
 
     proptest! {
         #[test]
         fn any_replies_merge_into_exactly_one(
-            merge in prop::sample::select(&[Merge::Sum, Merge::Unanimous, Merge::And, Merge::Join, Merge::ByKey][..]),
+            merge in prop::sample::select(&[
+                Merge::Each(Tally::Sum), Merge::Unanimous, Merge::Join, Merge::ByKey, Merge::AnyString, Merge::OneSucceeded,
+            ][..]),
             parts in prop::array::uniform2(r"(:-?[0-9]{1,20}|\+OK|-ERR|\*-1|\*0|\*1\r\n_|\*2\r\n_\r\n\*0)\r\n"),
             key_parts in prop::collection::vec(0..2u16, 0..5),
         ) {

@@ -1,126 +1,187 @@
 //! Where a request goes, according to the command table.
 
 use levee_common::command::{
-    Begin, Command, CommandError, Find, Flags, Group, KeySpec, Placement, ServerCommand, Spec,
+    Args, Begin, ClientCommand, Command, CommandError, ConnectionCommand, Find, Flags, Group, KeySpec,
+    KeysCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand, ServerCommand, Spec,
+    StringCommand, TransactionCommand,
 };
+use levee_common::scan::{ClusterCursor, ScanCursor};
 use levee_common::slot::Slot;
 
+use crate::errand::transfer::{Transfer, refuse_move};
 use crate::error::Failure;
-use crate::merge::Merge;
+use crate::merge::{Merge, Tally};
 
-#[derive(Debug, PartialEq, Eq)]
+pub const MSETNX: Command = Command::String(StringCommand::MSetNx);
+pub const PUBLISH: Command = Command::PubSub(PubSubCommand::Publish);
+pub const SCAN: Command = Command::Keys(KeysCommand::Scan);
+const MOVE: Command = Command::Keys(KeysCommand::Move);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
-    /// Answered by the router, if only with a refusal.
+    /// Answered by the router at once, if only with a refusal.
     Local,
-    Forward(Slot),
+    Forward {
+        slot: Slot,
+        database: u8,
+    },
+    /// For the home node, after the requests before it have run.
+    Home,
     /// One request for each slot among the keys, which are `step` words apart.
     Split {
         merge: Merge,
         step: usize,
     },
-    Broadcast(Merge),
+    /// For every master, in database 0.
+    Everywhere(Merge),
+    /// It has steps of its own, which work on no keys.
+    Errand,
+    /// It is a transaction of its own, and cannot be part of another.
+    Atomic,
 }
 
-/// Only commands that work on data and return at once are forwarded: any other might change or hold up
-/// a link that all clients share. So a new row in the table is refused until it is known to be safe.
+#[inline(always)]
+pub fn slot_of(key: &[u8], database: u8) -> Slot {
+    if database == 0 { Slot::of_key(key) } else { Slot::of_database(database.into()) }
+}
+
+/// The slot of a request that works on its one key, and returns at once.
+#[inline(always)]
+pub fn sole_slot(spec: &Spec, request: &[&[u8]], database: u8) -> Option<Slot> {
+    let is_simple =
+        spec.is(Flags::READONLY | Flags::WRITE) && !spec.is(Flags::BLOCKING) && spec.command != MOVE;
+    spec.sole_key(request).filter(|_| is_simple).map(|key| slot_of(key, database))
+}
+
+/// Whether a command may be sent again when its reply is lost.
+pub fn is_repeatable(spec: &Spec) -> bool {
+    spec.is(Flags::READONLY) || (spec.keys.is_empty() && !spec.is(Flags::WRITE | Flags::MAY_REPLICATE))
+}
+
+/// The digest that a request names its script by.
+pub fn script_digest(spec: &Spec, request: &[&[u8]]) -> Option<[u8; 40]> {
+    use ScriptingCommand::{EvalSha, EvalShaRo};
+    matches!(spec.command, Command::Scripting(EvalSha | EvalShaRo)).then(|| request[1].try_into().ok())?
+}
+
 #[inline]
-pub fn plan(spec: &'static Spec, request: &[&[u8]], database: u8) -> Result<Plan, Failure<'static>> {
-    let works_on_data = spec.is(Flags::READONLY | Flags::WRITE) || spec.group == Group::Scripting;
-    if !works_on_data || spec.is(Flags::PUBSUB | Flags::ADMIN) {
-        return Ok(Plan::Local);
-    }
-    if spec.is(Flags::BLOCKING) {
-        check_returns_at_once(spec, request)?;
-    }
-    match (spec.keys, database) {
-        ([], _) => Ok(plan_keyless(spec, database)),
-        (_, 1..) => Ok(Plan::Forward(Slot::of_database(database.into()))),
-        (_, 0) => match spec.placement(request) {
-            Placement::In(slot) => Ok(Plan::Forward(slot)),
-            Placement::AcrossSlots => Ok(plan_split(spec, request)?),
-            // A script that declares no key would take one shard for the whole database.
-            Placement::Keyless if spec.group == Group::Scripting && matches!(request, [_, _, b"0", ..]) => {
-                Err(Failure::Keyless(spec.name))
-            }
-            // Its list of keys is malformed, which any node will say in the command's own words.
-            Placement::Keyless => Ok(Plan::Forward(Slot::default())),
-        },
-    }
-}
-
-/// Of the blocking commands, only the reads of streams leave the choice to an option.
-#[cold]
-fn check_returns_at_once(spec: &'static Spec, request: &[&[u8]]) -> Result<(), Failure<'static>> {
-    if spec.group != Group::Stream {
-        return Err(Failure::Unsupported(spec.name));
-    }
-    let first_key = spec.key_positions(request).next().map_or(request.len(), |(index, _)| index);
-    let blocks = request[..first_key].iter().any(|word| word.eq_ignore_ascii_case(b"BLOCK"));
-    if blocks { Err(Failure::Blocks(spec.name)) } else { Ok(()) }
-}
-
-fn plan_split(spec: &'static Spec, request: &[&[u8]]) -> Result<Plan, CommandError> {
-    match (spec.keys, Merge::of(spec)) {
-        (&[KeySpec { begin: Begin::Index(1), find: Find::Range { last: -1, step }, .. }], Some(merge))
-            if spec.is(Flags::MULTI_SHARD) =>
-        {
-            let whole = (request.len() - 1).is_multiple_of(step.into());
-            whole.then_some(Plan::Split { merge, step: step.into() }).ok_or(CommandError::Arity(spec.name))
+pub fn plan(spec: &'static Spec, request: &[&[u8]], database: u8, home: Slot) -> Result<Plan, Failure> {
+    match spec.command {
+        Command::Relay(_) => return Ok(Plan::Local),
+        Command::Transaction(TransactionCommand::Watch) => return Ok(Plan::Errand),
+        Command::Transaction(_) => return Ok(Plan::Local),
+        Command::PubSub(command) => return Ok(plan_pubsub(command, request)),
+        Command::Keys(command) if Transfer::parse(command, request, database).is_some() => {
+            return Ok(Plan::Atomic);
         }
-        _ => Err(CommandError::CrossSlot),
+        MOVE => return Err(refuse_move(request).into()),
+        _ if spec.keys.is_empty() => return Ok(plan_keyless(spec, request, database)),
+        _ => {}
+    }
+    let slot = match database {
+        1.. => Slot::of_database(database.into()),
+        0 => match spec.placement(request) {
+            Placement::In(slot) => slot,
+            Placement::AcrossSlots => return plan_split(spec, request),
+            // A script may have no keys. Any other list of none is malformed, which a node will say.
+            Placement::Keyless => home,
+        },
+    };
+    Ok(Plan::Forward { slot, database })
+}
+
+fn plan_split(spec: &'static Spec, request: &[&[u8]]) -> Result<Plan, Failure> {
+    let &[KeySpec { begin: Begin::Index(1), find: Find::Range { last: -1, step }, .. }] = spec.keys else {
+        return Err(Failure::CrossSlot);
+    };
+    let merge = match () {
+        () if spec.is(Flags::AGG_SUM) => Merge::Each(Tally::Sum),
+        () if spec.is(Flags::ALL_SUCCEEDED) => Merge::Unanimous,
+        () => Merge::ByKey,
+    };
+    match spec.command {
+        _ if !(request.len() - 1).is_multiple_of(step.into()) => Err(CommandError::Arity(spec.name).into()),
+        MSETNX => Ok(Plan::Atomic),
+        _ if spec.is(Flags::MULTI_SHARD) => Ok(Plan::Split { merge, step: step.into() }),
+        _ => Err(Failure::CrossSlot),
     }
 }
 
-fn plan_keyless(spec: &Spec, database: u8) -> Plan {
-    let is_about_keys = spec.group == Group::Generic || spec.is(Flags::KEYSPACE);
-    let is_about_one_database = is_about_keys && spec.command != Command::Server(ServerCommand::FlushAll);
-    if is_about_one_database && database != 0 && spec.is(Flags::ALL_SHARDS | Flags::SPECIAL_REQUEST) {
-        Plan::Forward(Slot::of_database(database.into()))
-    } else if (is_about_keys || spec.group == Group::Scripting)
-        && spec.is(Flags::ALL_SHARDS | Flags::ALL_NODES)
-    {
-        Merge::of(spec).map_or(Plan::Local, Plan::Broadcast)
-    } else {
-        Plan::Local
+fn plan_pubsub(command: PubSubCommand, request: &[&[u8]]) -> Plan {
+    use PubSubCommand::*;
+    match command {
+        PubSub | Help => Plan::Local,
+        Publish | Channels | NumSub | NumPat => Plan::Home,
+        // Channels belong to no database.
+        SPublish => Plan::Forward { slot: Slot::of_key(request[1]), database: 0 },
+        ShardChannels => Plan::Everywhere(Merge::Join),
+        ShardNumSub => Plan::Everywhere(Merge::Each(Tally::Sum)),
+        Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe => Plan::Errand,
     }
+}
+
+/// Whether a command without keys reads or writes all those of a database.
+pub fn spans_keyspace(spec: &Spec) -> bool {
+    spec.is(Flags::READONLY | Flags::WRITE) && (spec.group == Group::Generic || spec.is(Flags::KEYSPACE))
+}
+
+/// A new row in the table is refused, as [`Plan::Local`], until it is known to be safe on a shared link.
+fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
+    use ClientCommand::{Kill, List, Pause, Tracking, Unblock, Unpause};
+    use PersistenceCommand::{BgRewriteAof, BgSave, LastSave, Save, Shutdown};
+    use ScriptingCommand::*;
+    use ServerCommand::*;
+    let merge = match spec.command {
+        Command::Server(FlushAll) => Merge::Unanimous,
+        Command::Server(SwapDb) => return Plan::Local,
+        _ if spans_keyspace(spec) && database != 0 => {
+            return Plan::Forward { slot: Slot::of_database(database.into()), database };
+        }
+        SCAN => {
+            let cursor = Args::new(&request[1..]).parse().unwrap_or(ScanCursor(0));
+            return Plan::Forward { slot: ClusterCursor::from(cursor).slot, database };
+        }
+        Command::Keys(KeysCommand::RandomKey) => Merge::AnyString,
+        Command::Keys(KeysCommand::Keys) | Command::Server(MemoryBigKeys | MemoryHotKeys) => Merge::Join,
+        Command::Server(DbSize) => Merge::Each(Tally::Sum),
+        Command::Server(Wait | WaitAof) | Command::Persistence(LastSave) => Merge::Each(Tally::Min),
+        // The router brings a script from any shard that has it to one that needs it.
+        Command::Scripting(ScriptExists) => Merge::Each(Tally::Max),
+        Command::Scripting(FunctionStats) => Merge::Longest,
+        Command::Scripting(FunctionKill | ScriptKill | ScriptShow) => Merge::OneSucceeded,
+        Command::Scripting(
+            FunctionDelete | FunctionFlush | FunctionLoad | FunctionRestore | ScriptFlush | ScriptLoad,
+        )
+        | Command::Server(FlushDb | MemoryPurge)
+        | Command::Persistence(BgRewriteAof | BgSave | Save) => Merge::Unanimous,
+        Command::Scripting(FunctionDump | FunctionList) | Command::Server(MemoryDoctor) => return Plan::Home,
+        Command::Client(Kill | List | Pause | Tracking | Unblock | Unpause)
+        | Command::Connection(ConnectionCommand::Reset)
+        | Command::Persistence(Shutdown)
+        | Command::Server(ConfigGet | ConfigResetStat | ConfigSet | Info | MemoryStats) => {
+            return Plan::Errand;
+        }
+        _ => return Plan::Local,
+    };
+    Plan::Everywhere(merge)
 }
 
 #[cfg(test)]
 mod tests {
-    use levee_common::command::resolve;
-
     use super::*;
 
-    fn plan_of(line: &str, database: u8) -> Result<Plan, String> {
-        let request: Vec<_> = line.split(' ').map(str::as_bytes).collect();
-        plan(resolve(&request).unwrap(), &request, database).map_err(|failure| failure.to_string())
-    }
-
     #[test]
-    fn the_table_decides() {
-        let forward = |key: &str| Ok(Plan::Forward(Slot::of_key(key.as_bytes())));
-        assert_eq!(plan_of("object encoding a", 0), forward("a"));
-        assert_eq!(plan_of("mget {a}1 {a}2", 0), forward("a"));
-        assert_eq!(plan_of("mset a 1 b 2", 0), Ok(Plan::Split { merge: Merge::Unanimous, step: 2 }));
-        assert_eq!(plan_of("mset a 1 b", 0), Err(CommandError::Arity("mset").to_string()));
-        assert_eq!(plan_of("rename a b", 0), Err(CommandError::CrossSlot.to_string()));
-        assert_eq!(plan_of("rename a b", 7), Ok(Plan::Forward(Slot::of_database(7))));
-        assert_eq!(plan_of("keys *", 0), Ok(Plan::Broadcast(Merge::Join)));
-        assert_eq!(plan_of("randomkey", 0), Ok(Plan::Local));
-        assert_eq!(plan_of("scan 0", 0), Ok(Plan::Local));
-        assert_eq!(plan_of("flushall", 7), Ok(Plan::Broadcast(Merge::Unanimous)));
-    }
-
-    #[test]
-    fn nothing_that_waits_or_is_about_a_connection_or_one_node_reaches_a_link() {
+    fn nothing_about_a_connection_or_one_node_reaches_a_shared_link() {
         let is_unshareable = |spec: &&Spec| {
-            matches!(spec.group, Group::Connection | Group::Cluster | Group::Transactions | Group::PubSub)
-                || spec.is(Flags::BLOCKING | Flags::CONNECTION)
+            matches!(spec.group, Group::Connection | Group::Cluster | Group::Transactions)
+                && !spec.is(Flags::BLOCKING)
         };
         for spec in Command::specs().filter(is_unshareable) {
             for database in [0, 1] {
-                let plan = plan(spec, &[&b"block"[..]; 8], database);
-                assert!(matches!(plan, Ok(Plan::Local) | Err(_)), "{}", spec.name);
+                let request = [&b"word"[..]; 8];
+                let plan = plan(spec, &request, database, Slot::default());
+                assert!(matches!(plan, Ok(Plan::Local | Plan::Errand)), "{}", spec.name);
+                assert_eq!(sole_slot(spec, &request, database), None, "{}", spec.name);
             }
         }
     }

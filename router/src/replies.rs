@@ -1,14 +1,12 @@
 //! One client's replies: they arrive in any order, and leave in the order of the requests.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use levee_common::resp::recycle;
-use levee_common::slot::Slot;
 
 use crate::buffer::Buffer;
-use crate::error::Failure;
-use crate::link::Dialect;
+use crate::link::{Dialect, Terms};
 use crate::merge::Merge;
 
 /// The memory that a client's requests in flight and unread replies may take, before its next request waits.
@@ -27,12 +25,27 @@ pub struct Sequence(u32);
 /// What to remember of a request that goes to a node.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sent {
-    /// `None` for one that goes to every shard.
-    pub slot: Option<Slot>,
+    pub terms: Terms,
     pub dialect: Dialect,
-    pub writes: bool,
     /// Whether it is one of several whose replies are merged.
     pub is_part: bool,
+}
+
+/// What becomes of a request that has bounced.
+pub enum Retry {
+    Sent,
+    Kept,
+    /// With this reply.
+    Failed(Vec<u8>),
+}
+
+/// Where the replies stood before a request.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    output: usize,
+    entries: usize,
+    gathers: usize,
+    key_parts: usize,
 }
 
 #[derive(Debug)]
@@ -46,7 +59,7 @@ enum State {
     Awaited,
     /// The reply is in the stash.
     Arrived(Range<usize>),
-    /// A node refused the request without running it, and it is in the stash.
+    /// The request has not run, and is in the stash.
     Bounced(Range<usize>),
 }
 
@@ -65,6 +78,8 @@ struct Gather {
 pub struct Replies {
     /// Replies whose turn has come, for the socket.
     pub output: Buffer,
+    /// At most this much of what is buffered is pushes.
+    pub unread_pushes: usize,
     entries: VecDeque<Entry>,
     first: Sequence,
     gathers: VecDeque<Gather>,
@@ -111,27 +126,86 @@ impl Replies {
         self.buffered() + self.awaited_request_bytes + self.entries.len() * self.estimate < BUDGET
     }
 
-    /// Holds a place for a reply. `send` queues the request under its number, and returns its size.
+    /// The number that the next request will get.
     #[inline]
-    pub fn expect(&mut self, sent: Sent, send: impl FnOnce(Sequence) -> usize) {
-        self.awaited_request_bytes += send(self.sequence_at(self.entries.len()));
+    pub fn next_sequence(&self) -> Sequence {
+        self.sequence_at(self.entries.len())
+    }
+
+    /// Holds a place for the reply to the request of `size` bytes that was queued under the next number.
+    #[inline]
+    pub fn expect(&mut self, sent: Sent, size: usize) {
+        self.awaited_request_bytes += size;
         self.awaited += 1;
         self.entries.push_back(Entry { sent, state: State::Awaited });
+    }
+
+    /// Keeps a request that cannot be sent yet, for [`resend`](Self::resend).
+    pub fn hold(&mut self, sent: Sent, encode: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.stash.len();
+        encode(&mut self.stash);
+        (self.stashed, self.bounced) = (self.stashed + self.stash.len() - start, self.bounced + 1);
+        self.entries.push_back(Entry { sent, state: State::Bounced(start..self.stash.len()) });
     }
 
     /// Declares the last `parts` requests to be one. `key_parts` tells which of them holds each key.
     pub fn gather(&mut self, merge: Merge, parts: usize, key_parts: &[u16]) {
         self.key_parts.extend(key_parts);
         self.gathers.push_back(Gather { merge, parts, keys: key_parts.len(), arrived: 0 });
+        if self.stashed > 0 {
+            self.release();
+        }
     }
 
     /// Adds a reply that needed no node.
     pub fn push(&mut self, reply: &[u8]) {
-        if self.is_settled() {
+        self.push_as(Sent::default(), reply);
+    }
+
+    pub fn push_as(&mut self, sent: Sent, reply: &[u8]) {
+        if self.is_settled() && !sent.is_part {
             return self.output.push(reply);
         }
         let state = State::Arrived(self.stash(reply));
-        self.entries.push_back(Entry { sent: Sent::default(), state });
+        self.entries.push_back(Entry { sent, state });
+    }
+
+    /// Adds an aggregate that the client has not asked for, under another `marker`.
+    ///
+    /// It never overtakes a reply that has arrived: an invalidation must follow the value that it is about.
+    pub fn interject(&mut self, marker: u8, aggregate: &[u8], may_overtake_awaited: bool) {
+        self.unread_pushes += aggregate.len();
+        if self.is_settled() || (self.stashed == 0 && may_overtake_awaited) {
+            self.output.push(&[marker]);
+            self.output.push(&aggregate[1..]);
+        } else {
+            let start = self.stash.len();
+            self.push(aggregate);
+            self.stash[start] = marker;
+        }
+    }
+
+    /// Drops what the socket has taken.
+    #[inline]
+    pub fn consume(&mut self, written: usize) {
+        self.output.consume(written);
+        self.unread_pushes = self.unread_pushes.min(self.buffered());
+    }
+
+    pub fn mark(&self) -> Mark {
+        let (output, entries) = (self.output.len(), self.entries.len());
+        Mark { output, entries, gathers: self.gathers.len(), key_parts: self.key_parts.len() }
+    }
+
+    /// Sees to it that the one request since `mark` gets no reply.
+    pub fn mute(&mut self, mark: Mark) {
+        self.output.truncate(mark.output);
+        self.gathers.truncate(mark.gathers);
+        self.key_parts.truncate(mark.key_parts);
+        self.entries.range_mut(mark.entries..).for_each(|entry| entry.sent.is_part = true);
+        if let parts @ 1.. = self.entries.len() - mark.entries {
+            self.gather(Merge::Discard, parts, &[]);
+        }
     }
 
     #[inline]
@@ -151,49 +225,31 @@ impl Replies {
         }
     }
 
-    /// Keeps a request that a node did not run, for [`resend`](Self::resend).
-    pub fn bounce(&mut self, sequence: Sequence, request: &[u8], moved: Slot) {
-        if self.entries[self.index_of(sequence)].sent.slot.is_none() {
-            return self.arrive(sequence, request, &Failure::Unserved(moved).encode());
-        }
+    /// Keeps a request that may be sent again, for [`resend`](Self::resend).
+    pub fn bounce(&mut self, sequence: Sequence, request: &[u8]) {
         let at = self.stop_awaiting(sequence, request);
         self.entries[at].state = State::Bounced(self.stash(request));
         self.bounced += 1;
     }
 
-    /// Offers each bounced request to `send`, in order. One that it declines is answered with an error.
-    ///
-    /// A node that gains a slot in the middle of a pipeline refuses a request and runs the next. Unless both
-    /// only read, the first then fails, because running it late would swap them.
-    pub fn resend(&mut self, mut send: impl FnMut(Sequence, Slot, Sent, &[u8]) -> bool) {
-        let (mut last_run, mut last_write) = (HashMap::new(), HashMap::new());
-        for (at, entry) in self.entries.iter().enumerate() {
-            if let State::Arrived(_) = entry.state {
-                last_run.insert(entry.sent.slot, at);
-                last_write.extend(entry.sent.writes.then_some((entry.sent.slot, at)));
-            }
-        }
+    /// Offers each bounced request to `retry`, in order. Returns whether any was kept.
+    pub fn resend(&mut self, mut retry: impl FnMut(Sequence, Sent, &[u8]) -> Retry) -> bool {
         for at in 0..self.entries.len() {
-            let Entry { sent: sent @ Sent { slot: Some(slot), .. }, state: State::Bounced(ref request) } =
-                self.entries[at]
-            else {
-                continue;
-            };
+            let Entry { sent, state: State::Bounced(ref request) } = self.entries[at] else { continue };
             let request = request.clone();
-            self.stashed -= request.len();
-            let conflicts = if sent.writes { &last_run } else { &last_write };
-            self.entries[at].state = if conflicts.get(&sent.slot).is_some_and(|&last| last > at) {
-                State::Arrived(self.stash(&Failure::Overtaken(slot).encode()))
-            } else if send(self.sequence_at(at), slot, sent, &self.stash[request.clone()]) {
-                self.awaited += 1;
-                self.awaited_request_bytes += request.len();
-                State::Awaited
-            } else {
-                State::Arrived(self.stash(&Failure::Unserved(slot).encode()))
+            self.entries[at].state = match retry(self.sequence_at(at), sent, &self.stash[request.clone()]) {
+                Retry::Kept => continue,
+                Retry::Failed(reply) => State::Arrived(self.stash(&reply)),
+                Retry::Sent => {
+                    self.awaited += 1;
+                    self.awaited_request_bytes += request.len();
+                    State::Awaited
+                }
             };
+            (self.stashed, self.bounced) = (self.stashed - request.len(), self.bounced - 1);
         }
-        self.bounced = 0;
         self.release();
+        self.bounced > 0
     }
 
     /// Gives back memory that a burst left behind, keeping about `keep` bytes in each buffer.
@@ -215,7 +271,7 @@ impl Replies {
                 self.output.push(&self.stash[reply.clone()]);
                 self.stashed -= reply.len();
                 self.advance(1);
-            } else if !self.release_gather(sent.writes) {
+            } else if !self.release_gather(sent.terms.writes) {
                 break;
             }
         }
@@ -294,8 +350,8 @@ mod tests {
     use super::*;
 
     fn expect(replies: &mut Replies, sent: Sent) -> Sequence {
-        let sequence = replies.sequence_at(replies.entries.len());
-        replies.expect(sent, |_| 0);
+        let sequence = replies.next_sequence();
+        replies.expect(sent, 0);
         sequence
     }
 

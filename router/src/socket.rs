@@ -1,6 +1,7 @@
 //! A non-blocking socket that remembers its readiness, so that no system call is spent on finding it out.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
 
 use mio::event::Event;
 use mio::net::TcpStream;
@@ -35,6 +36,16 @@ impl Socket {
 
     pub fn is_readable(&self) -> bool {
         self.readable
+    }
+
+    /// Whether the peer has closed its side, though bytes may still be unread.
+    pub fn is_closing(&self) -> bool {
+        self.closing
+    }
+
+    /// Says that nothing more will be written. A failure shows in the next read.
+    pub fn hang_up(&mut self) {
+        _ = self.stream.shutdown(Shutdown::Write);
     }
 
     pub fn is_writable(&self) -> bool {

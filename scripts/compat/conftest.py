@@ -53,6 +53,7 @@ class Servers:
         self._ports: dict[Via, tuple[int, int]] = {}
 
     def ports(self, via: Via) -> tuple[int, int]:
+        via = Via.ROUTER if via == Via.DATABASE else via
         if via not in self._ports:
             oracle = self._running.enter_context(servers.redis(clustered=via == Via.MEMBER))
             self._ports[via] = oracle, self._start_subject(via)

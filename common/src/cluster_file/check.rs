@@ -9,7 +9,9 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::syntax::{self, Document, Number, OnShardLoss, Text};
-use super::{ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSpec, ShardSpec, address};
+use super::{
+    ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSettings, RouterSpec, ShardSpec, address,
+};
 use crate::ring::{MAX_SHARDS, MAX_VIRTUAL_NODES, MIN_SHARE, Ring, RingError, ShardId};
 use crate::slot::SLOT_COUNT;
 use crate::topology::Policy;
@@ -98,7 +100,18 @@ impl Taken {
         let host = host(router.host.as_ref())?;
         let port = number(&router.port, "port", PORTS)?;
         self.claim(address(&host, port), format!("the port of {name:?}"), &router.port)?;
-        Ok(RouterSpec { name, host, port })
+        let mut settings = RouterSettings {
+            reads_from_replicas: router.read_from_replicas,
+            near_prefixes: router.near_cache.clone(),
+            ..RouterSettings::default()
+        };
+        if let Some(threads) = &router.threads {
+            settings.threads = number(threads, "threads", RouterSettings::THREADS)?;
+        }
+        if let Some(seconds) = &router.hold_seconds {
+            settings.hold_seconds = number(seconds, "hold_seconds", RouterSettings::HOLD_SECONDS)?;
+        }
+        Ok(RouterSpec { name, host, port, settings })
     }
 
     fn claim(&mut self, address: String, purpose: String, source: &Number) -> Result<(), Mistake> {

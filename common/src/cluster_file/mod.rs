@@ -5,6 +5,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -63,6 +64,28 @@ pub struct RouterSpec {
     pub name: String,
     pub host: String,
     pub port: u16,
+    pub settings: RouterSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RouterSettings {
+    pub threads: u16,
+    /// How long requests wait for a shard that does not serve, before they fail.
+    pub hold_seconds: u16,
+    pub reads_from_replicas: bool,
+    /// `GET` of a key with one of these prefixes may be answered from the router's own memory.
+    pub near_prefixes: Vec<String>,
+}
+
+impl RouterSettings {
+    pub const THREADS: RangeInclusive<u16> = 1..=256;
+    pub const HOLD_SECONDS: RangeInclusive<u16> = 1..=600;
+}
+
+impl Default for RouterSettings {
+    fn default() -> Self {
+        Self { threads: 1, hold_seconds: 5, reads_from_replicas: false, near_prefixes: Vec::new() }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -68,6 +68,12 @@ pub struct Router {
     pub name: Text,
     pub host: Option<Text>,
     pub port: Number,
+    pub threads: Option<Number>,
+    pub hold_seconds: Option<Number>,
+    #[serde(default)]
+    pub read_from_replicas: bool,
+    #[serde(default)]
+    pub near_cache: Vec<String>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Document, Mistake> {

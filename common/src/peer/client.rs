@@ -4,13 +4,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use futures_util::future::join_all;
+use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 
 use super::{Connection, Hello, KEEPALIVE_INTERVAL, MemberStatus, PeerError, Request, Response, Seed};
 use crate::topology::Topology;
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
+/// A member that is paused or cut off tells of no change, and that may be the very one whose failover is news.
+const FOLLOWED_MEMBERS: usize = 3;
 const SILENCE_LIMIT: Duration = KEEPALIVE_INTERVAL.saturating_mul(3);
 
 type Latest = watch::Sender<Option<Arc<Topology>>>;
@@ -30,23 +33,31 @@ pub async fn status(seed: &Seed) -> Result<MemberStatus, PeerError> {
 /// Follows a cluster's topology by push, in a task that ends when every receiver is dropped.
 ///
 /// The value is `None` until the cluster has formed. From then on its version only rises, and it stays
-/// with that cluster. When the followed member dies, stalls or loses its leader, any other will do.
+/// with that cluster. When a followed member dies, stalls or loses its leader, any other will do.
 pub fn follow_topology(seeds: Vec<Seed>) -> watch::Receiver<Option<Arc<Topology>>> {
     let (latest, receiver) = watch::channel(None);
     tokio::spawn(async move {
+        let followed = Mutex::default();
         tokio::select! {
             () = latest.closed() => {}
-            never = follow_any(&seeds, &latest) => match never {},
+            _ = join_all((0..FOLLOWED_MEMBERS).map(|_| follow_any(&seeds, &latest, &followed))) => {}
         }
     });
     receiver
 }
 
-async fn follow_any(seeds: &[Seed], latest: &Latest) -> Infallible {
+async fn follow_any(seeds: &[Seed], latest: &Latest, followed: &Mutex<Vec<Seed>>) -> Infallible {
     let mut backoff = Backoff::default();
     loop {
         for seed in candidates(seeds, latest) {
+            let mut taken = followed.lock().await;
+            if taken.contains(&seed) {
+                continue;
+            }
+            taken.push(seed.clone());
+            drop(taken);
             let Err(error) = follow(&seed, latest, &mut backoff).await;
+            followed.lock().await.retain(|other| *other != seed);
             if matches!(error, PeerError::Io(_) | PeerError::TimedOut | PeerError::Closed) {
                 tracing::debug!("cannot follow the topology at {seed}: {error}");
             } else if backoff.is_fresh() {
@@ -75,7 +86,9 @@ async fn follow(seed: &Seed, latest: &Latest, backoff: &mut Backoff) -> Result<I
         match response {
             Response::Topology(topology) => {
                 // A member that lags must not take the follower back in time.
-                if latest.borrow().as_ref().is_none_or(|known| known.version < topology.version) {
+                let is_news =
+                    |known: &Topology| known.cluster == topology.cluster && known.version < topology.version;
+                if latest.borrow().as_deref().is_none_or(is_news) {
                     latest.send_replace(Some(topology));
                 }
             }

@@ -80,6 +80,11 @@ fn unescape(letter: u8) -> u8 {
     }
 }
 
+/// A web page can have a browser post to this port, with commands for a body.
+pub fn is_http(first_word: &[u8]) -> bool {
+    first_word.eq_ignore_ascii_case(b"POST") || first_word.eq_ignore_ascii_case(b"Host:")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -6,7 +6,7 @@ mod request;
 mod scan;
 mod value;
 
-pub use inline::{split_words, transcode_inline};
+pub use inline::{is_http, split_words, transcode_inline};
 pub use reply::{Deferred, Protocol, Reply};
 pub use request::{
     Frame, MAX_BULK_LEN, MAX_LINE_LEN, MAX_REQUEST_LEN, ProtocolError, RequestParser, encode_request, recycle,

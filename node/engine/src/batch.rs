@@ -7,7 +7,7 @@ use std::mem;
 use std::ops::Range;
 
 use levee_common::command::{self, Command, CommandError, Placement, Spec, TransactionCommand};
-use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, recycle, transcode_inline};
+use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, is_http, recycle, transcode_inline};
 
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
@@ -324,9 +324,4 @@ impl Context<'_> {
         }
         true
     }
-}
-
-/// A web page can have a browser post to this port, with commands for a body.
-fn is_http(first_word: &[u8]) -> bool {
-    first_word.eq_ignore_ascii_case(b"POST") || first_word.eq_ignore_ascii_case(b"Host:")
 }

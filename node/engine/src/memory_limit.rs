@@ -6,6 +6,7 @@
 use levee_common::command::{Command, CommandError, Flags, Spec, TransactionCommand, TxnCommand};
 use levee_common::slot::Slot;
 
+use crate::client::Mode;
 use crate::cluster::Cluster;
 use crate::log::Settlement;
 use crate::store::{Store, Warden};
@@ -170,7 +171,9 @@ impl Engine {
 
     /// A transaction is judged before it starts, as it must run whole.
     pub(crate) fn memory_refusal(&self, client: ClientId, spec: &Spec) -> Option<CommandError> {
-        let grows = spec.is(Flags::DENYOOM)
+        // A router must be able to bring its clients' subscriptions to a new master.
+        let is_exempt = spec.is(Flags::PUBSUB) && self.clients[client].mode.contains(Mode::ROUTED);
+        let grows = spec.is(Flags::DENYOOM) && !is_exempt
             || spec.command == EXEC && self.clients[client].transaction.has(Flags::DENYOOM);
         if grows { self.check_memory().err() } else { None }
     }

@@ -33,9 +33,10 @@ impl Client {
 impl Context<'_> {
     /// What follows a failed `SELECT` or its like would run in a state that the router does not expect.
     pub fn stops_router(&mut self, spec: Option<&Spec>, error: &CommandError) -> bool {
+        let sets_up = |spec: &Spec| spec.group == Group::Connection || spec.suits_subscribers();
         self.client().mode.contains(Mode::ROUTED)
             && self.nesting != Nesting::Inner
-            && (is_passing(error) || spec.is_some_and(|spec| spec.group == Group::Connection))
+            && (is_passing(error) || spec.is_some_and(|spec| sets_up(spec) && !spec.is(Flags::BLOCKING)))
     }
 
     #[cold]

@@ -4,8 +4,9 @@ mod stage;
 
 use std::thread;
 
+use levee_common::cluster_file::RouterSettings;
 use socket2::SockRef;
-use stage::Stage;
+use stage::{Stage, refusal};
 
 #[test]
 fn a_slow_shard_delays_only_the_replies_behind_its_own() {
@@ -34,20 +35,21 @@ fn a_split_keeps_the_keys_of_a_slot_together() {
 }
 
 #[test]
-fn redirected_requests_go_before_newer_ones() {
+fn a_refusal_returns_all_that_follows_it_in_order() {
     let stage = Stage::new();
-    let mut client = stage.client();
+    let (mut client, mut bystander) = (stage.client(), stage.client());
     client.ask("SET b 1; SET b 2");
-    let mut old = stage.link(0);
-    old.serve("SET b 1; SET b 2", &stage.moved("b", 1));
-    stage.sync();
+    let mut first = stage.link(0);
+    first.expect("SET b 1; SET b 2");
+    bystander.ask("INCR c");
+    first.serve("INCR c", &refusal("TRYAGAIN held"));
+    let mut second = stage.link(0);
     client.ask("SET b 3");
-    stage.sync();
-    old.say(&stage.moved("b", 1));
-    let mut new = stage.link(1);
-    new.serve("SET b 1; SET b 2", "+1|+2");
-    new.serve("SET b 3", "+3");
+    // The refused slot rests, and other slots do not.
+    second.serve("INCR c; SET b 1; SET b 2", ":1|+1|+2");
+    second.serve("SET b 3", "+3");
     ["+1", "+2", "+3"].into_iter().for_each(|reply| client.hear(reply));
+    bystander.hear(":1");
 }
 
 #[test]
@@ -57,10 +59,10 @@ fn a_new_topology_lets_no_request_overtake() {
     client.ask("SET b 1");
     let mut old = stage.link(0);
     old.expect("SET b 1");
-    stage.assign([1, 1]);
+    stage.assign([1, 0]);
     client.ask("SET b 2");
     stage.sync();
-    old.say(&stage.moved("b", 1));
+    old.say(&refusal("MOVED 3300 elsewhere:1"));
     let mut new = stage.link(1);
     new.serve("SET b 1", "+1");
     new.serve("SET b 2", "+2");
@@ -68,63 +70,89 @@ fn a_new_topology_lets_no_request_overtake() {
 }
 
 #[test]
-fn a_bounced_request_never_runs_after_a_later_write() {
+fn an_error_that_looks_like_a_refusal_is_only_a_reply() {
     let stage = Stage::new();
     let mut client = stage.client();
-    client.ask("SET b 1; SET b 2");
-    let mut node = stage.link(0);
-    node.serve("SET b 1; SET b 2", &format!("{}|+OK", stage.moved("b", 1)));
-    client.hear("-TRYAGAIN slot 3300 moved");
-    client.hear("+OK");
+    client.ask("EVAL script 1 b");
+    stage.link(0).serve("EVAL script 1 b", "-TRYAGAIN says the script");
+    client.hear("-TRYAGAIN says the script");
 }
 
 #[test]
-fn endless_redirects_end_in_an_error() {
-    let stage = Stage::new();
+fn endless_refusals_end_in_an_error() {
+    let stage = Stage::with(RouterSettings { hold_seconds: 1, ..RouterSettings::default() });
     let mut client = stage.client();
     client.ask("GET b");
-    let mut node = stage.link(0);
-    let moved = stage.moved("b", 0);
-    let socket = node.stream.try_clone().unwrap();
-    let redirecting = thread::spawn(move || {
-        while node.stream.peek(&mut [0]).unwrap() > 0 {
-            node.serve("GET b", &moved);
+    thread::spawn(move || {
+        loop {
+            stage.link(0).serve("GET b", &refusal("MOVED 3300 elsewhere:1"));
         }
     });
-    client.hear("-CLUSTERDOWN no node accepts slot 3300");
-    socket.shutdown(std::net::Shutdown::Read).unwrap();
-    redirecting.join().unwrap();
+    client.hear("-TRYAGAIN the request was not applied");
 }
 
 #[test]
-fn a_lost_link_leaves_only_its_sent_writes_uncertain() {
+fn a_lost_link_repeats_reads_and_leaves_only_its_sent_writes_uncertain() {
     let stage = Stage::new();
     let mut client = stage.client();
     client.ask("INCR b; GET b; GET a");
     stage.link(0).expect("INCR b; GET b");
     let mut healthy = stage.link(1);
     healthy.serve("GET a", "+a");
-    ["-UNCERTAIN ", "-CLUSTERDOWN ", "+a"].into_iter().for_each(|reply| client.hear(reply));
-
-    client.ask("DECR b");
     let mut reopened = stage.link(0);
-    reopened.serve("DECR b", ":0");
-    client.hear(":0");
+    reopened.serve("GET b", "+b");
+    ["-UNCERTAIN ", "+b", "+a"].into_iter().for_each(|reply| client.hear(reply));
 }
 
 #[test]
-fn no_request_is_sent_before_the_handshake_succeeds() {
+fn writes_for_a_frozen_master_go_to_its_successor() {
     let stage = Stage::new();
     let mut client = stage.client();
     client.ask("INCR b");
     let _frozen = stage.accept(0);
-    client.hear("-CLUSTERDOWN ");
+    stage.assign([1, 1]);
+    let mut new = stage.link(1);
+    new.serve("INCR b", ":1");
+    client.hear(":1");
+}
 
-    client.ask("SELECT 2; INCR a");
-    let mut refusing = stage.accept(0);
-    refusing.serve("SELECT 2", "-ERR DB index is out of range");
-    client.hear("+OK");
-    assert!(client.next().contains("refused the connection with: ERR DB index"));
+#[test]
+fn a_wait_is_repeated_only_if_it_is_known_to_have_taken_nothing() {
+    let stage = Stage::new();
+    let mut client = stage.client();
+    client.ask("BLPOP b 0");
+    stage.link(0).serve("BLPOP b 0", ">2|+blocked|:7");
+    let mut shared = stage.link(0);
+    shared.serve("RELAY RECLAIM b 7", ":1");
+    stage.link(0).serve("BLPOP b 0", ">2|+blocked|:8");
+    shared.serve("RELAY RECLAIM b 8", ":0");
+    client.hear("-UNCERTAIN ");
+}
+
+#[test]
+fn an_invalidation_never_overtakes_its_value() {
+    let stage = Stage::new();
+    let mut client = stage.client();
+    client.ask("HELLO 3; CLIENT TRACKING ON; GET a; GET b");
+    let [mut fast, mut slow] = [0, 1].map(|node| stage.link(node));
+    let set_up = "CLIENT TRACKING ON; HELLO 3";
+    fast.serve(&format!("{set_up}; GET b"), "+OK|+OK|+old|>2|$10|invalidate|*1|$1|b");
+    stage.sync();
+    slow.serve(&format!("{set_up}; GET a"), "+OK|+OK|+a");
+    ["%7", "+OK", "+a", "+old", ">2|$10|invalidate|*1|$1|b"].into_iter().for_each(|reply| client.hear(reply));
+    drop(fast);
+    client.hear(">2|$10|invalidate|_");
+}
+
+#[test]
+fn a_stalled_node_with_a_full_queue_fails_further_requests_at_once() {
+    let stage = Stage::new();
+    let (mut heavy, mut late) = (stage.client(), stage.client());
+    heavy.ask(&format!("SET b {}", "x".repeat(64 << 20)));
+    let _stalled = stage.link(0);
+    let _probe = stage.accept(0);
+    late.ask("GET b");
+    assert!(late.next().contains("too many requests already wait"));
 }
 
 #[test]
@@ -157,7 +185,9 @@ fn a_request_to_all_shards_waits_for_those_before_it() {
     lower.expect_nothing_yet();
     lower.say("+OK");
     let mut upper = stage.link(1);
-    lower.serve("DBSIZE", ":1");
-    upper.serve("DBSIZE", ":2");
+    for (node, count) in [(&mut lower, "+OK|:1"), (&mut upper, "+OK|:2")] {
+        assert!(node.next().contains("COVERS"));
+        node.serve("DBSIZE", count);
+    }
     ["+OK", ":3"].into_iter().for_each(|reply| client.hear(reply));
 }

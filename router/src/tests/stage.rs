@@ -2,33 +2,41 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
+use levee_common::cluster_file::RouterSettings;
 use levee_common::resp::{ReplyScanner, encode_request};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
-use crate::reactor::{Handle, Reactor};
-use crate::routes::{Layout, Node};
+use crate::crew::Crew;
+use crate::routes::{Layout, Node, ShardLayout};
 
 /// Two nodes. At first node 0 has the lower half of the slots, with key `b`; node 1 has `a` and `d`.
 pub struct Stage {
     pub nodes: [TcpListener; 2],
-    handle: Handle,
-    port: u16,
+    crew: Arc<Crew>,
+    listener: TcpListener,
 }
 
 impl Stage {
     pub fn new() -> Self {
-        let [router, nodes @ ..] = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let port = router.local_addr().unwrap().port();
-        let (reactor, handle) = Reactor::new(router, layout(1, &nodes, [0, 1])).unwrap();
-        thread::spawn(|| reactor.run().unwrap());
-        Self { nodes, handle, port }
+        Self::with(RouterSettings { hold_seconds: 60, ..RouterSettings::default() })
+    }
+
+    pub fn with(settings: RouterSettings) -> Self {
+        let [listener, nodes @ ..] = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let (crew, _) =
+            Crew::start(settings, listener.local_addr().unwrap(), &layout(1, &nodes, [0, 1])).unwrap();
+        Self { nodes, crew, listener }
     }
 
     pub fn client(&self) -> Peer {
-        Peer::new(TcpStream::connect(("127.0.0.1", self.port)).unwrap())
+        let client = Peer::new(TcpStream::connect(self.crew.address).unwrap());
+        let (accepted, _) = self.listener.accept().unwrap();
+        accepted.set_nonblocking(true).unwrap();
+        self.crew.admit(accepted);
+        client
     }
 
     /// The router's next connection to a node, before its handshake.
@@ -38,17 +46,13 @@ impl Stage {
 
     pub fn link(&self, node: usize) -> Peer {
         let mut link = self.accept(node);
-        link.serve("SELECT 0", "+OK");
+        link.serve("RELAY START 1", ":1");
         link
-    }
-
-    pub fn moved(&self, key: &str, node: usize) -> String {
-        format!("-MOVED {} {}", Slot::of_key(key.as_bytes()), self.nodes[node].local_addr().unwrap())
     }
 
     /// Gives each half of the slots to a node, and returns once the router has taken that in.
     pub fn assign(&self, owners: [usize; 2]) {
-        self.handle.apply(layout(2, &self.nodes, owners)).unwrap();
+        self.crew.apply(&layout(2, &self.nodes, owners));
         self.sync();
     }
 
@@ -60,11 +64,25 @@ impl Stage {
     }
 }
 
-fn layout(version: u64, nodes: &[TcpListener], [lower, upper]: [usize; 2]) -> Layout {
+fn layout(version: u64, nodes: &[TcpListener], owners: [usize; 2]) -> Layout {
     let addresses = nodes.iter().map(|node| node.local_addr().unwrap());
-    let nodes = addresses.map(|at| Node { host: at.ip().to_string(), port: at.port(), address: Some(at) });
-    let half = |first| Slot::new(first).unwrap()..=Slot::new(first + SLOT_COUNT / 2 - 1).unwrap();
-    Layout { version, nodes: nodes.collect(), arcs: vec![(half(0), lower), (half(SLOT_COUNT / 2), upper)] }
+    let nodes = addresses.map(|at| Node {
+        host: at.ip().to_string(),
+        port: at.port(),
+        address: Some(at),
+        is_reachable: true,
+    });
+    let slots_of = |node| Slot::all().filter(|slot| owners[slot.index() * 2 / SLOT_COUNT] == node).collect();
+    let shards = (0..2).map(|master| ShardLayout { master, in_sync: Vec::new(), slots: slots_of(master) });
+    Layout {
+        version,
+        nodes: nodes.collect(),
+        shards: shards.filter(|shard| !shard.slots.is_empty()).collect(),
+    }
+}
+
+pub fn refusal(error: &str) -> String {
+    format!(">2|+refused|-{error}")
 }
 
 /// Either end of a conversation. Requests are separated by `; `, and a reply's lines by `|`.

@@ -1,7 +1,7 @@
 """The handshake, and what a connection knows of itself."""
 
 from harness.checks import after, fields, help_text, same_shape, unpipelined
-from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, step
+from harness.grammar import Family, Rule, maybe, mostly, one_of, options, step
 from harness.terms import not_an_integer, value, word
 from harness.wire import Reply
 
@@ -58,30 +58,26 @@ FAMILY = Family(
         Rule("CLIENT SETNAME", name, weight=0.5),
         Rule("CLIENT GETNAME"),
         Rule("CLIENT SETINFO", one_of("LIB-NAME", "LIB-VER"), name, weight=0.5),
-        Rule("CLIENT INFO", check=client_line, via=Via.DIRECT),
+        Rule("CLIENT INFO", check=client_line),
         Rule(
             "CLIENT LIST",
             one_of(("TYPE", "REPLICA"), ("ID", absent_client)),
             check=same_shape,
             weight=0.2,
-            via=Via.DIRECT,
         ),
-        Rule(
-            "CLIENT KILL", nobody, options(nobody, ("SKIPME", one_of("YES", "NO"))), via=Via.DIRECT
-        ),
-        Rule("CLIENT UNBLOCK", absent_client, maybe(one_of("TIMEOUT", "ERROR")), via=Via.DIRECT),
+        Rule("CLIENT KILL", nobody, options(nobody, ("SKIPME", one_of("YES", "NO")))),
+        Rule("CLIENT UNBLOCK", absent_client, maybe(one_of("TIMEOUT", "ERROR"))),
         Rule(
             "CLIENT PAUSE",
             mostly(0, -1, not_an_integer),
             maybe(one_of("WRITE", "ALL")),
             weight=0.1,
-            via=Via.DIRECT,
         ),
-        Rule("CLIENT UNPAUSE", weight=0.1, via=Via.DIRECT),
-        Rule("CLIENT REPLY", "ON", weight=0.1, via=Via.DIRECT),
-        Rule("CLIENT NO-EVICT", switch, weight=0.2, via=Via.DIRECT),
-        Rule("CLIENT NO-TOUCH", switch, weight=0.2, via=Via.DIRECT),
-        Rule("CLIENT HELP", check=help_text, weight=0.1, via=Via.DIRECT),
+        Rule("CLIENT UNPAUSE", weight=0.1),
+        Rule("CLIENT REPLY", "ON", weight=0.1),
+        Rule("CLIENT NO-EVICT", switch, weight=0.2),
+        Rule("CLIENT NO-TOUCH", switch, weight=0.2),
+        Rule("CLIENT HELP", check=help_text, weight=0.1),
         Rule("CLIENT NOSUCHTHING", maybe(word), weight=0.2),
         Rule("NOSUCHCOMMAND", options(value), weight=0.5),
     ],

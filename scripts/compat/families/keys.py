@@ -24,7 +24,7 @@ FAMILY = Family(
         Rule("RENAME", key, key),
         Rule("RENAMENX", key, key),
         Rule("COPY", key, key, options("REPLACE")),
-        Rule("COPY", key, key, options("REPLACE", ("DB", database)), via=Via.NODE),
+        Rule("COPY", key, key, options("REPLACE", ("DB", database)), via=Via.STANDALONE),
         # How a value is stored, shared and aged is each server's own business.
         Rule("OBJECT ENCODING", key, check=same_shape, weight=0.3),
         Rule("OBJECT REFCOUNT", key, check=same_shape, weight=0.2),
@@ -32,8 +32,8 @@ FAMILY = Family(
         Rule("OBJECT FREQ", key, weight=0.2),
         Rule("OBJECT HELP", check=help_text, weight=0.1),
         Rule("KEYS", pattern, check=unordered),
-        Rule("SCAN", scan_start, scan_options, check=full_iteration(1), via=Via.DIRECT),
-        Rule("RANDOMKEY", check=member_of(lambda _: (b"KEYS", b"*")), via=Via.DIRECT),
+        Rule("SCAN", scan_start, scan_options, check=full_iteration(1)),
+        Rule("RANDOMKEY", check=member_of(lambda _: (b"KEYS", b"*"))),
         Rule("DBSIZE", check=once_reaped(), weight=0.5),
     ],
 )

@@ -5,7 +5,6 @@ from harness.grammar import (
     Family,
     Rule,
     Term,
-    Via,
     between,
     maybe,
     mostly,
@@ -40,7 +39,7 @@ multi_pop = (counted_keys, end, mostly(maybe("COUNT", integer), ("COUNT", 1, "CO
 
 def waiting(name: str, *terms: Term) -> Rule:
     """Rare, because Redis notices a timeout only ten times a second."""
-    return Rule(name, *terms, weight=0.1, via=Via.DIRECT)
+    return Rule(name, *terms, weight=0.1)
 
 
 FAMILY = Family(

@@ -11,7 +11,6 @@ from harness.grammar import (
     Rule,
     Step,
     Term,
-    Via,
     maybe,
     mostly,
     one_of,
@@ -77,26 +76,26 @@ tracking_options = (
 )
 
 
-def direct(name: str, *terms: Term, check: Check, weight: float = 0.1) -> Rule:
-    return Rule(name, *terms, check=check, weight=weight, via=Via.DIRECT)
+def rare(name: str, *terms: Term, check: Check, weight: float = 0.1) -> Rule:
+    return Rule(name, *terms, check=check, weight=weight)
 
 
 FAMILY = Family(
     rules=[
-        *(direct(f"{kind}SUBSCRIBE", several(key), check=listening) for kind in ("", "S")),
-        *(direct(f"{kind}UNSUBSCRIBE", options(key), check=listening) for kind in ("", "S")),
-        direct("PSUBSCRIBE", several(pattern), check=listening),
-        direct("PUNSUBSCRIBE", options(pattern), check=listening),
-        *(direct(f"{kind}PUBLISH", key, value, check=listening) for kind in ("", "S")),
+        *(rare(f"{kind}SUBSCRIBE", several(key), check=listening) for kind in ("", "S")),
+        *(rare(f"{kind}UNSUBSCRIBE", options(key), check=listening) for kind in ("", "S")),
+        rare("PSUBSCRIBE", several(pattern), check=listening),
+        rare("PUNSUBSCRIBE", options(pattern), check=listening),
+        *(rare(f"{kind}PUBLISH", key, value, check=listening) for kind in ("", "S")),
         *(
-            direct(f"PUBSUB {kind}CHANNELS", maybe(pattern), check=listening)
+            rare(f"PUBSUB {kind}CHANNELS", maybe(pattern), check=listening)
             for kind in ("", "SHARD")
         ),
-        *(direct(f"PUBSUB {kind}NUMSUB", options(key), check=listening) for kind in ("", "SHARD")),
-        direct("PUBSUB NUMPAT", check=listening),
-        direct("PUBSUB HELP", check=help_text),
+        *(rare(f"PUBSUB {kind}NUMSUB", options(key), check=listening) for kind in ("", "SHARD")),
+        rare("PUBSUB NUMPAT", check=listening),
+        rare("PUBSUB HELP", check=help_text),
         *(
-            direct(
+            rare(
                 "CLIENT TRACKING",
                 mostly("ON", "OFF"),
                 *tracking_options,
@@ -105,15 +104,15 @@ FAMILY = Family(
             for state in ("OFF", "ON OPTIN", "ON OPTOUT NOLOOP", "ON BCAST PREFIX ab")
         ),
         *(
-            direct(
+            rare(
                 "CLIENT CACHING",
                 one_of("YES", "NO"),
                 check=between([f"CLIENT TRACKING {state}"], then_untracked),
             )
             for state in ("OFF", "ON", "ON OPTIN", "ON OPTOUT")
         ),
-        direct("CLIENT GETREDIR", check=exact),
-        direct("CLIENT TRACKINGINFO", check=exact),
+        rare("CLIENT GETREDIR", check=exact),
+        rare("CLIENT TRACKINGINFO", check=exact),
     ],
     scripts=[
         conversation(

@@ -207,8 +207,8 @@ CONVERSATIONS = [
 FAMILY = Family(
     rules=[
         *(Rule("EVAL", *terms, weight=0.3, via=Via.NODE) for terms in LIBRARY_CALLS),
-        Rule("EVAL", relay, one_of(0, (1, key), (2, key, key)), relayed, via=Via.DIRECT),
-        Rule("EVAL_RO", relay, one_of(0, (1, key)), relayed, weight=0.3, via=Via.DIRECT),
+        Rule("EVAL", relay, one_of(0, (1, key), (2, key, key)), relayed, via=Via.ONE_SHARD),
+        Rule("EVAL_RO", relay, one_of(0, (1, key)), relayed, weight=0.3, via=Via.ONE_SHARD),
     ],
     scripts=[
         [step("SCRIPT FLUSH"), step("FUNCTION FLUSH"), *steps, step("FUNCTION FLUSH")]

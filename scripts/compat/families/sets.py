@@ -65,7 +65,7 @@ FAMILY = Family(
         Rule("SRANDMEMBER", key, maybe(pick_count), check=random_picks(b"SMEMBERS")),
         Rule("SSCAN", key, scan_start, scan_options, check=full_iteration(2)),
         Rule("SSCAN", key, 0, "NOVALUES", check=full_iteration(2), weight=0.1),
-        Rule("SINTERCARD", counted_keys, options(("LIMIT", integer)), via=Via.DIRECT),
+        Rule("SINTERCARD", counted_keys, options(("LIMIT", integer)), via=Via.ONE_SHARD),
         *(Rule(name, key, several(key), check=unordered) for name in ("SINTER", "SUNION", "SDIFF")),
         *(Rule(name, key, maybe(key), check=unordered) for name in ("SINTER", "SUNION", "SDIFF")),
         *(

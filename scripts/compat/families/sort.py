@@ -32,9 +32,9 @@ by_text = one_of(*(("BY", text, "ALPHA", "GET", text) for text in (b"{s}w*", b"{
 order = one_of((), "ALPHA", ("BY", pattern), ("BY", pattern))
 
 
-def direct(name: str, *terms: Term, weight: float = 1) -> Rule:
-    """The router's nodes refuse patterns across slots, which a lone Redis allows."""
-    return Rule(name, *terms, weight=weight, via=Via.DIRECT)
+def on_one_shard(name: str, *terms: Term, weight: float = 1) -> Rule:
+    """In database 0 a router's nodes refuse patterns across slots, which a lone Redis allows."""
+    return Rule(name, *terms, weight=weight, via=Via.ONE_SHARD)
 
 
 FAMILY = Family(
@@ -50,12 +50,14 @@ FAMILY = Family(
         Rule("LRANGE", b"{s}out", 0, -1),
         Rule("SORT", b"{s}numbers", options("DESC")),
         Rule("SORT", key, "ALPHA", "STORE", key, weight=0.5),
-        direct(
+        on_one_shard(
             "SORT", one_of(ordered, b"{s}set", b"{s}w1"), order, options(shaping), store, weight=6
         ),
-        direct("SORT_RO", one_of(ordered, b"{s}none"), order, options(shaping), mostly((), store)),
-        direct("SORT", ordered, "BY", b"nosort", options(shaping, order), store, weight=2),
-        direct("SORT", b"{s}set", "BY", b"nosort", options(shaping), "STORE", b"{s}out"),
-        direct("SORT", ordered, by_text, options("DESC", ("LIMIT", integer, integer))),
+        on_one_shard(
+            "SORT_RO", one_of(ordered, b"{s}none"), order, options(shaping), mostly((), store)
+        ),
+        on_one_shard("SORT", ordered, "BY", b"nosort", options(shaping, order), store, weight=2),
+        on_one_shard("SORT", b"{s}set", "BY", b"nosort", options(shaping), "STORE", b"{s}out"),
+        on_one_shard("SORT", ordered, by_text, options("DESC", ("LIMIT", integer, integer))),
     ],
 )

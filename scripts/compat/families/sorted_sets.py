@@ -8,7 +8,6 @@ from harness.grammar import (
     Family,
     Rule,
     Term,
-    Via,
     between,
     maybe,
     mostly,
@@ -142,7 +141,7 @@ def named(name: str, *terms: Term, key_index: int = 1) -> Rule:
 
 def waiting(name: str, *terms: Term) -> Rule:
     """Rare, because Redis notices a timeout only ten times a second."""
-    return Rule(name, *terms, check=same_numbers, weight=0.1, via=Via.DIRECT)
+    return Rule(name, *terms, check=same_numbers, weight=0.1)
 
 
 FAMILY = Family(

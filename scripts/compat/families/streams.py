@@ -10,7 +10,6 @@ from harness.grammar import (
     Rule,
     Step,
     Term,
-    Via,
     between,
     maybe,
     mostly,
@@ -140,10 +139,8 @@ def rules_with(stream: Term, usual_id: Term, new_id: Term) -> list[Rule]:
         Rule("XREADGROUP", member, read_options, maybe("NOACK"), "STREAMS", stream, unread),
         Rule("XREADGROUP", member, "COUNT", count, "STREAMS", stream, unread, weight=2),
         Rule("XREADGROUP", mostly(member, "NOACK"), "STREAMS", stream, stream, unread, unread),
-        Rule("XREAD", block, "STREAMS", stream, position, via=Via.DIRECT, weight=0.3),
-        Rule(
-            "XREADGROUP", block, late_member, "STREAMS", stream, unread, via=Via.DIRECT, weight=0.3
-        ),
+        Rule("XREAD", block, "STREAMS", stream, position, weight=0.3),
+        Rule("XREADGROUP", block, late_member, "STREAMS", stream, unread, weight=0.3),
         Rule("XACK", stream, group, several(an_id)),
         Rule("XPENDING", stream, group, weight=0.5),
         Rule(

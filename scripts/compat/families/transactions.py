@@ -25,6 +25,8 @@ usual = one_of(
     ("APPEND", key, word),
     ("DEL", several(key)),
     ("EXISTS", key),
+    ("MSET", several(key, word)),
+    ("MGET", several(key)),
     ("PING",),
     ("WAIT", 1, 0),
 )
@@ -34,13 +36,11 @@ ending = (THEN, mostly("EXEC", "DISCARD", ("EXEC", word)))
 
 FAMILY = Family(
     rules=[
-        Rule(
-            "MULTI", maybe(queued), options(queued), ending, check=whole_transaction, via=Via.DIRECT
-        ),
-        Rule("WATCH", several(key), weight=0.5, via=Via.NODE),
-        Rule("UNWATCH", weight=0.1, via=Via.DIRECT),
-        Rule("EXEC", weight=0.1, via=Via.DIRECT),
-        Rule("DISCARD", weight=0.1, via=Via.DIRECT),
+        Rule("MULTI", maybe(queued), options(queued), ending, check=whole_transaction, split=True),
+        Rule("WATCH", several(key), weight=0.5, via=Via.STANDALONE, split=True),
+        Rule("UNWATCH", weight=0.1),
+        Rule("EXEC", weight=0.1),
+        Rule("DISCARD", weight=0.1),
     ],
     scripts=[
         [step("WATCH", "a"), *change, step("MULTI"), step("PING"), step("EXEC")]

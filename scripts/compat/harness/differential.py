@@ -35,8 +35,8 @@ class Comparison:
     oracle_port: int
     subject_port: int
     protocol: int
-    reset: Step
-    """Empties a server."""
+    reset: Sequence[Step]
+    """Empties a server, and prepares a connection."""
 
     def search(self, episodes: Iterable[Sequence[Step]]) -> Iterator[Difference]:
         """Yields one shrunk difference of each kind."""
@@ -58,7 +58,7 @@ class Comparison:
         with Connection(self.oracle_port) as oracle, Connection(self.subject_port) as subject:
             pair = Pair(oracle, subject)
             hello = [command("HELLO", 3)] if self.protocol == 3 else []
-            for replies in pair.pipeline([self.reset.request, *hello]):
+            for replies in pair.pipeline([*(step.request for step in self.reset), *hello]):
                 assert all(reply.kind in (b"+", b":", b"%") for reply in replies), replies
             for index, mismatch in enumerate(_play(pair, steps)):
                 if mismatch:

@@ -20,8 +20,8 @@ class Episodes:
     """Whether to send commands that Redis lacks."""
 
     @property
-    def reset(self) -> Step:
-        return step("FLUSHALL")
+    def reset(self) -> Sequence[Step]:
+        return [step("FLUSHALL"), *([step("SELECT", 1)] if self.via == Via.DATABASE else [])]
 
     def rules(self, focus: str) -> list[Rule]:
         """A family's rules with every family's setup, or nothing if none of its own applies."""
@@ -47,11 +47,11 @@ class Episodes:
             across_slots = rule.split
         else:
             # A member answers CROSSSLOT, which is worth seeing now and then.
-            across_slots = self.via == Via.NODE or random.random() < 0.2
+            across_slots = self.via != Via.MEMBER or random.random() < 0.2
         return KEYS if across_slots else random.choice(KEYS_BY_SLOT)
 
     def _contents(self) -> Iterator[Step]:
-        for database in DATABASES if self.via == Via.NODE else (0,):
+        for database in (0,) if self.via == Via.MEMBER else DATABASES:
             yield step("SELECT", database)
             yield step("KEYS", "*", check=unordered)
             for family in self.families.values():

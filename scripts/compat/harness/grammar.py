@@ -24,8 +24,12 @@ class Via(Flag):
     MEMBER = auto()
     """The only member of a cluster, compared with a Redis cluster of one."""
     ROUTER = auto()
-    DIRECT = NODE | MEMBER
-    ANY = NODE | MEMBER | ROUTER
+    """Three shards behind a router, mostly in database 0."""
+    DATABASE = auto()
+    """The same, in database 1, where any keys can be combined."""
+    STANDALONE = NODE | ROUTER | DATABASE
+    ONE_SHARD = NODE | MEMBER | DATABASE
+    ANY = STANDALONE | MEMBER
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Leaves out the generated requests that the router must refuse, and a single Redis serves."""
+"""Leaves out the generated requests that span slots, which only a single Redis serves."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 
@@ -18,14 +18,9 @@ def routable(
                 step
                 for step in steps
                 if step.name in split
-                or _fits_one_shared_link(step, oracle.call("COMMAND", "GETKEYS", *step.request))
+                or _fits_one_slot(oracle.call("COMMAND", "GETKEYS", *step.request))
             ]
 
 
-def _fits_one_shared_link(step: Step, keys: Reply) -> bool:
-    # The router cannot tell what a stream read means unless it is well formed.
-    if step.name.startswith("XREAD") and (
-        keys.is_error or b"BLOCK" in map(bytes.upper, step.request)
-    ):
-        return False
+def _fits_one_slot(keys: Reply) -> bool:
     return len({key_slot(key.text or b"") for key in keys.items}) <= 1

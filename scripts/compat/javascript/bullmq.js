@@ -7,7 +7,7 @@ const { address, entrance, range, run } = require("./program");
 
 const cluster = entrance === "cluster" ? new Cluster([address]) : undefined;
 // BullMQ's scripts span a queue's keys, so in a cluster it asks for a hash tag.
-const options = cluster ? { connection: cluster, prefix: "{bull}" } : { connection: address };
+const options = cluster ? { connection: cluster, prefix: "{bull}" } : { connection: { ...address, db: 1 } };
 
 async function perform(job) {
   if (job.attemptsMade < (job.data.failures ?? 0)) {

@@ -59,8 +59,7 @@ async function publish(client, other) {
 
 run(async () => {
   const [client, other] = [connect(), connect()];
-  const direct = entrance === "router" ? [] : [transact, block, publish];
-  for (const work of [storeEveryType, limitRate, ...direct]) {
+  for (const work of [storeEveryType, limitRate, transact, block, publish]) {
     await work(client, other);
   }
   await Promise.all([client.quit(), other.quit()]);

@@ -71,8 +71,7 @@ async function cacheLocally(client) {
 
 run(async () => {
   const [client, other] = await Promise.all([connect(), connect()]);
-  const direct = entrance === "router" ? [] : [transact, block, publish, cacheLocally];
-  for (const work of [storeEveryType, runScript, ...direct]) {
+  for (const work of [storeEveryType, runScript, transact, block, publish, cacheLocally]) {
     await work(client, other);
   }
   await Promise.all([client.close(), other.close()]);

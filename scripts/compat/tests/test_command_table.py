@@ -23,6 +23,10 @@ PATTERNS |= {"memory|hotkeys", "memory|bigkeys"}
 FILTER_VERBS = ("reserve", "add", "insert", "exists", "mexists", "info", "scandump", "loadchunk")
 PATTERNS |= {f"bf.{verb}" for verb in (*FILTER_VERBS, "madd", "card")}
 PATTERNS |= {f"cf.{verb}" for verb in (*FILTER_VERBS, "addnx", "insertnx", "count", "del")}
+PATTERNS |= {
+    "relay",
+    *(f"relay|{verb}" for verb in ("covers", "help", "reclaim", "start", "woken")),
+}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

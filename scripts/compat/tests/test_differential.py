@@ -12,17 +12,19 @@ from harness.grammar import Via
 from harness.routable import routable
 
 RUNS = [
-    pytest.param(via, family, id=f"{via.name.lower()}-{family}")
+    pytest.param(via, family, protocol, id=f"{via.name.lower()}-{family}-resp{protocol}")
     for via in Via
     for family in (*FAMILIES, EVERY_FAMILY)
+    for protocol in (2, 3)
+    # The router's run in database 0 has shown each family in both protocols.
+    if via != Via.DATABASE or protocol == 2 or family == EVERY_FAMILY
     if Episodes(FAMILIES, via).rules(family)
 ]
 SPLIT = {rule.name for family in FAMILIES.values() for rule in family.rules if rule.split}
 both_protocols = pytest.mark.parametrize("protocol", [2, 3], ids=["resp2", "resp3"])
 
 
-@both_protocols
-@pytest.mark.parametrize(("via", "family"), RUNS)
+@pytest.mark.parametrize(("via", "family", "protocol"), RUNS)
 def test_random_commands(
     compared: Servers, pytestconfig: pytest.Config, via: Via, family: str, protocol: int
 ) -> None:
@@ -46,4 +48,16 @@ def test_scripts_on_a_node(compared: Servers, family: str, protocol: int) -> Non
     comparison = Comparison(*compared.ports(Via.NODE), protocol, Episodes(FAMILIES, Via.NODE).reset)
 
     if differences := list(comparison.search(FAMILIES[family].scripts)):
+        pytest.fail("\n\n".join(map(str, differences)), pytrace=False)
+
+
+@both_protocols
+@pytest.mark.parametrize("family", ["connection", "pubsub", "transactions"])
+def test_scripts_through_a_router(compared: Servers, family: str, protocol: int) -> None:
+    reset = Episodes(FAMILIES, Via.ROUTER).reset
+    scripts = [it for it in FAMILIES[family].scripts if all(step.name != "SWAPDB" for step in it)]
+
+    if differences := list(
+        Comparison(*compared.ports(Via.ROUTER), protocol, reset).search(scripts)
+    ):
         pytest.fail("\n\n".join(map(str, differences)), pytrace=False)

@@ -1,4 +1,4 @@
-"""redis-py's client-side cache stays right, on a node and on a cluster."""
+"""redis-py's client-side cache stays right, on a node, on a cluster and through a router."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ from harness import servers
 from harness.wire import HOST, Connection
 
 KEYS = [f"user:{number}" for number in range(30)]
+SHARDS = 3
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Setting:
         return sum(int(line.split(":")[1]) for line in lines if line.startswith(f"{field}:"))
 
 
-@pytest.fixture(params=["node", "cluster"])
+@pytest.fixture(params=["node", "cluster", "router"])
 def setting(request: pytest.FixtureRequest) -> Iterator[Setting]:
     def connect(client_type: type, ports: list[int]) -> Iterator[Setting]:
         with (
@@ -49,6 +50,8 @@ def setting(request: pytest.FixtureRequest) -> Iterator[Setting]:
 
     if request.param == "cluster":
         yield from connect(redis.RedisCluster, list(request.getfixturevalue("cluster").node_ports))
+    elif request.param == "router":
+        yield from connect(redis.Redis, [request.getfixturevalue("cluster").router_port])
     else:
         with servers.levee_node() as port:
             yield from connect(redis.Redis, [port])
@@ -84,7 +87,7 @@ def test_a_flush_empties_the_cache(setting: Setting) -> None:
 def test_a_small_table_leaves_nothing_stale(setting: Setting) -> None:
     setting.on_each_node("CONFIG", "SET", "tracking-table-max-keys", "2")
     assert setting.read_all() == [b"old"] * len(KEYS)
-    assert soon(lambda: setting.total("tracking_total_keys") <= 2 * len(setting.ports))
+    assert soon(lambda: setting.total("tracking_total_keys") <= 2 * SHARDS)
     for key in KEYS:
         setting.writer.set(key, "new")
     assert soon(lambda: setting.read_all() == [b"new"] * len(KEYS))

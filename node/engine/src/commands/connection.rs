@@ -1,6 +1,6 @@
 //! Commands about the connection itself.
 
-use levee_common::command::{Args, CommandError, ConnectionCommand};
+use levee_common::command::{Args, ConnectionCommand};
 use levee_common::handshake::{self, Greeting};
 use levee_common::resp::{Protocol, Reply};
 
@@ -20,14 +20,7 @@ pub fn run(
         ConnectionCommand::Auth => handshake::auth(args, reply)?,
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
         ConnectionCommand::Hello => hello(cx, args, reply)?,
-        ConnectionCommand::Ping => match args.rest() {
-            words @ ([] | [_]) if cx.is_in_subscriber_mode() => {
-                reply.bulks([b"pong", words.first().copied().unwrap_or_default()]);
-            }
-            [] => reply.status("PONG"),
-            [message] => reply.bulk(message),
-            _ => return Err(CommandError::Arity("ping")),
-        },
+        ConnectionCommand::Ping => handshake::ping(args, cx.is_in_subscriber_mode(), reply)?,
         ConnectionCommand::Quit => {
             cx.client().mode.insert(Mode::CLOSING);
             reply.ok();

@@ -13,9 +13,10 @@ from workers.celery_app import add, app, refuse, total
 
 @pytest.fixture(scope="module", autouse=True)
 def running(deployed: Deployment) -> Iterator[None]:
-    url = deployed.url("node")
+    """Through the router alone, as Celery reads its settings once in a process."""
+    url = deployed.url("router")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CELERY_BROKER_URL", f"{url}/0")
+        patch.setenv("CELERY_BROKER_URL", f"{url}/1")
         patch.setenv("CELERY_RESULT_BACKEND", f"{url}/1")
         with worker("celery", "--app", "workers.celery_app", "worker", "--concurrency", "2"):
             yield

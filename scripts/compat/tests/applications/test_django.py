@@ -8,14 +8,13 @@ from django.core.cache.backends.redis import RedisCache
 from harness.deployment import Deployment, wait_until
 
 
-@pytest.fixture
+@pytest.fixture(params=["node", "router"])
 def cache(deployed: Deployment, request: pytest.FixtureRequest) -> Iterator[RedisCache]:
-    cache = RedisCache(deployed.url(getattr(request, "param", "node")), {"KEY_PREFIX": "shop"})
+    cache = RedisCache(deployed.url(request.param), {"KEY_PREFIX": "shop"})
     yield cache
     cache.close()
 
 
-@pytest.mark.parametrize("cache", ["node", "router"], indirect=True)
 def test_values_counters_and_timeouts(cache: RedisCache) -> None:
     basket = {"items": [("tea", 2)], "note": "für Zoë"}
     assert cache.get_or_set("basket", basket) == basket

@@ -10,14 +10,9 @@ from harness.deployment import COMPAT_DIR, Deployment, Entrance
 from harness.servers import PATIENCE_SECONDS
 from harness.wire import HOST
 
-RUNS = [
-    *(("ioredis", entrance) for entrance in ("node", "cluster", "router")),
-    *(("node-redis", entrance) for entrance in ("node", "cluster", "router")),
-    *(("bullmq", entrance) for entrance in ("node", "cluster")),
-]
 
-
-@pytest.mark.parametrize(("program", "entrance"), RUNS)
+@pytest.mark.parametrize("entrance", ["node", "cluster", "router"])
+@pytest.mark.parametrize("program", ["ioredis", "node-redis", "bullmq"])
 def test_program(deployed: Deployment, program: str, entrance: Entrance) -> None:
     modules = Path(os.environ["JAVASCRIPT_PREFIX"], "node_modules")
     path = COMPAT_DIR / "javascript" / f"{program}.js"

@@ -12,18 +12,14 @@ from harness.deployment import Deployment, wait_until
 from harness.servers import PATIENCE_SECONDS
 from harness.wire import HOST
 
-everywhere = pytest.mark.parametrize("client", ["node", "cluster", "router"], indirect=True)
-directly = pytest.mark.parametrize("client", ["node", "cluster"], indirect=True)
 
-
-@pytest.fixture
+@pytest.fixture(params=["node", "cluster", "router"])
 def client(deployed: Deployment, request: pytest.FixtureRequest) -> Iterator[Redis]:
     kind = RedisCluster if request.param == "cluster" else Redis
     with kind(HOST, deployed.port(request.param), decode_responses=True) as client:
         yield client
 
 
-@everywhere
 def test_every_type(client: Redis) -> None:
     client.hset("session", mapping={"user": "ada", "token": "x"})
     assert client.hexpire("session", 600, "token", "absent") == [1, -2]
@@ -51,7 +47,6 @@ def test_every_type(client: Redis) -> None:
     assert client.geosearch("shops", longitude=13, latitude=52, radius=99, unit="km") == ["berlin"]
 
 
-@everywhere
 def test_a_consumer_group(client: Redis) -> None:
     client.xgroup_create("orders", "packers", mkstream=True)
     ids = [client.xadd("orders", {"number": number}) for number in range(3)]
@@ -64,7 +59,6 @@ def test_a_consumer_group(client: Redis) -> None:
     assert client.xpending("orders", "packers")["consumers"] == [{"name": "second", "pending": 1}]
 
 
-@everywhere
 def test_a_lock_admits_one_at_a_time(client: Redis) -> None:
     def count(_: int) -> None:
         with client.lock("lock", timeout=600, sleep=0.002, blocking_timeout=PATIENCE_SECONDS):
@@ -76,7 +70,6 @@ def test_a_lock_admits_one_at_a_time(client: Redis) -> None:
     assert client.get("count") == "100"
 
 
-@everywhere
 def test_a_lock_that_has_expired_is_lost(client: Redis) -> None:
     first, second = client.lock("lock", timeout=0.05), client.lock("lock", timeout=600)
     assert first.acquire()
@@ -88,9 +81,8 @@ def test_a_lock_that_has_expired_is_lost(client: Redis) -> None:
     assert client.ttl("lock") > 600
 
 
-@directly
 def test_watched_transfers_keep_their_total(client: Redis) -> None:
-    accounts = ["{bank}a", "{bank}b"]
+    accounts = ["{bank}a", "{bank}b"] if isinstance(client, RedisCluster) else ["a", "b"]
     client.mset(dict.fromkeys(accounts, 100))
 
     def transfer(pipeline) -> None:
@@ -105,7 +97,6 @@ def test_watched_transfers_keep_their_total(client: Redis) -> None:
     assert client.mget(accounts) == ["40", "160"]
 
 
-@directly
 def test_blocked_consumers_get_each_job_once(client: Redis) -> None:
     with ThreadPoolExecutor(4) as pool:
         taken = pool.map(lambda _: client.blpop("jobs", PATIENCE_SECONDS)[1], range(40))
@@ -115,7 +106,6 @@ def test_blocked_consumers_get_each_job_once(client: Redis) -> None:
         assert sorted(map(int, taken)) == list(range(40))
 
 
-@directly
 def test_publishing(client: Redis) -> None:
     channels = [f"news.{number}" for number in range(10)]
     with client.pubsub() as subscriber:
@@ -131,7 +121,9 @@ def test_publishing(client: Redis) -> None:
     assert sorted(heard) == channels
 
 
-@pytest.mark.parametrize(("entrance", "kind"), [("node", Redis), ("cluster", RedisCluster)])
+@pytest.mark.parametrize(
+    ("entrance", "kind"), [("node", Redis), ("cluster", RedisCluster), ("router", Redis)]
+)
 def test_a_local_cache_is_used_and_invalidated(deployed: Deployment, entrance, kind) -> None:
     port = deployed.port(entrance)
     with (

@@ -13,9 +13,9 @@ from harness.servers import PATIENCE_SECONDS
 from workers import jobs
 
 
-@pytest.fixture(scope="module")
-def queue(deployed: Deployment) -> Iterator[Queue]:
-    url = deployed.url("node")
+@pytest.fixture(scope="module", params=["node", "router"])
+def queue(deployed: Deployment, request: pytest.FixtureRequest) -> Iterator[Queue]:
+    url = f"{deployed.url(request.param)}/1"
     with (
         Redis.from_url(url) as client,
         worker("rq.cli", "worker", "--with-scheduler", "--url", url),
