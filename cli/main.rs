@@ -11,6 +11,7 @@ mod node;
 mod operator;
 mod router;
 mod table;
+mod transfer;
 mod up;
 
 use std::io::{self, Write};
@@ -34,6 +35,14 @@ enum Command {
     Up(up::Args),
     /// Look at a running cluster, and change it
     Cluster(cluster::Args),
+    /// Save every shard's keys in a folder, with checksums
+    Backup(transfer::backup::Args),
+    /// Load a backup into a cluster
+    Restore(transfer::restore::Args),
+    /// Load RDB files into a cluster, or copy a running Redis or Valkey and follow its writes
+    Import(transfer::import::Args),
+    /// Write a cluster's keys to one RDB file, for Redis or Valkey
+    Export(transfer::export::Args),
     /// Verify and summarise a snapshot, a log or a data folder, or cut a damaged log
     Inspect(inspect::Args),
     /// Run a command while holding a lock, and stop it if the lock is lost
@@ -62,6 +71,10 @@ fn main() -> ExitCode {
         Command::Router(args) => router::run(args),
         Command::Up(args) => up::run(args),
         Command::Cluster(args) => cluster::run(args),
+        Command::Backup(args) => transfer::backup::run(args),
+        Command::Restore(args) => transfer::restore::run(args),
+        Command::Import(args) => transfer::import::run(args),
+        Command::Export(args) => transfer::export::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Lock(args) => lock::run(args),
         Command::Bench(options) => bench::run(options),

@@ -103,7 +103,25 @@ impl Operator {
         plan: &(impl Serialize + Display),
         apply: impl Future<Output = anyhow::Result<O>>,
     ) -> anyhow::Result<()> {
-        let Options { json, dry_run, yes, .. } = self.options;
+        self.carry_out(plan, apply, self.options.yes).await
+    }
+
+    /// The same without asking, for what leaves the cluster as it is.
+    pub async fn perform<O: Serialize + Display>(
+        &self,
+        plan: &(impl Serialize + Display),
+        apply: impl Future<Output = anyhow::Result<O>>,
+    ) -> anyhow::Result<()> {
+        self.carry_out(plan, apply, true).await
+    }
+
+    async fn carry_out<O: Serialize + Display>(
+        &self,
+        plan: &(impl Serialize + Display),
+        apply: impl Future<Output = anyhow::Result<O>>,
+        yes: bool,
+    ) -> anyhow::Result<()> {
+        let Options { json, dry_run, .. } = self.options;
         if !json {
             write!(io::stdout(), "{plan}")?;
         } else if !dry_run && !yes {

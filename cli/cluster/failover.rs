@@ -3,16 +3,18 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use levee_common::peer::{self, Connection, Hello, Request, Response, Seed};
 use levee_common::topology::{MemberId, Shard, Topology};
 use serde::Serialize;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::survey::Survey;
 use crate::operator::{Operator, spinner};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const ATTEMPTS: usize = 4;
+/// For each.
+const PATIENCE: Duration = Duration::from_millis(2500);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
@@ -35,18 +37,20 @@ struct Plan {
 struct Outcome(Plan);
 
 pub async fn run(operator: &Operator, args: Args) -> anyhow::Result<()> {
-    let topology = Survey::take(operator).await?.topology;
-    let (shard, heir) = choose(&topology, &args.name)?;
+    let survey = Survey::take(operator).await?;
+    let (topology, (shard, heir)) = (&survey.topology, choose(&survey, &args.name)?);
+    survey.require_leader()?;
+    ensure!(survey.answers.contains_key(&heir), "{} does not answer", survey.name(heir));
     let name = |member| topology.members[&member].name.clone();
     let plan = Plan { shard: shard.name.clone(), old_master: name(shard.master), new_master: name(heir) };
-    operator.change(&plan, async { promote(&topology, heir).await.map(|()| Outcome(plan.clone())) }).await
+    operator.change(&plan, async { promote(topology, heir).await.map(|()| Outcome(plan.clone())) }).await
 }
 
 /// Returns once this in-sync replica serves as its shard's master.
 pub async fn promote(topology: &Topology, heir: MemberId) -> anyhow::Result<()> {
     let heir = &topology.members[&heir];
     let (seed, _waiting) = (Seed::from(heir), spinner(format!("Promoting {}", heir.name)));
-    let promote = async {
+    let bid = async || {
         let (mut connection, _) =
             Connection::open(&seed, Hello::Visitor { cluster: Some(topology.cluster) }).await?;
         if let Response::Refused(reason) | Response::Unavailable(reason) =
@@ -59,14 +63,24 @@ pub async fn promote(topology: &Topology, heir: MemberId) -> anyhow::Result<()> 
         }
         Ok(())
     };
-    let outcome = timeout(PATIENCE, promote)
-        .await
-        .context("it did not happen in time; `levee cluster status` shows whether Raft has a leader");
-    outcome.flatten().with_context(|| format!("cannot make {} its shard's master", heir.name))
+    let mut outcome = Ok(());
+    // A master calls off a handover that takes too long, and the heir may only just be learning that it is in sync.
+    for _ in 0..ATTEMPTS {
+        let next_at = Instant::now() + PATIENCE;
+        outcome = timeout_at(next_at, bid())
+            .await
+            .context("it did not happen in time; see `levee cluster check`")
+            .flatten();
+        if outcome.is_ok() || peer::status(&seed).await.is_ok_and(|status| status.is_serving) {
+            return Ok(());
+        }
+        sleep_until(next_at).await;
+    }
+    outcome.with_context(|| format!("cannot make {} its shard's master", heir.name))
 }
 
-fn choose<'a>(topology: &'a Topology, name: &str) -> anyhow::Result<(&'a Shard, MemberId)> {
-    let member = topology.member_named(name).map(|(id, _)| id);
+fn choose<'a>(survey: &'a Survey, name: &str) -> anyhow::Result<(&'a Shard, MemberId)> {
+    let (topology, member) = (&survey.topology, survey.member(name).ok());
     let mut shards = topology.shards.values();
     let Some(shard) =
         shards.find(|shard| shard.name == name || shard.copies().any(|copy| Some(copy) == member))
@@ -75,7 +89,7 @@ fn choose<'a>(topology: &'a Topology, name: &str) -> anyhow::Result<(&'a Shard, 
         bail!("{name:?} is neither a shard nor a member of one; the shards are {}", names.join(", "));
     };
     let any_in_sync =
-        || shard.in_sync.iter().copied().max_by_key(|replica| topology.members[replica].reachable);
+        || shard.in_sync.iter().copied().max_by_key(|replica| survey.answers.contains_key(replica));
     match member.filter(|member| shard.replicas.contains(member)).or_else(any_in_sync) {
         Some(heir) if shard.in_sync.contains(&heir) => Ok((shard, heir)),
         Some(_) => bail!(

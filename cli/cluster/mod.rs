@@ -13,7 +13,7 @@ mod survey;
 mod vitals;
 
 use self::report::Report;
-use self::survey::Survey;
+pub use self::survey::Survey;
 use crate::operator::{self, Operator};
 
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::survey::Survey;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Vitals {

@@ -32,11 +32,11 @@ fn status_locate_and_check_tell_what_is_so() {
         (&location["shard"], &location["master"]["address"]),
         (&json!("s1"), &json!(site.address(master)))
     );
+    wait_for_clean_check(&site);
     let status = json(&site, "cluster status");
     assert_eq!([&status["shards"][0]["keys"], &status["shards"][1]["keys"]], [0, 1]);
     let members = status["members"].as_array().unwrap();
     assert_eq!(members.iter().filter(|member| member["lag_bytes"] == 0).count(), 2);
-    wait_for_clean_check(&site);
 
     site.kill(replica);
     fails(&site, "cluster check", "s1 has 0 of its 1 replicas");

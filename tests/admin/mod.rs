@@ -1,5 +1,6 @@
 //! The commands with which an operator looks after a cluster.
 
+mod backup;
 mod members;
 mod recovery;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{Link, LinkError};
 
-pub struct Info(String);
+pub struct Info(pub(crate) String);
 
 impl Info {
     pub fn fetch(address: &str, patience: Duration) -> Result<Self, LinkError> {

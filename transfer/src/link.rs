@@ -4,7 +4,7 @@ use std::io::{self, BufRead, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use levee_common::resp::{MalformedReply, ReplyScanner, Value, encode_request};
+use levee_common::resp::{MAX_LINE_LEN, MalformedReply, ReplyScanner, Value, encode_request};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 const READ_BYTES: usize = 256 << 10;
@@ -38,6 +38,8 @@ impl From<io::Error> for LinkError {
 /// A read that ends in [`LinkError::Silent`] has lost nothing, and may be tried again.
 pub struct Link {
     pub(crate) socket: TcpStream,
+    /// Bytes, in all.
+    pub(crate) received: u64,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
@@ -50,8 +52,14 @@ impl Link {
         for address in address.to_socket_addrs()? {
             socket = socket.or_else(|_| TcpStream::connect_timeout(&address, patience.min(CONNECT_LIMIT)));
         }
-        let link =
-            Self { socket: socket?, buffer: Vec::new(), start: 0, end: 0, scanner: Default::default() };
+        let link = Self {
+            socket: socket?,
+            received: 0,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            scanner: Default::default(),
+        };
         link.socket.set_nodelay(true)?;
         link.set_patience(patience)?;
         Ok(link)
@@ -64,6 +72,10 @@ impl Link {
     /// Returns the text of a reply that is no aggregate.
     pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<String, LinkError> {
         self.send(words)?;
+        self.text()
+    }
+
+    pub(crate) fn text(&mut self) -> Result<String, LinkError> {
         match self.reply()? {
             Value::Status(text) | Value::Bulk(text) => Ok(String::from_utf8_lossy(text).into()),
             Value::Integer(number) => Ok(number.to_string()),
@@ -96,6 +108,25 @@ impl Link {
         }
     }
 
+    /// The next line that is not empty. A server sends empty ones while it prepares a snapshot.
+    pub(crate) fn line(&mut self) -> Result<String, LinkError> {
+        loop {
+            match self.unread().iter().position(|&byte| byte == b'\n') {
+                None if self.unread().len() > MAX_LINE_LEN => return Err(MalformedReply.into()),
+                None => self.read_more()?,
+                Some(len) => {
+                    let line = String::from_utf8_lossy(self.unread()[..len].trim_ascii_end()).into_owned();
+                    self.start += len + 1;
+                    match line.strip_prefix('-') {
+                        Some(refusal) => return Err(LinkError::Refused(refusal.into())),
+                        None if line.is_empty() => {}
+                        None => return Ok(line),
+                    }
+                }
+            }
+        }
+    }
+
     /// What has arrived and has not been consumed.
     pub(crate) fn unread(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
@@ -115,7 +146,7 @@ impl Link {
         loop {
             match self.socket.read(&mut self.buffer[self.end..]) {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-                Ok(len) => break self.end += len,
+                Ok(len) => break (self.end, self.received) = (self.end + len, self.received + len as u64),
                 // A socket with a time limit reports a signal even if its handler asks for a restart.
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

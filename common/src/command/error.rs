@@ -86,6 +86,8 @@ pub enum CommandError {
     #[error(transparent)]
     HyperLogLog(#[from] HyperLogLogError),
     #[error(transparent)]
+    Import(#[from] ImportError),
+    #[error(transparent)]
     Keys(#[from] KeysError),
     #[error(transparent)]
     List(#[from] ListError),

@@ -181,10 +181,23 @@ impl Context<'_> {
             let database = self.client().database;
             self.engine.store.ready_export_for(database, call);
         }
-        self.run_handler(call, slot, reply);
+        match self.engine.store.keeps_expired {
+            true => self.run_during_import(call, slot, reply),
+            false => self.run_handler(call, slot, reply),
+        }
         if self.client().mode.contains(Mode::TRACKING) {
             self.engine.track_reads(self.client, call);
         }
+    }
+
+    /// A read only hides an expired key. A write has to remove it, and the source's later word on it is then lost.
+    #[cold]
+    fn run_during_import(&mut self, call: Call<'_>, slot: Slot, reply: &mut Reply) {
+        let store = &mut self.engine.store;
+        let is_read = call.spec.is(Flags::READONLY) && !matches!(call.spec.command, Command::Scripting(_));
+        let spares = is_read && store.now() == store.present() && std::mem::take(&mut store.removes_expired);
+        self.run_handler(call, slot, reply);
+        self.engine.store.removes_expired |= spares;
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use crate::commit::Ledger;
 use crate::config::Config;
 use crate::fills::{Fills, MAX_FILLS};
 use crate::holds::Holds;
+use crate::imports::Imports;
 use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::memory_limit::MemoryLimit;
@@ -40,6 +41,7 @@ pub struct Engine {
     pub(crate) ledger: Ledger,
     pub(crate) hot_keys: HotKeys,
     pub(crate) big_keys: BigKeys,
+    pub(crate) imports: Imports,
     pub(crate) waiters: Waiters,
     pub(crate) fills: Fills,
     pub(crate) watchers: Watchers,
@@ -69,6 +71,7 @@ impl Engine {
             ledger: Ledger::default(),
             hot_keys: HotKeys::default(),
             big_keys: BigKeys::default(),
+            imports: Imports::default(),
             waiters: Waiters::default(),
             fills: Fills::default(),
             watchers: Watchers::default(),
@@ -229,6 +232,7 @@ impl Engine {
             self.stats.take_sample(now);
             self.hot_keys.fade(now);
             self.close_idle_clients(now);
+            self.end_silent_imports(now);
             self.wakings.age();
             self.clients.cut_off_slow_subscribers(now);
         }

@@ -13,6 +13,7 @@ mod engine;
 mod fills;
 mod holds;
 mod host;
+mod imports;
 pub mod log;
 mod lua;
 mod memory_limit;

@@ -120,7 +120,7 @@ impl Engine {
     /// Does a step of removing expired keys, which loading otherwise leaves alone.
     pub fn expire_while_loading(&mut self, now: UnixMillis) -> Backlog {
         self.store.set_time(now);
-        self.store.expire_some()
+        if self.store.keeps_expired { Backlog::None } else { self.store.expire_some() }
     }
 
     pub fn end_loading(&mut self) {
@@ -206,6 +206,9 @@ impl Engine {
         let transactions = self.ledger_image();
         if !transactions.is_empty() {
             output.memo(Memo::Transactions, &transactions);
+        }
+        if self.store.keeps_expired {
+            output.memo(Memo::Imports, &self.imports.image());
         }
         self.store.begin_walk(output);
         self.adjust_gate(|gate| gate.is_walking = true);

@@ -130,6 +130,7 @@ impl Engine {
         self.lua.libraries.flush();
         self.lua.scripts.flush();
         self.clear_ledger();
+        self.restore_imports(&[]);
         self.settlement = Settlement::default();
         self.settle(position.offset);
         self.clients.forget_dependencies();

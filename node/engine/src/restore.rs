@@ -78,6 +78,8 @@ impl<R: BufRead> Restorer<R> {
                 Some(Item::Memo(Memo::Transactions, image)) => {
                     engine.restore_ledger(&image).map_err(RestoreError::Transactions)?
                 }
+                Some(Item::Memo(Memo::Imports, image)) => engine.restore_imports(&image),
+                Some(Item::Memo(Memo::StreamDatabase, _)) => {}
                 Some(Item::Memo(memo, source)) => {
                     let is_loaded = memo == Memo::LoadedScript;
                     let retention = if is_loaded { Retention::UntilFlushed } else { Retention::WhileRecent };

@@ -55,7 +55,9 @@ def levee_node() -> Iterator[int]:
 
 
 @contextmanager
-def from_files(server: str, files: Mapping[str, bytes], *directives: str) -> Iterator[int]:
+def from_files(
+    server: str, files: Mapping[str, bytes], *directives: str, is_ready: bytes = b"+none"
+) -> Iterator[int]:
     """Levee, Redis or Valkey, once it has loaded a folder that holds just these files."""
     (port,) = _free_ports(1)
     program = {
@@ -65,7 +67,7 @@ def from_files(server: str, files: Mapping[str, bytes], *directives: str) -> Ite
     }[server]
     options = ("--bind", HOST, "--port", port, "--save", "")
     with _running(*program, *options, *directives, files=files) as wait_until:
-        wait_until(port, ("TYPE", "no such key"), b"+none")
+        wait_until(port, ("TYPE", "no such key"), is_ready)
         yield port
 
 

@@ -27,6 +27,8 @@ PATTERNS |= {
     "relay",
     *(f"relay|{verb}" for verb in ("covers", "help", "reclaim", "start", "woken")),
 }
+PATTERNS |= {"import", "import|help"}
+PATTERNS |= {f"import|{verb}" for verb in ("apply", "end", "fence", "mark", "peek")}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

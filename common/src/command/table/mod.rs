@@ -72,6 +72,7 @@ mod filter;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod import;
 mod introspection;
 mod keys;
 mod list;
@@ -99,6 +100,7 @@ families! {
     geo: Geo(GeoCommand),
     hash: Hash(HashCommand),
     hyperloglog: HyperLogLog(HyperLogLogCommand),
+    import: Import(ImportCommand),
     introspection: Table(TableCommand),
     keys: Keys(KeysCommand),
     list: List(ListCommand),

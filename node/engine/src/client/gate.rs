@@ -108,7 +108,7 @@ impl Engine {
             mem::replace(&mut self.store.removes_expired, !gate.forbids_writes() && !is_standby);
         gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
         gate.is_closed |= gate.is_congested || gate.is_outrunning;
-        gate.is_closed |= !self.holds.is_idle() || gate.is_exporting;
+        gate.is_closed |= !self.holds.is_idle() || gate.is_exporting || self.store.keeps_expired;
         self.store.reconsider_eviction();
         if self.store.removes_expired != could_evict {
             self.reset_memory_limit();

@@ -13,6 +13,7 @@ mod filter;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod import;
 mod keys;
 mod list;
 mod lock;
@@ -54,6 +55,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Geo(command) => geo::run(command, &mut cx.engine.store, call, reply),
         Command::Hash(command) => hash::run(command, cx, args, reply),
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
+        Command::Import(command) => import::run(command, cx, args, reply),
         Command::Keys(command) => keys::run(command, cx, args, reply),
         Command::List(command) => list::run(command, cx, call, reply),
         Command::Lock(command) => lock::run(command, cx, call, reply),

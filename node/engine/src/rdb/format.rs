@@ -171,6 +171,10 @@ pub enum Memo {
     RecentScript,
     /// The records of unfinished transactions across shards.
     Transactions,
+    /// How far each import has got.
+    Imports,
+    /// Redis's own: the database in which the replication stream after the snapshot starts.
+    StreamDatabase,
 }
 
 impl Memo {
@@ -179,11 +183,14 @@ impl Memo {
             Self::LoadedScript => "levee-script",
             Self::RecentScript => "levee-eval",
             Self::Transactions => "levee-txn",
+            Self::Imports => "levee-imports",
+            Self::StreamDatabase => "repl-stream-db",
         }
     }
 
     pub(super) fn named(name: &[u8]) -> Option<Self> {
-        let all = [Self::LoadedScript, Self::RecentScript, Self::Transactions];
+        let all =
+            [Self::LoadedScript, Self::RecentScript, Self::Transactions, Self::Imports, Self::StreamDatabase];
         all.into_iter().find(|memo| memo.name().as_bytes() == name)
     }
 }

@@ -12,6 +12,6 @@ mod own;
 pub mod payload;
 
 pub use self::decode::{Decoder, Item};
-pub use self::encode::{Encoder, Pieces, is_quick};
+pub use self::encode::{Encoder, Pieces, is_portable, is_quick};
 pub use self::error::{DecodeError, Flaw, Missing};
 pub use self::format::{Checksum, Memo, Version};

@@ -40,7 +40,7 @@ impl Store {
         if reclaim::step() {
             return Backlog::Heavy;
         }
-        let expiry = match self.removes_expired {
+        let expiry = match self.removes_expired && !self.keeps_expired {
             false => Backlog::None,
             true if self.maintenance.due_hashes.is_full() => self.expire_some_fields(),
             true => self.expire_some().max(self.expire_some_fields()),

@@ -90,6 +90,8 @@ pub struct Store {
     pub touches: bool,
     /// Whether expired keys are removed, or only hidden because nothing may be written at present.
     pub removes_expired: bool,
+    /// Whether only a write removes them, as an import is under way.
+    pub(crate) keeps_expired: bool,
     pub held: HeldSlots,
     pub limits: Limits,
     pub jitter: Vec<JitterRule>,
@@ -115,6 +117,7 @@ impl Store {
             maintenance: Maintenance::default(),
             touches: true,
             removes_expired: true,
+            keeps_expired: false,
             held: HeldSlots::default(),
             limits: Limits::default(),
             jitter: Vec::new(),

@@ -149,6 +149,7 @@ impl Workload {
                 let (name, function) = (random.u8(..3), random.u8(..4));
                 format!("#!lua name=lib{name}\nredis.register_function('f{function}', function() end)")
             }
+            "batch" => "*3\r\n$6\r\nAPPEND\r\n$8\r\nimported\r\n$1\r\n.\r\n".into(),
             "script" => SCRIPT.into(),
             "member" => format!("m{}", random.u8(..12)),
             "number" => random.i8(-5..9).to_string(),

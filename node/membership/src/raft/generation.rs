@@ -11,15 +11,30 @@ use super::rpc::{Appended, Rpc};
 use super::state_machine::State;
 use super::{Consensus, LogId, NodeId, SnapshotMeta, Vote};
 use crate::metadata::{Command, Metadata};
-use crate::refounding::Generation;
 
 /// The leader that a generation's first snapshot is said to come from. As it stays silent, the voters elect another.
 const NOBODY: NodeId = NodeId(MemberId([0; 20]));
 
+/// One of a cluster's successive Rafts, named by the version of the topology that it began with. The first is zero.
+///
+/// Each has a range of terms and log indexes of its own, above those of all earlier ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Generation(u32);
+
+impl Generation {
+    fn of(term: u64) -> Self {
+        Self((term >> 32) as u32)
+    }
+
+    fn start(self) -> u64 {
+        u64::from(self.0) << 32
+    }
+}
+
 impl Consensus {
     /// Takes a [`refounding::topology`](crate::refounding::topology) as if a new leader had sent it.
     pub async fn refound(&self, topology: Arc<Topology>) -> io::Result<()> {
-        let generation = Generation::of(topology.version);
+        let generation = Generation(topology.version.try_into().map_err(io::Error::other)?);
         // The other survivors may have been quicker.
         if generation == self.generation() {
             return Ok(());

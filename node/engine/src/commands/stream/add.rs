@@ -25,7 +25,7 @@ pub fn add(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome 
             break;
         }
     }
-    let (trim, limits) = (options.finish(&store.limits)?, store.limits);
+    let (trim, limits) = (options.finish(store)?, store.limits);
     let (Some(wanted), Some(fields @ [_, ..])) = (wanted, args.pairs()) else {
         return Err(CommandError::Arity("xadd"));
     };

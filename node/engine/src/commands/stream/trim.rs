@@ -7,7 +7,6 @@ use super::effects::log_joined;
 use super::{TRIMMED, delete, ids, stream_mut};
 use crate::commands::{Digits, Outcome};
 use crate::store::{OpenKey, Store};
-use crate::value::Limits;
 use crate::value::stream::{Goal, References, Trim, Trimmed};
 
 #[derive(Default)]
@@ -40,12 +39,14 @@ impl TrimOptions {
     }
 
     #[inline]
-    pub fn finish(&self, limits: &Limits) -> Result<Option<Trim>, StreamError> {
+    pub fn finish(&self, store: &Store) -> Result<Option<Trim>, StreamError> {
         let limit = match self.limit {
+            // Redis logs an approximate trim as the exact one that it came to, and leaves the limit in.
+            Some(_) if store.now() != store.present() => usize::MAX,
             Some(1..) if self.goal.is_none() => return Err(StreamError::LimitWithoutGoal),
             Some(_) if !self.is_approximate => return Err(StreamError::LimitOnExactTrim),
             Some(limit @ 1..) => limit,
-            None if self.is_approximate => match limits.stream_block_entries {
+            None if self.is_approximate => match store.limits.stream_block_entries {
                 0 => 10_000,
                 entries => entries.saturating_mul(100).min(1_000_000),
             },
@@ -92,7 +93,7 @@ pub fn trim(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome
     if options.goal.is_none() && matches!(options.limit, None | Some(0)) {
         return Err(StreamError::NoGoal.into());
     }
-    let trim = options.finish(&store.limits)?.ok_or(StreamError::NoGoal)?;
+    let trim = options.finish(store)?.ok_or(StreamError::NoGoal)?;
     let mut key = store.open(key);
     let trimmed = stream_mut(&mut key)?.and_then(|stream| stream.trim(&trim));
     if let Some(trimmed) = trimmed {

@@ -10,6 +10,7 @@ pub(super) use self::put::Put;
 use self::value::{Form, Progress};
 use super::Version;
 use super::format::{FENCE_NOTE, code, opcode};
+use crate::UnixMillis;
 use crate::store::{AccessHint, Entry, Value};
 use crate::value::Type;
 use crate::value::hash::Hash;
@@ -24,6 +25,11 @@ const SURVEY_FIELDS: usize = 1024;
 #[inline]
 pub fn is_quick(entry: &Entry) -> bool {
     matches!(entry.value(), Value::Packed(..)) || entry.memory_usage(4) <= PIECE_BYTES
+}
+
+/// Whether Redis and Valkey have its type.
+pub fn is_portable(entry: &Entry) -> bool {
+    !matches!(Form::presumed(entry), Form::Own(_))
 }
 
 #[derive(Default)]
@@ -116,6 +122,21 @@ impl Encoder {
         let form = Form::of(entry);
         self.head_of_form(database, entry, form);
         form.write_whole(&mut self.bytes, entry);
+    }
+
+    /// The same, but with Valkey's form for the deadlines of a hash's fields.
+    pub fn entry_for_valkey(&mut self, database: usize, entry: &Entry) {
+        let (Form::ExpiringHash(_), Ok(hash)) = (Form::of(entry), entry.hash(Hash::BEFORE_EXPIRY)) else {
+            return self.entry(database, entry);
+        };
+        self.version = Version::VALKEY;
+        self.head(database, entry, code::VALKEY_EXPIRING_HASH);
+        self.bytes.put_count(hash.len());
+        for field in hash.iter() {
+            self.bytes.put_string(field.name);
+            self.bytes.put_string(field.value);
+            self.bytes.put_time(field.deadline.unwrap_or(UnixMillis(-1)));
+        }
     }
 
     /// Starts an entry. Until [`resume`](Self::resume) has finished it, nothing else may be written, and its value

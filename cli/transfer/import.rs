@@ -1,0 +1,60 @@
+//! `levee import`.
+
+use std::path::PathBuf;
+
+use levee_transfer::SnapshotFile;
+use levee_transfer::live::Credentials;
+
+use super::live;
+use super::target::{Existing, Target};
+use crate::operator::{self, Operator};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With --from it copies the source as its replica, and then follows its writes and shows the lag.
+To cut over, stop the source's writers and press Ctrl-C, or send SIGTERM: it applies what is left, and ends.
+A second Ctrl-C gives up at once.
+
+Examples:
+  levee import dump.rdb
+  levee import --from 10.0.0.9:6379                         standalone, or any node of a cluster
+  REDISCLI_AUTH=secret levee import --from 10.0.0.9:6379 --once --yes"
+)]
+pub struct Args {
+    /// RDB files of Redis, Valkey or Levee, such as one from each master of a cluster
+    #[arg(required_unless_present = "from", conflicts_with_all = ["from", "user", "once"])]
+    files: Vec<PathBuf>,
+    /// A running Redis or Valkey
+    #[arg(long, value_name = "HOST:PORT")]
+    from: Option<String>,
+    /// The source's user, who needs +psync +replconf +info +cluster|nodes
+    #[arg(long, value_name = "NAME", requires = "password")]
+    user: Option<String>,
+    /// The source's password. Other users can see a command line, so prefer the variable
+    #[arg(long, env = "REDISCLI_AUTH", hide_env_values = true)]
+    password: Option<String>,
+    /// Cut over as soon as the copy has caught up
+    #[arg(long)]
+    once: bool,
+    #[command(flatten)]
+    existing: Existing,
+    #[command(flatten)]
+    options: operator::Options,
+}
+
+pub fn run(Args { files, from, user, password, once, existing, options }: Args) -> anyhow::Result<()> {
+    Operator::run(options, async |operator| {
+        let target = Target::find(operator, existing).await?;
+        if let Some(address) = from {
+            let credentials = password.map(|password| Credentials { user, password });
+            return live::run(
+                operator,
+                &target,
+                live::Request { address, credentials, merges: existing.merge, once },
+            )
+            .await;
+        }
+        let names = Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join(", ");
+        target.load(operator, &names, files.iter().map(|file| SnapshotFile::whole(file)).collect()).await
+    })
+}

@@ -1,0 +1,124 @@
+//! `levee backup`, `restore`, `export`, and `import` from files.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::{command, fails, json, succeeds};
+use crate::failover::site::{PAIR, Plan, Site};
+use crate::support::{Process, wait_until};
+
+const LIBRARY: &str = "#!lua\tname=shop\nredis.register_function('one',function()return(1)end)";
+
+/// The reply of the master that serves a command, after `SELECT database`.
+#[track_caller]
+fn ask(site: &Site, database: usize, command: &str) -> String {
+    let call = |shard| {
+        let mut master = site.connect(site.master(shard));
+        master.call(&format!("SELECT {database}"));
+        master.call(command)
+    };
+    (0..site.file.shards.len()).map(call).find(|reply| !reply.starts_with("-MOVED")).unwrap()
+}
+
+fn fill(site: &Site, keys: usize) {
+    for shard in 0..site.file.shards.len() {
+        let mut master = site.connect(site.master(shard));
+        master.send(&["FUNCTION", "LOAD", &LIBRARY.replace('\t', " ")]);
+        assert_eq!(master.reply(), "$4\r\nshop\r\n");
+        (0..keys).for_each(|number| master.send(&["SET", &format!("key:{number}"), &"v".repeat(100)]));
+        (0..keys).for_each(|_| drop(master.reply()));
+    }
+}
+
+fn key_count(site: &Site) -> u64 {
+    let status = json(site, "cluster status");
+    status["shards"].as_array().unwrap().iter().map(|shard| shard["keys"].as_u64().unwrap()).sum()
+}
+
+#[test]
+fn a_backup_comes_back_whole_in_another_number_of_shards() {
+    let (old, dir) = (Plan { shards: 2, replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
+    let (backup, file) =
+        (dir.path().join("backup").display().to_string(), dir.path().join("dump.rdb").display().to_string());
+    fill(&old, 1000);
+    let values = [
+        (0, "SET timed 1 PXAT 4102444800000", "PEXPIRETIME timed"),
+        (0, "HSETEX hash PXAT 4102444800000 FIELDS 1 a 1", "HPEXPIRETIME hash FIELDS 1 a"),
+        (0, "XADD stream 1-1 a 1", "XRANGE stream - +"),
+        (3, "RPUSH jobs a b", "LRANGE jobs 0 -1"),
+        (0, "LOCK.ACQUIRE held me 600000", "TYPE held"),
+    ];
+    values
+        .iter()
+        .for_each(|&(database, write, _)| assert!(!ask(&old, database, write).starts_with('-'), "{write}"));
+    let token = |site| ask(site, 0, "LOCK.ACQUIRE free me 600000")[1..].trim_end().parse::<u64>().unwrap();
+    (0..2).for_each(|node| drop(old.connect(node).call("IMPORT FENCE 999000000000000")));
+    let last_token = token(&old);
+    ask(&old, 0, "DEL free");
+    succeeds(&old, &format!("backup {backup}"), "Saved and verified 1005 keys");
+    fails(&old, &format!("backup {backup}"), "is not empty");
+
+    let new = Plan { shards: 3, replicas: 0, ..PAIR }.start();
+    ask(&new, 0, "SET earlier 1");
+    fails(&new, &format!("restore {backup} --yes"), "the cluster holds 1 keys; pass --replace");
+    succeeds(&new, &format!("restore {backup} --merge --yes"), "Loaded 1005 keys");
+    assert_eq!(key_count(&new), 1006);
+    values.iter().for_each(|&(database, _, read)| {
+        assert_eq!(ask(&new, database, read), ask(&old, database, read), "{read}")
+    });
+    (0..3).for_each(|node| {
+        assert_eq!(new.connect(node).call(&format!("FCALL one 1 {}", new.tag(node))), ":1\r\n")
+    });
+    assert!(token(&new) > last_token);
+
+    fails(&old, &format!("export {file}"), "'held' has the type 'lock'");
+    succeeds(&old, &format!("export {file} --omit-own-types"), "Left out 1 keys of the type 'lock'");
+    succeeds(&new, &format!("import {file} --replace --yes"), "Loaded 1004 keys");
+    assert_eq!(key_count(&new), 1004);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn what_is_damaged_or_does_not_fit_changes_nothing() {
+    let (site, dir) = (Plan { replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
+    let (backup, restore) =
+        (dir.path().display(), format!("restore {} --replace --yes", dir.path().display()));
+    fails(&site, &restore, "no manifest.json");
+    fill(&site, 20_000);
+    succeeds(&site, &format!("backup {backup}"), "20000 keys");
+    let (part, manifest) = (dir.path().join("shard-1.rdb"), dir.path().join("manifest.json"));
+    let (bytes, text) = (fs::read(&part).unwrap(), fs::read_to_string(&manifest).unwrap());
+
+    fs::write(&part, &bytes[..bytes.len() - 1]).unwrap();
+    fails(&site, &restore, "shard-1.rdb is damaged");
+    fails(&site, &format!("import {} --replace --yes", part.display()), "ends too soon");
+    fs::write(&part, &bytes).unwrap();
+    for (old, new, complaint) in [
+        ("\"format\": 1", "\"format\": 2", "format version 2"),
+        ("shard-1.rdb", "../shard-1.rdb", "not a file of its own"),
+        ("16383", "16382", "each slot exactly once"),
+    ] {
+        fs::write(&manifest, text.replace(old, new)).unwrap();
+        fails(&site, &restore, complaint);
+    }
+    fs::write(&manifest, text).unwrap();
+    site.connect(0).call("CONFIG SET maxmemory-policy noeviction maxmemory 1mb");
+    fails(&site, &restore, "the cluster has room for 1.00 MiB");
+    assert_eq!(key_count(&site), 20_000);
+}
+
+#[test]
+fn a_restore_rides_out_the_death_of_a_master() {
+    let (mut site, dir) = (PAIR.start(), TempDir::new().unwrap());
+    fill(&site, 40_000);
+    succeeds(&site, &format!("backup {}", dir.path().display()), "40000 keys");
+    let master = site.master(0);
+    let mut watcher = site.connect(master);
+    watcher.call("FLUSHALL");
+    let mut restore = Process::spawn(&mut command(&site, &format!("restore {} --yes", dir.path().display())));
+    wait_until("the first keys", || watcher.call("DBSIZE") != ":0\r\n");
+    site.kill(master);
+    assert!(restore.wait().success());
+    assert_eq!(key_count(&site), 40_000);
+}

@@ -1,0 +1,115 @@
+//! The server or cluster that is imported: logging in, and finding its masters.
+
+use std::time::Duration;
+
+use levee_common::peer::Seed;
+use levee_common::resp::MalformedReply;
+use levee_common::slot::SLOT_COUNT;
+use levee_common::slot_set::SlotSet;
+
+use super::nodes::{Node, parse_nodes};
+use crate::{Info, Link, LinkError, Result, TransferError};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Credentials {
+    pub user: Option<String>,
+    pub password: String,
+}
+
+pub struct Source {
+    credentials: Option<Credentials>,
+    /// Its name and version.
+    pub server: String,
+    pub keys: u64,
+    pub masters: Vec<Master>,
+}
+
+pub struct Master {
+    pub address: String,
+    /// `None` unless the source is a cluster.
+    pub slots: Option<SlotSet>,
+}
+
+/// For `map_err`.
+pub(super) fn at_source(address: &str) -> impl Fn(LinkError) -> TransferError {
+    move |cause| TransferError::Source { address: address.into(), cause }
+}
+
+impl Source {
+    /// Any node of a cluster will do.
+    pub fn discover(address: &str, credentials: Option<Credentials>) -> Result<Self> {
+        let mut source = Self { credentials, server: String::new(), keys: 0, masters: Vec::new() };
+        let mut link = source.connect(address).map_err(at_source(address))?;
+        let info = Info::ask(&mut link, "default").map_err(at_source(address))?;
+        if info.text("levee_version").is_some() {
+            let cause = LinkError::Refused("it is Levee; use `levee backup` and `levee restore`".into());
+            return Err(at_source(address)(cause));
+        }
+        source.server = match info.text("valkey_version") {
+            Some(version) => format!("Valkey {version}"),
+            None => format!("Redis {}", info.text("redis_version").unwrap_or_default()),
+        };
+        if info.number("cluster_enabled") != Some(1) {
+            let masters = vec![Master { address: address.into(), slots: None }];
+            return Ok(Self { keys: info.keys(), masters, ..source });
+        }
+        for node in
+            nodes(&mut link).map_err(at_source(address))?.into_iter().filter(|node| !node.slots.is_empty())
+        {
+            let master = Master { address: address_of(&node, address), slots: Some(node.slots) };
+            let failed = at_source(&master.address);
+            let mut link = source.connect(&master.address).map_err(&failed)?;
+            source.keys += Info::ask(&mut link, "keyspace").map_err(&failed)?.keys();
+            master.check_slots(&nodes(&mut link).map_err(failed)?)?;
+            source.masters.push(master);
+        }
+        let served = source.masters.iter().flat_map(|master| &master.slots).map(SlotSet::len).sum();
+        if served == SLOT_COUNT { Ok(source) } else { Err(TransferError::SourceIncomplete(served)) }
+    }
+
+    pub(super) fn connect(&self, address: &str) -> std::result::Result<Link, LinkError> {
+        let mut link = Link::open(address, PATIENCE)?;
+        if let Some(Credentials { user, password }) = &self.credentials {
+            link.call(&Vec::from_iter(["AUTH"].into_iter().chain(user.as_deref()).chain([&**password])))?;
+        }
+        Ok(link)
+    }
+
+    /// Where these slots are now, by the word of any node that answers.
+    pub(super) fn locate(&self, slots: &SlotSet, known: &[String]) -> Option<String> {
+        let mut known = Vec::from_iter(known);
+        // One that has been cut off would go on naming the old master.
+        fastrand::shuffle(&mut known);
+        known.into_iter().find_map(|asked| {
+            let nodes = nodes(&mut self.connect(asked).ok()?).ok()?;
+            let owner = nodes.iter().find(|node| slots.without(&node.slots) != *slots)?;
+            Some(address_of(owner, asked))
+        })
+    }
+}
+
+impl Master {
+    /// A key that moves is deleted in one master's stream and created in another's, in no known order.
+    pub(super) fn check_slots(&self, nodes: &[Node]) -> Result<()> {
+        let is_moving = nodes.iter().any(|node| node.is_moving_slots);
+        let are_together = nodes.iter().any(|node| Some(&node.slots) == self.slots.as_ref());
+        if are_together && !is_moving {
+            Ok(())
+        } else {
+            Err(TransferError::SourceResharding(self.address.clone()))
+        }
+    }
+}
+
+pub(super) fn nodes(link: &mut Link) -> std::result::Result<Vec<Node>, LinkError> {
+    Ok(parse_nodes(&link.call(&["CLUSTER", "NODES"])?).ok_or(MalformedReply)?)
+}
+
+pub(super) fn address_of(node: &Node, asked: &str) -> String {
+    match node.is_myself {
+        true => asked.into(),
+        false => Seed { host: node.host.clone(), port: node.port, peer_port: 0 }.to_string(),
+    }
+}
