@@ -39,6 +39,7 @@ fn status_locate_and_check_tell_what_is_so() {
     assert_eq!(members.iter().filter(|member| member["lag_bytes"] == 0).count(), 2);
 
     site.kill(replica);
+    assert_eq!(site.connect(master).call(&format!("INCR {key}")), ":2\r\n");
     fails(&site, "cluster check", "s1 has 0 of its 1 replicas");
     fails(&site, "cluster check", &format!("levee cluster remove-node m{replica}"));
     fails(&site, "cluster recover --yes", "nothing to recover");

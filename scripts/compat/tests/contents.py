@@ -58,8 +58,10 @@ def contents(client: Redis, databases: int = 16) -> dict[object, object]:
 
 
 def assert_same(actual: dict, expected: dict) -> None:
-    assert actual.keys() == expected.keys()
-    assert [key for key in expected if actual[key] != expected[key]] == []
+    differing = [key for key in actual | expected if actual.get(key) != expected.get(key)]
+    for key in differing[:1]:
+        shown = (repr(it)[:2000] for it in (key, expected.get(key), actual.get(key)))
+        raise AssertionError("{} differ, such as {}:\n{}\nbut\n{}".format(len(differing), *shown))
 
 
 def fill(client: Redis, *, field_deadlines: bool) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 from redis import Redis
-from test_rdb import YEAR_2100, assert_same, both_peers, contents, fill, started
 
 from harness import servers
 from harness.wire import HOST
+from test_rdb import YEAR_2100, assert_same, both_peers, contents, fill, started
 
 LOGGING = ("--appendonly", "yes", "--appendfsync", "always", "--aof-timestamp-enabled", "yes")
 # Each of these is logged as something else, or as several commands.

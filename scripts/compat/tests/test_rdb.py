@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from contents import assert_same, connect, contents, fill, keys
 from redis import Redis
 
+from contents import assert_same, connect, contents, fill, keys
 from harness import servers
 
 FOLDER = Path(os.environ["LEVEE_CASES"], "rdb")

@@ -12,9 +12,9 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from contents import assert_same, connect, contents, fill
 from redis import RedisCluster
 
+from contents import assert_same, connect, contents, fill
 from families import FAMILIES
 from harness import servers
 from harness.deployment import wait_until

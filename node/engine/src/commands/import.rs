@@ -81,7 +81,8 @@ fn judge(call: Call<'_>, reply: &[u8]) -> Result<(), ImportError> {
         // Each master of a source cluster deletes its own copy of a library.
         Some(error) if error != ScriptingError::NoLibrary.to_string().as_bytes() => {
             let key = call.request.get(1).map_or(&b""[..], |key| &key[..key.len().min(200)]);
-            Err(ImportError::Failed(Excerpt::whole(&[call.request[0], b" ", key, b": ", error].concat())))
+            let place = format!("{} {}: ", call.request[0].escape_ascii(), key.escape_ascii());
+            Err(ImportError::Failed(Excerpt::whole(&[place.as_bytes(), error].concat())))
         }
         _ => Ok(()),
     }
