@@ -6,10 +6,12 @@ use std::fmt;
 use anyhow::ensure;
 use indicatif::HumanBytes;
 use levee_common::peer::Seed;
+use levee_common::resharding::PlanState;
 use levee_common::ring::ShardId;
 use levee_common::topology::{MemberId, Shard};
 use serde::Serialize;
 
+use super::reshard::running::Progress;
 use super::steps::is_spread;
 use super::survey::Survey;
 use super::vitals::{self, Vitals};
@@ -19,7 +21,7 @@ use crate::operator::Operator;
 struct Findings {
     /// Something has failed.
     problems: Vec<Finding>,
-    /// The cluster is as it was set up, and would not outlive some one failure.
+    /// All is up, but not as it might be: one failure could stop a shard, or slots are not where they were sent.
     warnings: Vec<Finding>,
 }
 
@@ -42,6 +44,7 @@ pub async fn run(operator: &Operator) -> anyhow::Result<()> {
     let survey = Survey::take(operator).await?;
     let (vitals, mut findings) = (vitals::gather(&survey).await, Findings::default());
     findings.examine_raft(&survey);
+    findings.examine_resharding(&survey);
     survey.topology.shards.iter().for_each(|(&id, shard)| findings.examine_shard(&survey, id, shard));
     survey.topology.members.keys().for_each(|&id| findings.examine_member(&survey, id, vitals.get(&id)));
     operator.report(&findings)?;
@@ -78,6 +81,33 @@ impl Findings {
             let what = format_args!("has {count} of the {voters} voters, so the quorum rests on it");
             let remedy = "Spread the members over three hosts or more, with `levee cluster replace-node`.";
             self.warnings.push(Finding::new("voters-together", host, what, remedy));
+        }
+    }
+
+    fn examine_resharding(&mut self, survey: &Survey) {
+        let Some(plan) = &survey.topology.resharding.plan else { return };
+        let awaited = Progress::of(&survey.topology, plan).waits_for.join(", ");
+        match &plan.state {
+            PlanState::Running if !awaited.is_empty() => {
+                let remedy = "Bring those shards back, or run `levee cluster plan cancel`.";
+                self.problems.push(Finding::new(
+                    "resharding-stuck",
+                    "Resharding",
+                    format_args!("waits for {awaited}"),
+                    remedy,
+                ));
+            }
+            PlanState::Failed(reason) => {
+                let remedy =
+                    "Remove the cause, and run the same command again, or `levee cluster rebalance`.";
+                self.warnings.push(Finding::new(
+                    "resharding-failed",
+                    "Resharding",
+                    format_args!("has failed: {reason}"),
+                    remedy,
+                ));
+            }
+            _ => {}
         }
     }
 

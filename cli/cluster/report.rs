@@ -9,6 +9,7 @@ use levee_common::slot::SLOT_COUNT;
 use levee_common::topology::{MemberId, RaftRole};
 use serde::Serialize;
 
+use super::reshard::running::Progress;
 use super::survey::Survey;
 use super::vitals::Vitals;
 use crate::table;
@@ -20,6 +21,8 @@ pub struct Report {
     leader: Option<String>,
     shards: Vec<ShardRow>,
     members: Vec<MemberRow>,
+    /// While slots are moving.
+    resharding: Option<Progress>,
 }
 
 #[derive(Serialize)]
@@ -142,6 +145,7 @@ impl Report {
             leader: survey.leader().map(|id| topology.members[&id].name.clone()),
             shards: shards.collect(),
             members: members.collect(),
+            resharding: topology.resharding.running().map(|plan| Progress::of(topology, plan)),
         }
     }
 }
@@ -158,6 +162,8 @@ impl fmt::Display for Report {
             Some(leader) => writeln!(f, "Raft leader: {leader}.\n")?,
             None => writeln!(f, "No Raft leader: running shards serve, but none can start or change.\n")?,
         }
+
+        self.resharding.iter().try_for_each(|progress| writeln!(f, "{progress}"))?;
 
         let shards = self.shards.iter().map(|shard| {
             [

@@ -57,7 +57,7 @@ pub struct Progress {
     bytes_per_second: Option<NonZeroU64>,
     moves: Vec<MoveRow>,
     /// The shards that can neither give nor take slots at present.
-    waits_for: Vec<String>,
+    pub waits_for: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -136,7 +136,7 @@ pub(super) async fn follow(survey: &Survey, is_detached: bool) -> anyhow::Result
 }
 
 impl Progress {
-    fn of(topology: &Topology, plan: &Plan) -> Self {
+    pub fn of(topology: &Topology, plan: &Plan) -> Self {
         let name = |shard: ShardId| topology.shards[&shard].name.clone();
         let (state, failure) = match &plan.state {
             PlanState::Running => ("running", None),

@@ -8,6 +8,8 @@ from redis import Redis
 from harness.wire import HOST
 
 YEAR_2100 = 4_102_444_800_000
+# Valkey allows later ones.
+LAST_FIELD_DEADLINE = 2**46 - 1
 # Only one server reports these, or they describe how it stores a stream.
 OWN_STREAM_FIELDS = (b"radix-tree-", b"idmp-", b"pids-", b"iids-", b"nacked-")
 
@@ -44,7 +46,8 @@ def value_of(client: Redis, key: bytes) -> object:
             return call("ZRANGE", key, 0, -1, "WITHSCORES")
         case b"hash":
             fields = sorted(call("HGETALL", key).items())
-            return fields, call("HPEXPIRETIME", key, "FIELDS", len(fields), *dict(fields))
+            deadlines = call("HPEXPIRETIME", key, "FIELDS", len(fields), *dict(fields))
+            return fields, [min(deadline, LAST_FIELD_DEADLINE) for deadline in deadlines]
         case _:
             return shared_part(call("XINFO", "STREAM", key, "FULL", "COUNT", 0))
 

@@ -59,8 +59,11 @@ fn deadline(
     command: &'static str,
 ) -> Result<UnixMillis, CommandError> {
     let amount @ 0.. = args.parse::<i64>()? else { return Err(HashError::NegativeTime.into()) };
-    let deadline = unit.deadline(amount, now).filter(|&deadline| deadline <= Field::LAST_DEADLINE);
-    deadline.ok_or(CommandError::ExpireTime(command))
+    // Valkey's log and stream may have later ones, and the last serves as well.
+    let is_replay = now == UnixMillis::default();
+    let deadline =
+        unit.deadline(amount, now).filter(|&deadline| deadline <= Field::LAST_DEADLINE || is_replay);
+    Ok(deadline.ok_or(CommandError::ExpireTime(command))?.min(Field::LAST_DEADLINE))
 }
 
 /// Which fields may take a new deadline.
