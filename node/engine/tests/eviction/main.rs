@@ -5,6 +5,8 @@ mod cache;
 #[path = "../snapshots/harness.rs"]
 mod harness;
 mod jitter;
+#[path = "../commit/layout.rs"]
+mod layout;
 mod limit;
 mod outliers;
 mod policies;
