@@ -20,6 +20,7 @@ from .pauses import pauses
 from .persistence import persistence
 from .plan import Plan
 from .replication import replication
+from .resharding import resharding
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
@@ -40,6 +41,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         replication,
         failover,
         router,
+        resharding,
     )
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]

@@ -1,4 +1,4 @@
-"""Levee clusters with a replica for each shard, on default settings."""
+"""Levee clusters, by default with a replica for each shard."""
 
 import json
 import os
@@ -54,17 +54,22 @@ def start_cluster(
     core_of: Callable[[int], int | str] = lambda _: BOTH_CORES,
     flags: Sequence[str] = (),
     apart: bool = False,
+    replicas: int = 1,
+    weights: Sequence[int] = (),
 ) -> Iterator[Cluster]:
     ports: set[int] = set()
-    while len(ports) < max(2 * shards, 3):
+    holders = shards * (1 + replicas)
+    while len(ports) < max(holders, 3):
         ports.add(free_port())
     addresses = [(f"10.77.0.{10 + n}" if apart else HOST, port) for n, port in enumerate(ports)]
     text = "".join(
         f"[[member]]\nname = 'm{n}'\nhost = '{host}'\nport = {port}\n"
-        f"witness = {str(n >= 2 * shards).lower()}\n"
+        f"witness = {str(n >= holders).lower()}\n"
         for n, (host, port) in enumerate(addresses)
     ) + "".join(
-        f"[[shard]]\nname = 's{n}'\nmaster = 'm{n}'\nreplicas = ['m{n + shards}']\n"
+        f"[[shard]]\nname = 's{n}'\nmaster = 'm{n}'\n"
+        f"replicas = {[f'm{copy}' for copy in range(n + shards, holders, shards)]}\n"
+        f"weight = {weights[n] if weights else 1}\n"
         for n in range(shards)
     )
     with TemporaryDirectory(prefix="levee-bench-") as folder, ExitStack() as running:

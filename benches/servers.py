@@ -86,6 +86,19 @@ def launch(
 
 
 @contextmanager
+def launch_peer_member(
+    name: str, core: int | str, flags: Sequence[str], slots: range
+) -> Iterator[Server]:
+    """A peer in cluster mode, which owns these slots and has yet to meet another."""
+    port = free_port()
+    command = [PEERS[name], "--bind", HOST, "--port", port, "--cluster-enabled", "yes", *flags]
+    with launch(name, port, core, lambda _: command) as server:
+        claim = ("CLUSTER", "ADDSLOTSRANGE", str(slots[0]), str(slots[-1]))
+        wait_until(f"{name} to take the slots", lambda: server.try_call(*claim).returncode == 0)
+        yield server
+
+
+@contextmanager
 def start_server(
     name: str,
     mode: Mode,
