@@ -55,6 +55,6 @@ fn log_of(input: &[u8]) -> Vec<u8> {
             None => records.extend(piece),
         }
     }
-    let fields = [&b"LEVEELOG"[..], &1u32.to_le_bytes(), &LogPosition::default().to_bytes()].concat();
+    let fields = [&b"LEVEELOG"[..], &2u32.to_le_bytes(), &LogPosition::default().to_bytes()].concat();
     [&fields[..], &record::checksum(&fields).to_le_bytes(), &records].concat()
 }

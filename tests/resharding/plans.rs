@@ -1,5 +1,7 @@
 //! Steering a plan, and the plans that are refused.
 
+use std::io::Read;
+
 use levee_common::resharding::PlanState;
 use levee_common::ring::ShardId;
 use levee_common::slot::Slot;
@@ -42,6 +44,10 @@ fn keys_on_their_way_are_unseen_and_go_when_the_plan_is_cancelled() {
     ] {
         assert_eq!(target.call(command).trim_end(), nothing, "{command}");
     }
+    let (mut download, mut snapshot) = (site.connect(1), Vec::new());
+    download.send(&["SYNC"]);
+    download.stream.read_to_end(&mut snapshot).unwrap();
+    assert!(snapshot.windows(5).any(|bytes| bytes == b"REDIS") && snapshot.len() < 1000);
     assert!(!target.call("INFO keyspace").contains("db0"));
     assert!(target.call(&format!("GET {tag}0")).starts_with("-MOVED"));
     // The keys are not the target's to flush, so their move starts over.

@@ -111,7 +111,13 @@ async fn start(
     // A plan that was cancelled may have left others off their shares.
     let goal = goal.and_then(|goal| goal.rebalance()).context("the ring cannot be divided that way")?;
     let intent = Intent { purpose, goal, bytes_per_second: manner.rate, may_evict: manner.evict };
-    let preview = Preview::of(&survey, &intent, &vitals::gather(&survey).await)?;
+    let mut found = vitals::gather(&survey).await;
+    // A busy master gets a second chance.
+    if survey.topology.shards.values().any(|shard| survey.serves(shard) && !found.contains_key(&shard.master))
+    {
+        found.extend(vitals::gather(&survey).await);
+    }
+    let preview = Preview::of(&survey, &intent, &found)?;
     let number = survey.topology.resharding.next_number();
     let apply = async {
         running::give(&mut survey, Order::Start { number, intent }).await?;

@@ -152,6 +152,9 @@ impl Storage {
         }
         job.changes = engine.store.changes.stats.changes;
         engine.begin_snapshot();
+        if job.kind == Kind::Download {
+            engine.store.leave_out_foreign_keys();
+        }
     }
 
     /// Does some tens of microseconds of the snapshot under way, and says how much is left.

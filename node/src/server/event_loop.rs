@@ -137,7 +137,7 @@ impl EventLoop {
         let Self { engine, sockets, storage, replication, migration, .. } = self;
         if let Some(replication) = replication.as_ref().filter(|_| is_migrating) {
             migration.set_copied(replication.copied(engine));
-            if migration.can_step(engine) {
+            if migration.can_step(engine) || engine.has_strays() {
                 self.pacer.urge();
             }
         }
@@ -172,6 +172,7 @@ impl EventLoop {
                 Message::Instructions(instructions) => {
                     replication.obey(instructions, engine, sockets, storage)?;
                     migration.assign(replication.led(), engine);
+                    replication.review_log(engine, storage);
                 }
                 Message::Uplink(epoch, socket, control) => {
                     replication.add_uplink(epoch, socket, control, engine, sockets)

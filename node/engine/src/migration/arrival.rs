@@ -66,6 +66,16 @@ impl Engine {
         }
     }
 
+    /// Whether this master has yet to look for keys that it should drop.
+    pub fn has_strays(&self) -> bool {
+        self.replication.strays.is_some() && self.store.removes_expired
+    }
+
+    /// Whether the keys that have left are dropped, and no reply waits for that or for any other write.
+    pub fn has_settled_moves(&self) -> bool {
+        !self.has_strays() && self.settled() >= self.store.changes.effects.head()
+    }
+
     /// Drops the keys that have left, or whose move was given up. They would be stale if the slots ever came.
     pub(crate) fn drop_strays(&mut self) -> Backlog {
         let Some(strays) = self.replication.strays.take_if(|_| self.store.removes_expired) else {
@@ -87,6 +97,7 @@ impl Engine {
                 while let Some(Item::Key { database, entry }) = decoder.next_item()? {
                     self.graft(database, &entry)?;
                 }
+                self.store.changes.journal.drain(|_, _, _| {});
             }
             Kind::Dropped => {
                 let slots = record::dropped_slots(contents).ok_or(DecodeError::Corrupt(Flaw::Range))?;

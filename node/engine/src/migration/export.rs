@@ -177,10 +177,14 @@ impl Export {
         let keys = || spec.keys_of(request).filter(|_| is_walked);
         if self.transit.as_ref().is_some_and(|transit| keys().any(|key| key == transit.key())) {
             self.settle(store);
-            let is_followed = |transit: &mut Transit| is_removal(spec, request) || transit.can_follow(spec);
-            if let Some(transit) = self.transit.take_if(|transit| !is_followed(transit)) {
+            if let Some(mut transit) = self.transit.take() {
                 let entry = store.find_stored(database, transit.key()).expect("it was just settled");
-                self.outbox.freeze(transit, entry);
+                if is_removal(spec, request) || transit.can_follow(spec) {
+                    transit.foresee(spec, request, entry);
+                    self.transit = Some(transit);
+                } else {
+                    self.outbox.freeze(transit, entry);
+                }
             }
         }
         if !takes_keys_apart(spec)

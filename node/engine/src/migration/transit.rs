@@ -72,13 +72,34 @@ impl Transit {
                 LPush | LPushX | RPush | RPushX | LPop | RPop | BLPop | BRPop | LMPop | BLMPop
             ),
             (Progress::Members { .. }, Command::Hash(_) | Command::Set(SAdd | SRem | SPop)) => true,
-            (Progress::Members { .. }, Command::SortedSet(ZAdd | ZIncrBy | ZRem)) => true,
+            (Progress::Members { .. }, Command::SortedSet(command)) => {
+                matches!(command, ZAdd | ZIncrBy | ZRem | ZPopMin | ZPopMax | BZPopMin | BZPopMax)
+            }
             // Groups are sent after the entries.
             (Progress::Stream(Place::Entries(_)), Command::Stream(command)) => {
                 !matches!(command, SetId | DelEx | AckDel)
             }
             _ => false,
         }
+    }
+
+    /// A pop does not name the members that it takes, so they are looked up before it runs.
+    pub fn foresee(&mut self, spec: &Spec, request: &[&[u8]], entry: &Entry) {
+        use SortedSetCommand::*;
+        let (Progress::Members { touched, .. }, Ok(set), Command::SortedSet(command)) =
+            (&mut self.progress, entry.sorted_set(), spec.command)
+        else {
+            return;
+        };
+        let count =
+            request.get(2).filter(|_| matches!(command, ZPopMin | ZPopMax)).and_then(|it| parse_integer(it));
+        let count = count.unwrap_or(1).clamp(0, set.len() as i64) as usize;
+        let ranks = match command {
+            ZPopMin | BZPopMin => 0..count,
+            ZPopMax | BZPopMax => set.len() - count..set.len(),
+            _ => return,
+        };
+        touched.extend(set.range(ranks).map(|element| element.member.into()));
     }
 
     /// Notes an effect that leaves the key there. Returns false if it cannot.

@@ -1,15 +1,17 @@
 //! One numbered database: a table, or in a cluster's database 0 a table for each slot.
 
+mod slots;
+
 use std::ops::Range;
 use std::rc::Rc;
 
 use levee_common::slot::{SLOT_COUNT, Slot};
 use levee_common::slot_set::SlotSet;
 
+pub use self::slots::KeyOrder;
 use super::Entry;
 use super::deadlines::{Deadlines, Departed, ZONES};
 use crate::UnixMillis;
-use crate::structures::reclaim;
 use crate::structures::table::{Cursor, Hash, Hasher, Place, Table};
 
 /// Keys are also counted by groups of this many tables, to pick among and skip over sparse slots quickly.
@@ -37,28 +39,6 @@ impl Position {
 
     fn table_and_cursor(self) -> (usize, Cursor) {
         ((self.0 >> Cursor::BITS) as usize, Cursor(self.0 % Cursor::END.0))
-    }
-}
-
-/// Where one table's keys come in their database's order.
-#[derive(Clone, Copy, Debug)]
-pub struct KeyOrder {
-    table: usize,
-    hasher: Hasher,
-}
-
-impl KeyOrder {
-    pub fn start(self) -> Position {
-        Position::new(self.table, Cursor::START)
-    }
-
-    pub fn end(self) -> Position {
-        Position::new(self.table, Cursor::END)
-    }
-
-    #[inline]
-    pub fn position_of(self, key: &[u8]) -> Position {
-        Position::new(self.table, self.hasher.hash(key).cursor())
     }
 }
 
@@ -98,47 +78,6 @@ impl Database {
 
     pub fn is_empty(&self) -> bool {
         self.len == 0
-    }
-
-    /// Leaves out the keys of other shards.
-    pub fn own_len(&self) -> usize {
-        self.len
-            - self.hidden.iter().flat_map(|hidden| hidden.iter()).map(|it| self.slot(it).len()).sum::<usize>()
-    }
-
-    /// Whether a slot's keys are another shard's.
-    #[inline]
-    pub fn hides(&self, slot: Slot) -> bool {
-        self.hides_table(slot.index() & (self.tables.len() - 1))
-    }
-
-    #[inline]
-    fn hides_table(&self, table: usize) -> bool {
-        self.hidden.as_ref().zip(Slot::new(table)).is_some_and(|(hidden, slot)| hidden.contains(slot))
-    }
-
-    pub(super) fn hides_position(&self, position: Position) -> bool {
-        self.hides_table(position.table_and_cursor().0)
-    }
-
-    /// Expiry has passed over the tables that come to light, so it is sent back to them.
-    pub(super) fn hide(&mut self, tables: SlotSet) {
-        let shown = self.hidden.take().filter(|_| self.deadlines.is_in_use()).map(|old| old.without(&tables));
-        for slot in shown.iter().flat_map(SlotSet::iter) {
-            let (order, bits) = (self.order(slot), self.zone_bits());
-            for zone in order.start().0 >> bits..=(order.end().0 - 1) >> bits {
-                self.deadlines.schedule(zone as usize, UnixMillis(i64::MIN));
-            }
-        }
-        self.hidden = (!tables.is_empty()).then(|| Box::new(tables));
-    }
-
-    pub fn order(&self, slot: Slot) -> KeyOrder {
-        KeyOrder { table: slot.index() & (self.tables.len() - 1), hasher: self.hasher }
-    }
-
-    fn own_tables(&self) -> impl Iterator<Item = (usize, &Table<Entry>)> {
-        self.tables.iter().enumerate().filter(|&(index, _)| !self.hides_table(index))
     }
 
     /// How many keys have a deadline.
@@ -380,31 +319,5 @@ impl Database {
                 Self { hidden: self.hidden.take(), flushes: self.flushes, ..Self::new(self.is_by_slot()) };
             std::mem::replace(self, empty)
         })
-    }
-
-    /// Takes out the tables of these slots. What is returned can only be walked and discarded.
-    pub(super) fn split_off(&mut self, slots: &SlotSet) -> Self {
-        let origin = (self.deadlines.count() > 0).then(|| self.deadlines.departed.clone());
-        let mut part = Self { origin, ..Self::new(self.is_by_slot()) };
-        for index in slots.iter().map(Slot::index) {
-            let len = self.tables[index].len();
-            (self.len, part.len) = (self.len - len, part.len + len);
-            self.group_lens[index / GROUP] -= len;
-            part.tables[index] = std::mem::take(&mut self.tables[index]);
-        }
-        part
-    }
-
-    /// Frees its keys in the background.
-    pub(super) fn discard(self) {
-        let tables = self.tables.into_iter().filter(|table| !table.is_empty());
-        let Some(origin) = self.origin else { return reclaim::defer(tables) };
-        reclaim::defer(tables.flat_map(move |mut table| {
-            let (origin, mut from) = (origin.clone(), Cursor::START);
-            std::iter::from_fn(move || {
-                let count = |entry: Entry| entry.deadline().into_iter().for_each(|it| origin.add(it));
-                (from < Cursor::END).then(|| from = table.sweep(from..Cursor::END, |_| true, count))
-            })
-        }));
     }
 }

@@ -54,7 +54,7 @@ impl Store {
     /// The first of some slots, as many as have about `most` bytes of keys but at least one, and those bytes.
     pub fn portion(&self, slots: &SlotSet, most: u64) -> (SlotSet, u64) {
         /// Each costs some cache misses to sample.
-        const MAX_SLOTS: usize = 1024;
+        const MAX_SLOTS: usize = 2048;
         let numbered = Vec::from_iter(self.databases_in(slots).map(|it| (Slot::of_database(it as u32), it)));
         let (mut portion, mut total) = (SlotSet::default(), 0);
         for (count, slot) in slots.iter().take(MAX_SLOTS).enumerate() {

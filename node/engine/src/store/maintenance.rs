@@ -48,6 +48,8 @@ impl Store {
         match expiry {
             // Expiry is about to make more holes than compaction could close.
             Backlog::Heavy => Backlog::Heavy,
+            // So is a move.
+            expiry if self.changes.effects.is_exporting() => expiry,
             expiry => expiry.max(self.maintenance.compaction.step(&mut self.databases, self.now, self.meter)),
         }
     }

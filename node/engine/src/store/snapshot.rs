@@ -10,6 +10,7 @@ use std::mem;
 
 use levee_common::command::{Flags, KeyFlags, Spec};
 use levee_common::slot::Slot;
+use levee_common::slot_set::SlotSet;
 
 use super::maintenance::{SEGMENT_COST, STEP_ENTRIES};
 use super::{Database, Entry, Meter, Position, Store};
@@ -50,6 +51,8 @@ struct Image {
     /// Entries saved meanwhile, which cannot go in the middle of it.
     postponed: Encoder,
     meter: Option<Meter>,
+    /// The slots whose keys it does without.
+    left_out: Option<Box<SlotSet>>,
 }
 
 /// What a step of the walk has done.
@@ -63,6 +66,11 @@ pub enum WalkStep {
 
 impl Image {
     fn save(&mut self, database: usize, entry: &Entry) {
+        let slot =
+            || if database == 0 { Slot::of_key(entry.key()) } else { Slot::of_database(database as u32) };
+        if self.left_out.as_ref().is_some_and(|slots| slots.contains(slot())) {
+            return;
+        }
         let output = match self.pieces {
             _ if !rdb::is_quick(entry) => return self.big_values.push_back((database, entry.shared())),
             Some(_) => &mut self.postponed,
@@ -179,14 +187,28 @@ impl Store {
             output.sizes(number, database.len(), database.volatile_len());
         }
         let meter = self.changes.snapshots.saves_access.then_some(self.meter);
-        let image =
-            Image { output, big_values: VecDeque::new(), pieces: None, postponed: Encoder::default(), meter };
+        let image = Image {
+            output,
+            big_values: VecDeque::new(),
+            pieces: None,
+            postponed: Encoder::default(),
+            meter,
+            left_out: None,
+        };
         let progress =
             (0..self.databases.len()).map(|number| Progress { number, position: Position::default() });
         let snapshots = &mut self.changes.snapshots;
         snapshots.walk =
             Some(Box::new(Walk { image: Some(image), progress: progress.collect(), flushed: Vec::new() }));
         snapshots.mark ^= true;
+    }
+
+    /// Keeps the keys of other shards out of an image that has just begun, as it is for a client.
+    pub fn leave_out_foreign_keys(&mut self) {
+        let slots = self.databases[0].hidden().filter(|slots| self.has_keys_in(slots)).cloned().map(Box::new);
+        if let Some(Walk { image: Some(image), .. }) = self.changes.snapshots.walk.as_deref_mut() {
+            image.left_out = slots;
+        }
     }
 
     /// Where the image is written. Whoever began the walk takes the bytes as they come.

@@ -10,7 +10,7 @@ use crate::walk::{any_limits, cut, seeds};
 use crate::workload::Workload;
 
 /// Writes that need not wait for a big value. Any other stops it from changing until it is sent.
-const FOLLOWED: [&str; 19] = [
+const FOLLOWED: [&str; 20] = [
     "SETRANGE str0 $count $value",
     "SETBIT str0 $count 1",
     "APPEND str0 $value",
@@ -21,6 +21,7 @@ const FOLLOWED: [&str; 19] = [
     "SPOP set0 $count",
     "ZADD zset0 _|GT|INCR $score $member",
     "ZREM zset0 $member",
+    "ZPOPMIN|ZPOPMAX zset0 _|2",
     "HSET|HINCRBY hash0 $member $number",
     "HDEL hash0 $member",
     "HPEXPIRE hash0 $ttl|900000 FIELDS 1 $member",

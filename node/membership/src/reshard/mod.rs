@@ -12,7 +12,7 @@ mod courier;
 mod receipts;
 mod throttle;
 
-use levee_common::resharding::{Move, MoveId};
+use levee_common::resharding::{Plan, Purpose};
 use levee_common::ring::ShardId;
 use levee_common::slot_set::SlotSet;
 use levee_common::topology::Topology;
@@ -40,13 +40,18 @@ pub fn next_debt(topology: &Topology, source: ShardId) -> Option<(ShardId, SlotS
         .find(|(_, owed)| !owed.is_empty())
 }
 
-/// What the Raft leader does for a plan: it ends it, and the moves whose masters cannot.
+/// Whether a shard's master should end the plan. A shard that goes chooses its own moment, between two replies.
+pub fn may_finish(topology: &Topology, shard: ShardId) -> bool {
+    topology.resharding.running().is_some_and(|Plan { intent, .. }| {
+        topology.ring.arcs() == intent.goal.arcs()
+            && !matches!(intent.purpose, Purpose::RemoveShard(leaving) if leaving != shard)
+    })
+}
+
+/// What the Raft leader does on behalf of masters that are down.
 pub(crate) fn chore(topology: &Topology) -> Option<Command> {
-    let plan = topology.resharding.running()?;
-    let is_up = |shard: &ShardId| topology.members[&topology.shards[shard].master].reachable;
-    let is_stuck = |(source, Move { target, id, .. }): (&ShardId, &Move)| -> Option<MoveId> {
-        (!is_up(source) || !is_up(target)).then_some(*id)
-    };
-    let stuck = topology.resharding.moves.iter().find_map(is_stuck).map(Step::Abort);
-    stuck.or((topology.ring.arcs() == plan.intent.goal.arcs()).then_some(Step::Finish)).map(Command::Move)
+    let is_down = |shard: &ShardId| !topology.members[&topology.shards[shard].master].reachable;
+    let stuck = topology.resharding.moves.iter().find(|(source, it)| is_down(source) || is_down(&it.target));
+    let is_over = || topology.shards.keys().any(|shard| is_down(shard) && may_finish(topology, *shard));
+    stuck.map(|(_, it)| Step::Abort(it.id)).or_else(|| is_over().then_some(Step::Finish)).map(Command::Move)
 }

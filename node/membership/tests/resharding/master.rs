@@ -150,10 +150,12 @@ impl Master {
             });
             turn.links.insert(id, Link::default());
         }
-        self.next = reshard::next_debt(&view, own).map(|(target, owed)| {
-            let slots = Box::new(SlotSet::from_iter(owed.iter().take(turn.rng.usize(500..2000))));
-            Step::Begin { source: own, epoch: self.epoch, target, slots, bytes: 0 }
-        });
+        self.next = reshard::next_debt(&view, own)
+            .map(|(target, owed)| {
+                let slots = Box::new(SlotSet::from_iter(owed.iter().take(turn.rng.usize(500..2000))));
+                Step::Begin { source: own, epoch: self.epoch, target, slots, bytes: 0 }
+            })
+            .or(reshard::may_finish(&view, own).then_some(Step::Finish));
     }
 
     fn serve(&mut self, turn: &mut Turn<'_>) {

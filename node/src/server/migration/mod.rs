@@ -26,7 +26,8 @@ use super::sockets::{Sockets, Stir};
 use crate::coupling::{self, Gauges};
 
 /// A move takes about this much, so that little is lost when one starts over. A slot is never divided.
-const MOVE_BYTES: u64 = 64 << 20;
+const MOVE_BYTES: u64 = 128 << 20;
+const STEP: Duration = Duration::from_micros(150);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// A target takes in no more while this much of its log is not settled, as its own replies queue behind that.
 const MAX_UNSETTLED: usize = 1 << 20;
@@ -38,7 +39,7 @@ pub struct Migration {
     outgoing: Option<Outgoing>,
     incoming: Vec<Incoming>,
     replayer: Replayer,
-    /// The next move, once it has been worked out from this view.
+    /// The next step, once it has been worked out from this view.
     next: Option<Option<Step>>,
     rests_until: Moment,
     copied: LogOffset,
@@ -135,8 +136,15 @@ impl Migration {
             && engine.store.changes.effects.head().since(self.copied) < MAX_UNSETTLED
     }
 
-    /// Does some tens of microseconds of each move.
+    /// Works for longer than a step of freeing takes, or what has been sent would hold up the rest.
     pub fn step(&mut self, engine: &mut Engine, host: &dyn Host) -> Backlog {
+        let end = coupling::now() + STEP;
+        let backlog = self.step_each(engine, host);
+        while backlog == Backlog::Heavy && coupling::now() < end && self.step_each(engine, host) == backlog {}
+        backlog
+    }
+
+    fn step_each(&mut self, engine: &mut Engine, host: &dyn Host) -> Backlog {
         let now = coupling::now();
         let mut backlog = self.outgoing.as_mut().map_or(Backlog::None, |outgoing| outgoing.step(engine, now));
         if self.has_room(engine) {
@@ -157,7 +165,9 @@ impl Migration {
                 outgoing.courier.proposal()
             }
             (None, Some((own, topology))) if now >= self.rests_until && engine.serving() == Serving::Open => {
-                self.next.get_or_insert_with(|| next_move(*own, topology, engine)).clone()
+                let next = self.next.get_or_insert_with(|| next_step(*own, topology, engine));
+                // A master that steps down has to close the connections whose replies it still holds.
+                next.clone().filter(|next| *next != Step::Finish || engine.has_settled_moves())
             }
             _ => None,
         };
@@ -170,7 +180,10 @@ fn find_incoming(view: &Option<(ShardId, Arc<Topology>)>, id: MoveId) -> Option<
     topology.resharding.moves_to(*own).find(|found| found.id == id)
 }
 
-fn next_move(source: ShardId, topology: &Topology, engine: &Engine) -> Option<Step> {
+fn next_step(source: ShardId, topology: &Topology, engine: &Engine) -> Option<Step> {
+    if reshard::may_finish(topology, source) {
+        return Some(Step::Finish);
+    }
     let (target, owed) = reshard::next_debt(topology, source)?;
     // A throttled plan still shows progress every few seconds.
     let rate = topology.resharding.running()?.intent.bytes_per_second;

@@ -240,6 +240,14 @@ impl Replication {
         Some((topology.shard_of(*me)?.0, topology.clone()))
     }
 
+    /// Stops encoding a log that only a move was reading.
+    pub fn review_log(&self, engine: &mut Engine, storage: &Storage) {
+        let shard = self.view.as_ref().and_then(|(me, topology)| topology.shard_of(*me));
+        if shard.is_some_and(|(_, shard)| shard.replicas.is_empty()) && !storage.is_logging() {
+            engine.store.changes.effects.enabled = engine.store.changes.effects.is_exporting();
+        }
+    }
+
     /// Up to where every in-sync copy has the log, even if replies do not wait for that.
     pub fn copied(&self, engine: &Engine) -> LogOffset {
         self.master.as_ref().map_or(LogOffset::default(), |master| master.feed.confirmed(engine.settled()))
