@@ -3,7 +3,7 @@
 use levee_common::ring::ShardId;
 use levee_common::slot::Slot;
 
-use super::{TWO, connect_to_owner, wait_until_tidy};
+use super::{Router, TWO, connect_to_owner, wait_until_tidy};
 use crate::admin::succeeds;
 use crate::failover::site::{PAIR, Plan};
 use crate::support::{Connection, wait_until};
@@ -106,4 +106,29 @@ fn clients_that_wait_watch_track_or_subscribe_are_told() {
     assert_eq!(connect_to_owner(&site, slot).call(&format!("RPUSH {moving} a")), ":1\r\n");
     watcher.call(&format!("RPUSH {staying} b"));
     assert!(other_popper.reply().ends_with("b\r\n"));
+}
+
+#[test]
+fn clients_of_the_router_go_on_at_the_new_shard() {
+    let site = TWO.start();
+    let (router, tag) = (Router::start(&site), site.tag(0));
+    let on_source = |number: &u32| site.file.ring.owner(Slot::of_database(*number)) == ShardId(1);
+    let select = format!("SELECT {}", (1..16).find(on_source).unwrap());
+    let [mut popper, mut numbered, mut watcher, mut subscriber, mut other] =
+        [(); 5].map(|()| Connection::open(router.port));
+    popper.send(&["BLPOP", &tag, "0"]);
+    call_all(&mut numbered, &[&select, "SET kept value"], "");
+    numbered.send(&["BLPOP", "queue", "0"]);
+    watcher.call(&format!("WATCH {tag}watched"));
+    subscriber.call(&format!("SSUBSCRIBE {tag}"));
+    let mut source = site.connect(0);
+    wait_until("the pops to block", || source.field("INFO clients", "blocked_clients") == "2");
+
+    succeeds(&site, "cluster remove-shard s0 --yes", "finished");
+    let changes = ["RPUSH # a", "SET #watched changed", &select, "RPUSH queue b", "GET kept", "SELECT 0"];
+    assert_eq!(call_all(&mut other, &changes, &tag), [":1 ", "+OK ", "+OK ", ":1 ", "$5 value ", "+OK "]);
+    assert!(popper.reply().ends_with("a\r\n") && numbered.reply().ends_with("b\r\n"));
+    assert_eq!(call_all(&mut watcher, &["MULTI", "SET #watched mine", "EXEC"], &tag)[2], "*-1 ");
+    wait_until("the subscription to follow", || other.call(&format!("SPUBLISH {tag} hello")) == ":1\r\n");
+    assert!(subscriber.reply().ends_with("hello\r\n"));
 }

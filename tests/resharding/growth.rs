@@ -6,11 +6,10 @@ use levee_common::ring::{Ring, ShardId};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
 use super::crowd::{Crowd, Door};
-use super::{assert_balanced, tags, wait_until_tidy};
+use super::{Router, assert_balanced, tags, wait_until_tidy};
 use crate::admin::json;
 use crate::failover::site::{PAIR, Plan, Site};
 use crate::failover::workload::Workload;
-use crate::support::{Ports, Process, levee};
 
 /// Those of every master, each of which must be in its own slots.
 fn keys(site: &Site) -> Vec<String> {
@@ -27,11 +26,8 @@ fn keys(site: &Site) -> Vec<String> {
 fn a_cluster_grows_and_shrinks_under_load_without_an_error() {
     // The spares become replicas meanwhile, which new shards take back.
     let site = Plan { shards: 3, replicas: 0, spares: 3, ..PAIR }.start();
-    let (ports, seed) = (Ports::reserve(1), site.address(0));
-    let mut router =
-        Process::spawn(&mut levee(["router", "--seed", &seed, "--port", &ports.get(0).to_string()]));
-    assert_eq!(router.wait_for_port(ports.get(0)).call("PING"), "+PONG\r\n");
-    let crowd = Crowd::start([Door::nodes(&site), Door::Router(ports.get(0))], false);
+    let router = Router::start(&site);
+    let crowd = Crowd::start([Door::nodes(&site), Door::Router(router.port)], false);
     let grown = site.file.ring.join(ShardId(4), 1).unwrap();
     let workload = Workload::on_tags(&site, tags(&site.file.ring, &grown, |from, to| from != to).take(2));
 
