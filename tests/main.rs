@@ -6,6 +6,7 @@ mod cluster;
 mod failover;
 mod membership;
 mod node;
+mod patterns;
 mod persistence;
 mod pubsub;
 mod resharding;
