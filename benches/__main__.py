@@ -24,6 +24,7 @@ from .resharding import resharding
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .throughput import strings
+from .transfer import transfer
 
 SUITES: dict[str, Callable[[Plan], None]] = {
     suite.__name__: suite
@@ -40,6 +41,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         persistence,
         replication,
         failover,
+        transfer,
         router,
         resharding,
     )

@@ -63,7 +63,7 @@ def contents(client: Redis, databases: int = 16) -> dict[object, object]:
 def assert_same(actual: dict, expected: dict) -> None:
     differing = [key for key in actual | expected if actual.get(key) != expected.get(key)]
     for key in differing[:1]:
-        shown = (repr(it)[:2000] for it in (key, expected.get(key), actual.get(key)))
+        shown = (repr(key)[:80], *(repr(it.get(key))[:2000] for it in (expected, actual)))
         raise AssertionError("{} differ, such as {}:\n{}\nbut\n{}".format(len(differing), *shown))
 
 

@@ -60,10 +60,10 @@ class Importer:
         wait_until(text, lambda: text in self._log.read_text() or self.process.poll() is not None)
         assert text in self._log.read_text()
 
-    def wait_until_acknowledged(self, writer: Connection) -> None:
+    def wait_until_acknowledged(self, writer: Connection, replicas: int = 1) -> None:
         def is_acknowledged() -> bool:
             assert self.process.poll() is None, self._log.read_text()
-            return writer.call("WAIT", 1, 500).integer == 1
+            return writer.call("WAIT", replicas, 500).integer == replicas
 
         wait_until("the importer's acknowledgement", is_acknowledged)
 
@@ -207,35 +207,35 @@ def test_a_redis_cluster_under_writes_arrives_identical(target: Target) -> None:
 
 
 @pytest.mark.parametrize(("peer", "diskless"), [("valkey", "no"), ("redis", "yes")])
-def test_random_writes_to_a_standalone_server_arrive_identical(
+def test_random_writes_to_a_standalone_server_arrive_as_in_its_own_replica(
     target: Target, pytestconfig: pytest.Config, peer: str, diskless: str
 ) -> None:
+    """A master keeps some things to itself, such as a consumer that has claimed nothing."""
     seed, steps = pytestconfig.getoption("seed"), pytestconfig.getoption("steps")
     episodes = Episodes(FAMILIES, Via.NODE, extensions=False)
-    with (
-        servers.from_files(peer, {}, *AT_ONCE, "--repl-diskless-sync", diskless) as port,
-        connect(port) as source,
-        Connection(port) as writer,
-    ):
+    with ExitStack() as stack:
+        enter, options = stack.enter_context, (*AT_ONCE, "--repl-diskless-sync", diskless)
+        port = enter(servers.from_files(peer, {}, *options))
+        source, writer = enter(connect(port)), enter(Connection(port))
         fill(source, field_deadlines=True)
         writer.call("ACL", "SETUSER", "mover", "on", ">secret", "+psync", "+replconf", "+info")
-        with following(target, port, "--user", "mover", "--password", "secret") as importer:
-            masters = target.masters()
+        replica = enter(servers.from_files(peer, {}, "--replicaof", HOST, str(port)))
+        importer = enter(following(target, port, "--user", "mover", "--password", "secret"))
+        masters = target.masters()
 
-            def compare() -> None:
-                writer.call("SET", "settled", 1)
-                importer.wait_until_acknowledged(writer)
-                assert_same(
-                    as_replicated(joined_contents(masters)), as_replicated(contents(source))
-                )
+        def compare(oracle: int) -> None:
+            writer.call("SET", "settled", 1)
+            importer.wait_until_acknowledged(writer, replicas=2)
+            assert_same(*(as_replicated(joined_contents(it)) for it in (masters, [oracle])))
 
-            compare()
-            for family in DATA_FAMILIES:
-                writer.call("FLUSHALL")
-                for episode in episodes.generate(family, f"{seed}", steps // 6):
-                    writer.pipeline([it.request for it in episode if is_importable(it.request)])
-                    compare()
-            assert importer.cut_over()["writes"] > steps // 4
+        compare(port)
+        for family in DATA_FAMILIES:
+            writer.call("FLUSHALL")
+            for episode in episodes.generate(family, f"{seed}", steps // 6):
+                writer.pipeline([it.request for it in episode if is_importable(it.request)])
+                print(family)
+                compare(replica)
+        assert importer.cut_over()["writes"] > steps // 4
 
 
 def is_importable(request: Sequence[bytes]) -> bool:
