@@ -20,7 +20,7 @@ from harness import servers
 from harness.deployment import wait_until
 from harness.episodes import Episodes
 from harness.grammar import Via
-from harness.wire import HOST, Connection
+from harness.wire import HOST, SILENCE, Connection
 
 AT_ONCE = ("--repl-diskless-sync-delay", "0")
 DATA_FAMILIES = (
@@ -232,8 +232,9 @@ def test_random_writes_to_a_standalone_server_arrive_as_in_its_own_replica(
         for family in DATA_FAMILIES:
             writer.call("FLUSHALL")
             for episode in episodes.generate(family, f"{seed}", steps // 6):
-                writer.pipeline([it.request for it in episode if is_importable(it.request)])
-                print(family)
+                requests = [it.request for it in episode if is_importable(it.request)]
+                assert SILENCE not in writer.pipeline(requests)
+                print(family, __import__("time").monotonic())
                 compare(replica)
         assert importer.cut_over()["writes"] > steps // 4
 

@@ -161,7 +161,10 @@ impl<'a> Access<'a> {
                     }
                 }
                 (None, word) if word != other_word.as_bytes() => return Err(unknown(&option)),
-                _ if lifetime.is_some() => return Err(HashError::SeveralExpiries(other_word).into()),
+                // Valkey logs an option that was repeated, and the last one counts.
+                _ if lifetime.is_some() && now != UnixMillis::default() => {
+                    return Err(HashError::SeveralExpiries(other_word).into());
+                }
                 (None, _) => lifetime = Some(other),
                 (Some(_), _) if args.is_empty() => return Err(HashError::MissingTime.into()),
                 (Some(unit), _) => lifetime = Some(Lifetime::Until(deadline(args, unit, now, command)?)),
