@@ -82,9 +82,7 @@ fn take_part(cluster: &Cluster, shard: ShardId, dir: &Path, progress: &Progress)
     let (path, slots) = (dir.join(file_name(shard)), cluster.first.ring.slot_set(shard));
     let mut download =
         Download { file: File::create_new(&path).map_err(in_file(&path))?, stage: Stage::Asked, progress };
-    // Not for as long as a snapshot may take, if the shard is down from the start.
     let mut master = cluster.link(shard, progress);
-    master.insist(|link, is_new| download.ask(link, is_new))?;
     master.patience = SNAPSHOT_PATIENCE;
     master.insist(|link, is_new| download.receive(link, is_new))?.map_err(in_file(&path))?;
     progress.check()?;

@@ -30,6 +30,7 @@ pub(crate) struct MasterLink<'a> {
     cluster: &'a Cluster,
     progress: &'a Progress,
     shard: ShardId,
+    /// For a master that is up, and silent.
     pub patience: Duration,
     pub link: Option<(Epoch, Link)>,
 }
@@ -99,7 +100,7 @@ impl MasterLink<'_> {
         &mut self,
         mut step: impl FnMut(&mut Link, bool) -> std::result::Result<T, LinkError>,
     ) -> Result<T> {
-        let (mut backoff, started) = (Backoff::default(), Instant::now());
+        let (mut backoff, started, mut troubled_at) = (Backoff::default(), Instant::now(), None);
         loop {
             self.progress.check()?;
             let topology = self.cluster.topology()?;
@@ -117,7 +118,9 @@ impl MasterLink<'_> {
             };
             let is_waiting = matches!(cause, LinkError::Silent) && self.link.is_some();
             let is_final = matches!(&cause, LinkError::Refused(text) if !PASSING.iter().any(|code| text.starts_with(code)));
-            if is_final || started.elapsed() >= self.patience {
+            let is_away = (!is_waiting || !master.reachable)
+                && troubled_at.get_or_insert_with(Instant::now).elapsed() >= PATIENCE;
+            if is_final || is_away || started.elapsed() >= self.patience {
                 let (shard, address) = (shard.name.clone(), Seed::from(master).to_string());
                 return Err(TransferError::Shard { shard, address, cause });
             } else if !is_waiting {

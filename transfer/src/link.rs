@@ -7,7 +7,8 @@ use std::time::Duration;
 use levee_common::resp::{MAX_LINE_LEN, MalformedReply, ReplyScanner, Value, encode_request};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
-const READ_BYTES: usize = 256 << 10;
+const MIN_READ_BYTES: u64 = 4 << 10;
+const MAX_READ_BYTES: u64 = 256 << 10;
 /// No reply or request is longer.
 const MAX_BUFFER: usize = 2 << 30;
 
@@ -140,8 +141,10 @@ impl Link {
         if self.end > MAX_BUFFER {
             return Err(io::Error::other("it sent more at once than any server does"));
         }
-        if self.buffer.len() < self.end + READ_BYTES {
-            self.buffer.resize(self.end + READ_BYTES, 0);
+        // Most links carry only short replies, and there is one for each shard and thread.
+        let room = self.received.clamp(MIN_READ_BYTES, MAX_READ_BYTES) as usize;
+        if self.buffer.len() < self.end + room {
+            self.buffer.resize(self.end + room, 0);
         }
         loop {
             match self.socket.read(&mut self.buffer[self.end..]) {

@@ -234,7 +234,6 @@ def test_random_writes_to_a_standalone_server_arrive_as_in_its_own_replica(
             for episode in episodes.generate(family, f"{seed}", steps // 6):
                 requests = [it.request for it in episode if is_importable(it.request)]
                 assert SILENCE not in writer.pipeline(requests)
-                print(family, __import__("time").monotonic())
                 compare(replica)
         assert importer.cut_over()["writes"] > steps // 4
 
@@ -242,7 +241,8 @@ def test_random_writes_to_a_standalone_server_arrive_as_in_its_own_replica(
 def is_importable(request: Sequence[bytes]) -> bool:
     name, *words = (word.upper() for word in request)
     has_pattern = name == b"SORT" and b"STORE" in words and any(b"*" in word for word in words[1:])
-    return not (has_pattern or name == b"SWAPDB")
+    # Valkey would block on some that Redis refuses.
+    return not (has_pattern or name == b"SWAPDB" or b"BLOCK" in words)
 
 
 def test_a_key_that_the_source_extends_survives_the_lag(target: Target) -> None:

@@ -1,6 +1,7 @@
 //! Being the replica of one master: its snapshot, its stream, acknowledgements, and mending a broken link.
 
 use std::io::{BufRead, Read};
+use std::net::Shutdown;
 use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -127,7 +128,8 @@ impl<'a> Follower<'a> {
                 (head, polled_at) = (self.poll()?, Some(Instant::now()));
                 goal = goal.or(head.filter(|_| is_cutting_over));
             }
-            self.status.lag_bytes = head.map_or(0, |head| head.saturating_sub(self.offset));
+            self.status.lag_bytes =
+                head.map_or(self.status.lag_bytes, |head| head.saturating_sub(self.offset));
             self.publish(Phase::Following);
             if goal.is_some_and(|goal| self.offset >= goal) && !self.stream.is_mid_transaction {
                 return self.stream.loader.close();
@@ -181,6 +183,8 @@ impl<'a> Follower<'a> {
             self.master.check_slots(&nodes)?;
             self.neighbours = nodes.iter().map(|node| address_of(node, &self.address)).collect();
             if !nodes.iter().any(|node| node.is_myself && !node.slots.is_empty()) {
+                // It would go on feeding this link as a replica, which cannot say where the stream ends.
+                self.link.socket.shutdown(Shutdown::Both).ok();
                 return Ok(None);
             }
         }

@@ -35,3 +35,38 @@ fn parse_line(line: &str) -> Option<Node> {
     }
     Some(Node { host: host.into(), port: port.parse().ok()?, is_myself, slots, is_moving_slots })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_nodes_read_back_and_no_cut_line_panics() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100 {
+            let slots = SlotSet::from_iter(
+                (0..random.usize(..9)).filter_map(|_| Slot::new(random.usize(16_370..16_384))),
+            );
+            let host = random.choice(["", "10.0.0.1", "::1"]).unwrap().into();
+            let node = Node {
+                host,
+                port: random.u16(..),
+                is_myself: random.bool(),
+                slots,
+                is_moving_slots: random.bool(),
+            };
+            let flags = if node.is_myself { "myself,master" } else { "master" };
+            let mut line = format!("id {}:{}@17000,name {flags} - 0 0 1 connected", node.host, node.port);
+            for (first, last) in node.slots.runs() {
+                line += &if first == last { format!(" {first}") } else { format!(" {first}-{last}") };
+            }
+            line += if node.is_moving_slots { " [7->-id]" } else { "" };
+            assert!(
+                (1..line.find("connected").unwrap() - 1).all(|len| parse_nodes(&line[..len]).is_none()),
+                "{line}"
+            );
+            assert_eq!(parse_nodes(&line), Some(vec![node]));
+        }
+        assert_eq!(parse_nodes("id h:1 master - 0 0 1 connected 16384"), None);
+    }
+}
