@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -68,6 +69,9 @@ class Server:
 
     def key_count(self) -> int:
         return int(self.call("DBSIZE"))
+
+    def wait_until_listening(self) -> None:
+        wait_until(f"{self.name} to listen", lambda: self.try_call("PING").returncode == 0)
 
     def wait_until_serving(self) -> None:
         wait_until(f"{self.name} to serve", lambda: self.try_call("GET", "k").returncode == 0)
@@ -136,22 +140,41 @@ def start_server(
 
 
 @contextmanager
-def start_proxy(name: str) -> Iterator[Server]:
-    """A proxy with a core to itself, before a Levee node that shares the load's core."""
-    with start_server(LEVEE, Mode.CLUSTER, LOAD_CORE) as node:
-        port = free_port()
-
-        def command(folder: Path) -> Sequence[object]:
-            if name == LEVEE:
-                return [LEVEE_BIN, "router", "--seed", f"{HOST}:{node.port}", "--port", port]
-            file = folder / "twemproxy.yml"
+def start_proxy(name: str, shards: int = 3) -> Iterator[Server]:
+    """A proxy with a core to itself, before Levee nodes that share the load's core."""
+    with ExitStack() as running:
+        ports: set[int] = set()
+        while len(ports) <= shards:
+            ports.add(free_port())
+        port, *nodes = ports
+        file = Path(running.enter_context(TemporaryDirectory(prefix="levee-bench-")), "proxy")
+        if name == LEVEE:
             file.write_text(
-                f"pool:\n  listen: {HOST}:{port}\n  redis: true\n"
-                f"  servers:\n    - {HOST}:{node.port}:1\n"
+                "".join(
+                    f"[[member]]\nname = 'm{node}'\nport = {node}\n"
+                    f"[[shard]]\nname = 's{node}'\nmaster = 'm{node}'\n"
+                    for node in nodes
+                )
+            )
+            proxy: Sequence[object] = [LEVEE_BIN, "router", "--cluster", file, "--port", port]
+        else:
+            listed = "".join(f"    - {HOST}:{node}:1\n" for node in nodes)
+            file.write_text(
+                f"pool:\n  listen: {HOST}:{port}\n  redis: true\n  servers:\n{listed}"
             )
             stats = ["--stats-addr", HOST, "--stats-port", port + PEER_PORT_OFFSET]
-            return [NUTCRACKER, "--conf-file", file, *stats]
+            proxy = [NUTCRACKER, "--conf-file", file, *stats]
 
-        with launch(name, port, SERVER_CORE, command) as proxy:
-            proxy.wait_until_serving()
-            yield proxy
+        def node_command(node: int, folder: Path) -> Sequence[object]:
+            # twemproxy places keys by its own rule, so its nodes are not members.
+            role: Sequence[object] = ["--port", node, "--dir", folder]
+            if name == LEVEE:
+                role = ["--cluster", file, "--id", f"m{node}"]
+            return [LEVEE_BIN, "node", *role, *NO_PERSISTENCE]
+
+        for node in nodes:
+            command = partial(node_command, node)
+            running.enter_context(launch(LEVEE, node, LOAD_CORE, command)).wait_until_listening()
+        started = running.enter_context(launch(name, port, SERVER_CORE, lambda _: proxy))
+        started.wait_until_serving()
+        yield started

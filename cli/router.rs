@@ -55,6 +55,7 @@ pub fn run(args: Args) -> Result<()> {
         None => (args.seed, None),
     };
     let mut settings = listed.as_ref().map(|router| router.settings.clone()).unwrap_or_default();
+    settings.max_clients = levee_node::make_room_for(settings.max_clients);
     settings.threads = args.threads.unwrap_or(settings.threads);
     settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);
     settings.reads_from_replicas |= args.read_from_replicas;

@@ -20,7 +20,6 @@ use crate::reactor::{self, MAIL};
 use crate::routes::Layout;
 use crate::worker::Worker;
 
-pub const MAX_CLIENTS: usize = 65_000;
 /// How long accepting rests after it has failed, as for want of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -116,7 +115,7 @@ impl Crew {
 
     /// The socket must be non-blocking.
     pub fn admit(&self, mut stream: TcpStream) {
-        if self.clients.load(Relaxed) >= MAX_CLIENTS {
+        if self.clients.load(Relaxed) >= self.settings.max_clients {
             _ = stream.write_all(format!("-{}\r\n", ConnectionError::TooManyClients).as_bytes());
             return;
         }

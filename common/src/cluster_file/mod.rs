@@ -69,6 +69,7 @@ pub struct RouterSpec {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterSettings {
+    pub max_clients: usize,
     pub threads: u16,
     /// How long requests wait for a shard that does not serve, before they fail.
     pub hold_seconds: u16,
@@ -84,7 +85,13 @@ impl RouterSettings {
 
 impl Default for RouterSettings {
     fn default() -> Self {
-        Self { threads: 1, hold_seconds: 5, reads_from_replicas: false, near_prefixes: Vec::new() }
+        Self {
+            max_clients: 65_000,
+            threads: 1,
+            hold_seconds: 5,
+            reads_from_replicas: false,
+            near_prefixes: Vec::new(),
+        }
     }
 }
 

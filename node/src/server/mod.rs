@@ -32,6 +32,7 @@ use self::event_loop::EventLoop;
 pub use self::host::SetLogLevel;
 use self::host::Surroundings;
 pub use self::listener::ListenError;
+pub use self::listener::make_room_for;
 pub use self::mailbox::Mailbox;
 use self::migration::Migration;
 use self::replication::Replication;

@@ -7,7 +7,7 @@ use levee_common::slot::Slot;
 use super::calls::{Call, Via, encode};
 use super::everywhere::merged;
 use super::{Errand, Outcome};
-use crate::crew::{Crew, MAX_CLIENTS};
+use crate::crew::Crew;
 use crate::error::Failure;
 use crate::links::DATABASES;
 use crate::merge::Merge;
@@ -17,7 +17,7 @@ fn own_setting(name: &[u8], crew: &Crew) -> Option<String> {
     Some(match &name.to_ascii_lowercase()[..] {
         b"bind" => crew.address.ip().to_string(),
         b"port" => crew.address.port().to_string(),
-        b"maxclients" => MAX_CLIENTS.to_string(),
+        b"maxclients" => crew.settings.max_clients.to_string(),
         b"databases" => DATABASES.to_string(),
         b"cluster-enabled" => "no".into(),
         b"timeout" => "0".into(),

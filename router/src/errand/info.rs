@@ -11,7 +11,7 @@ use levee_common::slot::Slot;
 
 use super::calls::Call;
 use super::{Errand, Outcome};
-use crate::crew::{Crew, MAX_CLIENTS};
+use crate::crew::Crew;
 use crate::error::Failure;
 use crate::serve::Request;
 use crate::session::{Busy, Mode, Session};
@@ -72,7 +72,7 @@ fn own_report(crew: &Crew, counts: &[(&str, u64)], shards: usize, reporting: usi
     ];
     vec![
         section("Server", server, &[]),
-        section("Clients", &[("maxclients", &MAX_CLIENTS)], of_clients),
+        section("Clients", &[("maxclients", &crew.settings.max_clients)], of_clients),
         // Clients would wait for all of the data, though the router serves what is loaded.
         section("Persistence", &[("loading", &0)], &[]),
         section("Stats", stats, of_requests),
