@@ -74,6 +74,7 @@ impl Conversation {
         if self.replies.is_settled() {
             (self.revision, self.fenced, self.flight) = (routes.revision(), false, Flight::default());
             self.patience = None;
+            self.session.mode.remove(Mode::RESUBSCRIBING);
         }
         !self.fenced && self.revision == routes.revision() && self.replies.has_room()
     }

@@ -9,10 +9,10 @@ use crate::routes::NodeId;
 use crate::session::Mode;
 
 impl Dispatcher {
-    /// The link for a client's ordinary requests. One that gets pushes keeps to its own, where they come in order.
+    /// The link for a client's ordinary requests.
     #[inline(always)]
     pub fn usual_link(&mut self, client: &mut Conversation, node: NodeId, dialect: Dialect) -> &mut Link {
-        if client.session.mode.intersects(Mode::TRACKING | Mode::SUBSCRIBED) {
+        if client.session.mode.intersects(Mode::ON_OWN_LINKS) {
             return self.own_link(client, node, dialect);
         }
         let id = self.links.shared(node, dialect).unwrap_or_else(|| self.open_shared(node, dialect));
@@ -36,9 +36,13 @@ impl Dispatcher {
     #[inline(never)]
     pub fn own_link(&mut self, client: &mut Conversation, node: NodeId, dialect: Dialect) -> &mut Link {
         let id = client.session.link_to(node).unwrap_or_else(|| {
-            let id = self.links.open(node, Lane::Own(client.id), Dialect::default());
+            let id = self
+                .links
+                .take_spare(node)
+                .unwrap_or_else(|| self.links.open(node, Lane::Once, Dialect::default()));
             client.session.links.push((node, id));
             let link = self.links.schedule(id);
+            link.lane = Lane::Own(client.id);
             if let Some(tracker) = &client.session.tracker {
                 track(link, tracker);
                 if tracker.scope == Scope::Broadcast {
@@ -53,6 +57,15 @@ impl Dispatcher {
         let link = self.links.schedule(id);
         link.speak(dialect);
         link
+    }
+
+    /// Celery subscribes to a result and, without awaiting the confirmation, reads it over another connection.
+    /// That read must not get a head start while a link is being opened.
+    pub fn keep_spare_link(&mut self) {
+        let home = self.routes.owner(self.routes.home);
+        if self.routes.is_well(home) {
+            self.links.keep_spare(home);
+        }
     }
 
     /// For a request that must not wait behind any other, nor hold one up.

@@ -21,6 +21,7 @@ mod merge;
 mod near;
 mod outage;
 mod plan;
+mod pushes;
 mod reactor;
 mod replies;
 mod routes;

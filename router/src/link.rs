@@ -44,6 +44,8 @@ pub enum Lane {
     Shared,
     /// One client, which waits, watches or listens there.
     Own(ClientId),
+    /// The next client that needs one of its own.
+    Spare,
     /// The requests that it has now. It closes after them.
     Once,
 }

@@ -20,6 +20,7 @@ pub struct Links {
     open: Slab<Box<Link>>,
     /// By node and dialect.
     shared: Vec<Option<LinkId>>,
+    spare: Option<LinkId>,
     /// Those with something to read or write in this turn.
     pub due: Vec<LinkId>,
 }
@@ -52,7 +53,19 @@ impl Links {
         if link.lane == Lane::Shared {
             self.shared[shared_index(link.node, link.dialect)] = None;
         }
+        self.spare.take_if(|spare| *spare == id);
         Some(link)
+    }
+
+    pub fn keep_spare(&mut self, node: NodeId) {
+        if let Some(elsewhere) = self.spare.take_if(|spare| self.open[spare.0].node != node) {
+            self.schedule(elsewhere).lane = Lane::Once;
+        }
+        self.spare = self.spare.or_else(|| Some(self.open(node, Lane::Spare, Dialect::default())));
+    }
+
+    pub fn take_spare(&mut self, node: NodeId) -> Option<LinkId> {
+        self.spare.take_if(|spare| self.open[spare.0].node == node)
     }
 
     /// An open link, for queuing requests on.

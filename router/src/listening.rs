@@ -1,23 +1,27 @@
-//! Subscriptions and tracking: keeping them up on the right nodes, and passing on what those push.
+//! Subscriptions: changing them, and keeping them and broadcast tracking up on the right nodes.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use levee_common::clients::{Scope, start_invalidation};
-use levee_common::pubsub::{KEYEVENT, KEYSPACE, Topic};
-use levee_common::resp::{Protocol, Reply, Value};
+use levee_common::clients::Scope;
+use levee_common::pubsub::Topic;
+use levee_common::resp::{Reply, encode_request};
 use levee_common::slot::Slot;
 
-use crate::client::ClientId;
-use crate::clients::Clients;
-use crate::crew::Crew;
 use crate::dispatch::{Conversation, Dispatcher};
-use crate::link::{Dialect, Link, Waiter};
+use crate::link::{Dialect, Link, Terms, Waiter};
+use crate::replies::Sent;
 use crate::routes::{NodeId, Routes};
-use crate::session::{Busy, Mode};
+use crate::session::Mode;
 use crate::worker::Worker;
 
-const SUNSUBSCRIBE: &[u8] = b">3\r\n$12\r\nsunsubscribe\r\n";
+/// A command that subscribes or unsubscribes.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    pub topic: Topic,
+    pub adds: bool,
+    /// None stands for all.
+    pub names: &'a [&'a [u8]],
+}
 
 /// Channels and patterns are held on the home node, where the cluster brings every message. Those that could get
 /// keyspace notifications are held on every master too, and a shard channel on its slot's.
@@ -82,6 +86,66 @@ impl Subscriptions {
 }
 
 impl Dispatcher {
+    /// Changes the router's record, tells the nodes, and returns the confirmations.
+    ///
+    /// If `is_awaited`, the client's replies get a part for each node that is well. A node that is not gets the
+    /// subscriptions from the record, once it is.
+    pub fn change_subscriptions(
+        &mut self,
+        client: &mut Conversation,
+        change: Change<'_>,
+        is_awaited: bool,
+    ) -> Reply {
+        let Change { topic, adds, names } = change;
+        if !client.session.mode.intersects(Mode::SUBSCRIBED | Mode::RESUBSCRIBING) {
+            self.tend(client);
+        }
+        let (session, word) =
+            (&mut client.session, if adds { topic.subscribe_word() } else { topic.unsubscribe_word() });
+        let all = if names.is_empty() { session.subscriptions.names(topic).clone() } else { BTreeSet::new() };
+        let names = Vec::from_iter(names.iter().copied().chain(all.iter().map(|name| &name[..])));
+        let mut reply = Reply::new(session.dialect.protocol);
+        for name in names.iter().map(|&name| Some(name)).chain(names.is_empty().then_some(None)) {
+            let own = &mut session.subscriptions.0[topic as usize];
+            name.map(|name| if adds { own.insert(name.into()) } else { own.remove(name) });
+            reply.push(3);
+            topic.confirm(word, name, |topic| session.subscriptions.names(topic).len(), &mut reply);
+        }
+        session.mode.set(Mode::SUBSCRIBED, !session.subscriptions.is_empty());
+        session.mode.insert(Mode::RESUBSCRIBING);
+
+        for (slot, names) in self.whom_to_tell(client, Change { names: &names, ..change }) {
+            let (node, words) = (self.routes.owner(slot), [&[word.as_bytes()], &names[..]].concat());
+            let dialect = Dialect { database: 0, ..client.session.dialect };
+            if is_awaited && self.routes.is_well(node) {
+                let sent = Sent { terms: Terms { slot, ..Terms::default() }, dialect, is_part: true };
+                self.send_to(node, client, sent, |out| encode_request(out, &words));
+            } else if self.routes.outage(node).is_none() || client.session.link_to(node).is_some() {
+                self.own_link(client, node, dialect).post_as(Waiter::Nobody, slot, &words);
+            } else {
+                self.untended.insert(client.id);
+            }
+        }
+        self.keep_spare_link();
+        reply
+    }
+
+    /// The names for each master, which a slot stands for.
+    fn whom_to_tell<'a>(&self, client: &Conversation, change: Change<'a>) -> Vec<(Slot, Vec<&'a [u8]>)> {
+        let (Change { topic, adds, names }, routes) = (change, &self.routes);
+        if adds && topic == Topic::ShardChannel {
+            return names.iter().map(|&name| (Slot::of_key(name), vec![name])).collect();
+        }
+        let by_shard = routes.shards.iter().map(|shard| {
+            let is_told = |name: &&[u8]| match adds {
+                true => shard.master == routes.owner(routes.home) || topic.could_hear_events(name),
+                false => client.session.link_to(shard.master).is_some(),
+            };
+            (shard.slot, Vec::from_iter(names.iter().copied().filter(is_told)))
+        });
+        by_shard.filter(|(_, names)| !names.is_empty()).collect()
+    }
+
     /// Gives a client the links that it must listen on, or notes that it still lacks some.
     pub fn tend(&mut self, client: &mut Conversation) {
         let session = &client.session;
@@ -111,75 +175,5 @@ impl Worker {
                 self.dispatcher.tend(&mut client.conversation);
             }
         }
-    }
-}
-
-/// Takes pushes from a client's own links to whoever is to get them.
-pub struct Postman<'a> {
-    pub clients: &'a mut Clients,
-    pub crew: &'a Arc<Crew>,
-}
-
-impl Postman<'_> {
-    pub fn deliver(self, id: ClientId, push: &[u8], is_from_home: bool, untended: &mut BTreeSet<ClientId>) {
-        let Some(client) = self.clients.schedule(id).map(|client| &mut client.conversation) else { return };
-        let is_steady =
-            client.session.mode.contains(Mode::SUBSCRIBED) && client.session.busy != Some(Busy::Working);
-        if push.starts_with(SUNSUBSCRIBE) {
-            untended.insert(id);
-        } else if (is_from_home && is_steady) || is_wanted(push, is_from_home, client) {
-            client.push(push);
-        }
-    }
-
-    /// Tells a tracking client that some keys are stale, or with `None` that all are.
-    pub fn invalidate(self, id: ClientId, keys: Option<&[u8]>) {
-        let Some(client) = self.clients.schedule(id).map(|client| &mut client.conversation) else { return };
-        let Some(tracker) = &client.session.tracker else { return };
-        let Some(receiver) = tracker.redirect else { return push_invalidation(client, keys, false) };
-        let (keys, sender) = (keys.map(<[u8]>::to_vec), client.session.id);
-        self.crew.post(self.crew.thread_of(receiver), move |worker| match worker.clients.find(receiver) {
-            Some(receiver) => push_invalidation(&mut receiver.conversation, keys.as_deref(), true),
-            None => {
-                let crew = &worker.dispatcher.crew;
-                crew.post(crew.thread_of(sender), move |worker| break_redirect(worker, sender));
-            }
-        });
-    }
-}
-
-/// A pattern on another node than the home would repeat what the home sends, and a name may just have been dropped.
-fn is_wanted(push: &[u8], is_from_home: bool, client: &Conversation) -> bool {
-    let Ok(Some((Value::Push(items), _))) = Value::decode(push) else { return false };
-    let (topic, name, channel) = match items[..] {
-        [Value::Bulk(b"message"), Value::Bulk(channel), _] => (Topic::Channel, channel, channel),
-        [Value::Bulk(b"smessage"), Value::Bulk(channel), _] => (Topic::ShardChannel, channel, channel),
-        [_, Value::Bulk(pattern), Value::Bulk(channel), _] => (Topic::Pattern, pattern, channel),
-        _ => return false,
-    };
-    let is_local =
-        topic == Topic::ShardChannel || channel.starts_with(KEYSPACE) || channel.starts_with(KEYEVENT);
-    (is_from_home || is_local) && client.session.subscriptions.names(topic).contains(name)
-}
-
-fn push_invalidation(client: &mut Conversation, keys: Option<&[u8]>, is_redirected: bool) {
-    let mut frame = Reply::new(client.session.dialect.protocol);
-    // RESP2 has no way to mix pushes with replies.
-    if frame.is_resp3() || (is_redirected && client.session.mode.contains(Mode::SUBSCRIBED)) {
-        start_invalidation(&mut frame);
-        match keys {
-            Some(keys) => frame.bytes.extend_from_slice(keys),
-            None => frame.null(),
-        }
-        client.push(&frame.bytes);
-    }
-}
-
-fn break_redirect(worker: &mut Worker, sender: i64) {
-    let Some(client) = worker.clients.find(sender).map(|client| &mut client.conversation) else { return };
-    if let Some(notice) = client.session.tracker.as_mut().map(|tracker| tracker.break_redirect())
-        && client.session.dialect.protocol == Protocol::Resp3
-    {
-        client.push(notice.as_bytes());
     }
 }

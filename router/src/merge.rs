@@ -21,6 +21,8 @@ pub enum Merge {
     Longest,
     /// A reply that is not an error, or else the most telling error.
     OneSucceeded,
+    /// The last part, once the others have ended in any way.
+    Last,
     /// No reply at all.
     Discard,
 }
@@ -51,7 +53,7 @@ impl Merge {
         writes: bool,
         out: &mut Vec<u8>,
     ) {
-        if !matches!(self, Self::OneSucceeded | Self::Discard)
+        if !matches!(self, Self::OneSucceeded | Self::Last | Self::Discard)
             && let Some(first_error) = parts.iter().copied().find(|part| is_error(part))
         {
             return merge_errors(first_error, parts, writes, out);
@@ -74,7 +76,7 @@ impl Merge {
     ) -> Option<()> {
         let chosen = match self {
             Self::Discard => return Some(()),
-            Self::Unanimous => parts.first()?,
+            Self::Unanimous | Self::Last => parts.last()?,
             Self::Longest => parts.iter().max_by_key(|part| part.len())?,
             Self::OneSucceeded => {
                 parts.iter().min_by_key(|part| (is_error(part), part.starts_with(b"-NO")))?

@@ -9,7 +9,7 @@ use crate::dispatch::Dispatcher;
 use crate::error::Failure;
 use crate::link::{Dialect, Lane, Link, LinkError, Terms, Ticket, Waiter};
 use crate::links::LinkId;
-use crate::listening::Postman;
+use crate::pushes::Postman;
 use crate::reactor::TICK;
 use crate::routes::{NodeId, Outage, Role};
 use crate::tasks::SharedWorker;

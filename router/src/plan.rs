@@ -5,6 +5,8 @@ use levee_common::command::{
     KeysCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand, ServerCommand, Spec,
     StringCommand, TransactionCommand,
 };
+use levee_common::glob::Pattern;
+use levee_common::pubsub::Topic;
 use levee_common::scan::{ClusterCursor, ScanCursor};
 use levee_common::slot::Slot;
 
@@ -34,6 +36,11 @@ pub enum Plan {
     },
     /// For every master, in database 0.
     Everywhere(Merge),
+    /// It subscribes or unsubscribes.
+    Listen {
+        topic: Topic,
+        adds: bool,
+    },
     /// It has steps of its own, which work on no keys.
     Errand,
     /// It is a transaction of its own, and cannot be part of another.
@@ -70,7 +77,7 @@ pub fn plan(spec: &'static Spec, request: &[&[u8]], database: u8, home: Slot) ->
         Command::Relay(_) => return Ok(Plan::Local),
         Command::Transaction(TransactionCommand::Watch) => return Ok(Plan::Errand),
         Command::Transaction(_) => return Ok(Plan::Local),
-        Command::PubSub(command) => return Ok(plan_pubsub(command, request)),
+        Command::PubSub(command) => return plan_pubsub(command, request),
         Command::Keys(command) if Transfer::parse(command, request, database).is_some() => {
             return Ok(Plan::Atomic);
         }
@@ -107,17 +114,20 @@ fn plan_split(spec: &'static Spec, request: &[&[u8]]) -> Result<Plan, Failure> {
     }
 }
 
-fn plan_pubsub(command: PubSubCommand, request: &[&[u8]]) -> Plan {
+fn plan_pubsub(command: PubSubCommand, request: &[&[u8]]) -> Result<Plan, Failure> {
     use PubSubCommand::*;
-    match command {
-        PubSub | Help => Plan::Local,
+    if command == PSubscribe {
+        Pattern::check_all(&request[1..])?;
+    }
+    Ok(match command {
+        _ if let Some((topic, adds)) = Topic::of(command) => Plan::Listen { topic, adds },
         Publish | Channels | NumSub | NumPat => Plan::Home,
         // Channels belong to no database.
         SPublish => Plan::Forward { slot: Slot::of_key(request[1]), database: 0 },
         ShardChannels => Plan::Everywhere(Merge::Join),
         ShardNumSub => Plan::Everywhere(Merge::Each(Tally::Sum)),
-        Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe => Plan::Errand,
-    }
+        _ => Plan::Local,
+    })
 }
 
 /// Whether a command without keys reads or writes all those of a database.

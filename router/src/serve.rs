@@ -11,11 +11,14 @@ use levee_common::slot::Slot;
 use crate::dispatch::{Conversation, Dispatcher, Pause};
 use crate::error::Failure;
 use crate::link::{Dialect, Terms};
+use crate::listening::Change;
+use crate::merge::Merge;
 use crate::plan::{self, PUBLISH, Plan, SCAN};
 use crate::replies::Sent;
 use crate::session::Mode;
 
 pub const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
+const PING: Command = Command::Connection(ConnectionCommand::Ping);
 const GET: Command = Command::String(StringCommand::Get);
 const MUTED: Mode = Mode::REPLY_OFF.union(Mode::REPLY_SKIP);
 
@@ -122,9 +125,13 @@ impl Dispatcher {
             self.held.insert(client.id);
             return Err(Pause::Held);
         }
+        let is_on_own_links = client.session.mode.intersects(Mode::ON_OWN_LINKS);
         let follows_messages = client.flight.end_of_messages == Some(client.replies.next_sequence());
         match action {
             Action::StartErrand => client.settle()?,
+            Action::Run(Plan::Listen { .. }) if !is_on_own_links => client.settle()?,
+            // Clients take its reply to mean that they have had the pushes which their earlier requests caused.
+            Action::Run(Plan::Local) if is_on_own_links && spec.command == PING => client.settle()?,
             // A subscriber must find what was written before the message.
             Action::Run(Plan::Home) if !follows_messages => client.settle()?,
             // A read from a replica must not see a write that was sent after it.
@@ -189,6 +196,13 @@ impl Dispatcher {
                 client.replies.gather(merge, parts, &splitter.key_parts);
                 self.splitter = splitter;
             }
+            Action::Run(Plan::Listen { topic, adds }) => {
+                let awaited = client.replies.awaited();
+                let confirmations =
+                    self.change_subscriptions(client, Change { topic, adds, names: &words[1..] }, true);
+                client.replies.push_as(Sent { is_part: true, ..Sent::default() }, &confirmations.bytes);
+                client.replies.gather(Merge::Last, client.replies.awaited() - awaited + 1, &[]);
+            }
             Action::Run(_) => {
                 let mut reply = std::mem::take(&mut self.reply);
                 reply.bytes.clear();
@@ -243,7 +257,7 @@ fn may_divert(client: &Conversation, spec: &Spec) -> bool {
     let is_portable = !spec.name.ends_with("scan") && !matches!(spec.command, Command::Scripting(_));
     let is_plain_read = spec.is(Flags::READONLY) && !spec.is(Flags::MASTER_ONLY) && !spec.keys.is_empty();
     let is_exacting = client.flight.has_writes
-        || client.session.mode.intersects(Mode::TRACKING | Mode::SUBSCRIBED)
+        || client.session.mode.intersects(Mode::ON_OWN_LINKS)
         || client.session.transaction.is_watching();
     is_plain_read && is_portable && !is_exacting
 }

@@ -19,7 +19,7 @@ use crate::transaction::Transaction;
 bitflags::bitflags! {
     /// How a client differs from the usual one, whose requests take a shorter path.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Mode: u8 {
+    pub struct Mode: u16 {
         /// No further request is served, and the connection closes after the last reply.
         const CLOSING = 1 << 0;
         /// Between `MULTI` and `EXEC`.
@@ -32,6 +32,11 @@ bitflags::bitflags! {
         const CACHING_NEXT = 1 << 6;
         /// `CLIENT CACHING` covers its current command or transaction.
         const CACHING = 1 << 7;
+        /// A change to its subscriptions may be in flight.
+        const RESUBSCRIBING = 1 << 8;
+
+        /// All its requests take its own links, where they keep their order among the pushes.
+        const ON_OWN_LINKS = Self::SUBSCRIBED.bits() | Self::RESUBSCRIBING.bits() | Self::TRACKING.bits();
     }
 }
 

@@ -14,7 +14,7 @@ use crate::crew::Crew;
 use crate::dispatch::{Conversation, Dispatcher};
 use crate::link::{Arrival, Lane, LinkError, Waiter};
 use crate::links::LinkId;
-use crate::listening::Postman;
+use crate::pushes::Postman;
 use crate::reactor::token_of;
 use crate::routes::Layout;
 use crate::session::{Busy, Session};

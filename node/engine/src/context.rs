@@ -152,6 +152,8 @@ impl Context<'_> {
     fn must_await_peers(&self, spec: &Spec) -> bool {
         let client = &self.engine.clients[self.client];
         client.mode.contains(Mode::WITHHELD)
+            // A router sends only so many before it has a reply.
+            && !(client.mode.contains(Mode::ROUTED) && spec.suits_subscribers())
             && !(matches!(
                 spec.command,
                 Command::PubSub(PubSubCommand::Subscribe | PubSubCommand::PSubscribe)

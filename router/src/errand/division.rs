@@ -97,7 +97,7 @@ impl Division {
                 Plan::Everywhere(_) => {
                     pieces.extend(routes.shards.iter().map(|shard| parts.add(shard.slot, 0, words)))
                 }
-                Plan::Local | Plan::Errand | Plan::Atomic => {}
+                Plan::Local | Plan::Listen { .. } | Plan::Errand | Plan::Atomic => {}
             }
             let merge = if let Plan::Split { merge, .. } | Plan::Everywhere(merge) = plan {
                 merge

@@ -8,22 +8,22 @@ mod config;
 mod division;
 mod everywhere;
 mod info;
+mod listening;
 mod scan;
 mod scripts;
-mod subscriptions;
 pub mod transfer;
 mod waiting;
 
 use levee_common::command::{
     ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand, timeout_word,
 };
-use levee_common::pubsub::Topic;
 use levee_common::resp::{Reply, RequestParser};
 
 use self::calls::Call;
 use crate::client::ClientId;
 use crate::dispatch::{Conversation, Dispatcher};
 use crate::error::Failure;
+use crate::listening::Change;
 use crate::plan::{self, MSETNX, Plan, SCAN};
 use crate::replies::Sent;
 use crate::serve::{EXEC, Request};
@@ -91,10 +91,9 @@ impl Errand {
             (Plan::Everywhere(merge), _) => self.everywhere(request, merge).await,
             (Plan::Atomic, MSETNX) => self.set_all_if_absent(request).await,
             (Plan::Atomic, _) => self.transfer(request).await,
-            (_, Command::PubSub(command)) if let Some((topic, adds)) = Topic::of(command) => match adds {
-                true => self.subscribe(topic, &words[1..]).await,
-                false => self.unsubscribe(topic, &words[1..]).await,
-            },
+            (Plan::Listen { topic, adds }, _) => {
+                self.listen(Change { topic, adds, names: &words[1..] }).await
+            }
             (Plan::Errand, Command::Client(ClientCommand::Tracking)) => {
                 self.set_tracking(spec.args(words)).await
             }

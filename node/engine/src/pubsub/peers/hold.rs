@@ -56,8 +56,11 @@ impl Engine {
         if peers.all_know(peers.revision) {
             return;
         }
+        if client.mode.contains(Mode::WITHHELD) {
+            let earlier = peers.holds.queue.iter().rposition(|hold| hold.client == client.serial);
+            earlier.map(|at| peers.holds.queue.remove(at));
+        }
         client.mode.insert(Mode::WITHHELD);
-        peers.holds.queue.pop_back_if(|hold| hold.client == client.serial);
         let deadline = UnixMillis(self.store.now().0 + PATIENCE_MILLIS);
         peers.holds.queue.push_back(Hold { client: client.serial, revision: peers.revision, deadline });
         (peers.holds.is_round_open, peers.has_output) = (true, true);
