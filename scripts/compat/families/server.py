@@ -10,10 +10,11 @@ from harness.wire import Reply
 setting = one_of("DATABASES", "PROTO-MAX-BULK-LEN", b"database?", b"no-such-setting", b"")
 refused_setting = one_of(
     (b"no-such-setting", 1),
-    (b"databases", 4),
-    (b"maxclients", one_of(0, -1, b"x", b"", b"1.5")),
-    (b"maxclients", 100, b"maxclients", 100),
+    (b"hash-max-listpack-entries", one_of(b"x", b"", b"1.5")),
+    (b"appendfsync", b"no", b"appendfsync", b"no"),
 )
+# On a router these are its own, and fixed.
+refused_limit = one_of((b"databases", 4), (b"maxclients", one_of(0, -1, b"x", b"", b"1.5")))
 no_wait = mostly(one_of(0, 1), -1, not_an_integer)
 same_type = after(lambda _reply: None)
 
@@ -45,6 +46,7 @@ FAMILY = Family(
         Rule("TIME", check=same_shape),
         Rule("CONFIG GET", several(setting), check=unordered_pairs, via=Via.STANDALONE),
         Rule("CONFIG SET", refused_setting, via=Via.STANDALONE),
+        Rule("CONFIG SET", refused_limit, via=Via.NODE),
         Rule("CONFIG RESETSTAT", weight=0.2),
         Rule("CONFIG HELP", check=help_text, weight=0.2),
         Rule("CONFIG NOSUCHTHING", maybe(not_an_integer), weight=0.2),

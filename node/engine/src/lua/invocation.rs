@@ -96,7 +96,9 @@ impl Engine {
 impl Invocation<'_> {
     pub(crate) fn run(&self, cx: &mut Context<'_>, reply: &mut Reply) -> Result<(), Failure> {
         let flags = self.program.flags;
-        if flags.contains(ScriptFlags::NO_CLUSTER) && cx.engine.cluster.is_some() {
+        // A numbered database is whole, as on a lone server.
+        if flags.contains(ScriptFlags::NO_CLUSTER) && cx.engine.cluster.is_some() && cx.client().database == 0
+        {
             return Err(Failure::Own(ScriptingError::NoCluster.into()));
         }
         self.check_declared_writes(cx.engine).map_err(Failure::Own)?;
