@@ -256,7 +256,7 @@ impl Dispatcher {
     /// Sends a request to its slot's master, or holds it while there is none.
     #[inline(always)]
     pub fn send(&mut self, client: &mut Conversation, sent: Sent, encode: impl FnOnce(&mut Vec<u8>)) {
-        match self.routes.route(sent.terms.slot) {
+        match self.routes.route(sent.terms) {
             Ok(node) => self.send_to(node, client, sent, encode),
             Err(outage) if outage.deadline <= self.now => {
                 client.replies.push_as(sent, &outage.failure.encode())
@@ -290,7 +290,7 @@ impl Dispatcher {
         let (deadline, latest) = client.patience.get_or_insert((self.now + self.routes.hold, None)).clone();
         let (mut replies, is_overdue) = (std::mem::take(&mut client.replies), deadline <= self.now);
         let is_holding =
-            replies.resend(|sequence, sent, request| match (self.routes.route(sent.terms.slot), &latest) {
+            replies.resend(|sequence, sent, request| match (self.routes.route(sent.terms), &latest) {
                 (Err(outage), _) if is_overdue || outage.deadline <= self.now => {
                     Retry::Failed(outage.failure.encode())
                 }
@@ -313,8 +313,7 @@ impl Dispatcher {
         client.session.has_hung_up = true;
         for &(_, id) in &client.session.links {
             let link = self.links.schedule(id);
-            link.hangs_up |=
-                client.session.busy == Some(Busy::Blocked) && link.tickets().any(|it| it.terms.is_patient);
+            link.hangs_up |= client.session.busy.is_some() && link.tickets().any(|it| it.terms.is_patient);
         }
     }
 }

@@ -50,6 +50,7 @@ impl Dispatcher {
                 }
             }
             if !client.session.subscriptions.establish(link, true, &self.routes) {
+                client.session.subscriptions.established = None;
                 self.untended.insert(client.id);
             }
             id

@@ -65,6 +65,8 @@ pub enum Waiter {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Terms {
     pub slot: Slot,
+    /// Whether it reaches further than that slot, so that its refusal says nothing about the slot.
+    pub is_wide: bool,
     /// How many commands come before the one whose reply counts.
     pub preamble: u32,
     /// Whether running it twice could differ from running it once.
@@ -72,6 +74,12 @@ pub struct Terms {
     /// Whether it may take any time.
     pub is_patient: bool,
     pub fills_near_cache: bool,
+}
+
+impl From<Slot> for Terms {
+    fn from(slot: Slot) -> Self {
+        Self { slot, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -183,9 +191,7 @@ impl Link {
     }
 
     pub fn post_as(&mut self, waiter: Waiter, slot: Slot, words: &[impl AsRef<[u8]>]) {
-        self.push(Ticket { waiter, terms: Terms { slot, ..Terms::default() } }, |out| {
-            encode_request(out, words)
-        });
+        self.push(Ticket { waiter, terms: slot.into() }, |out| encode_request(out, words));
     }
 
     /// Has the requests that follow run in a dialect.

@@ -8,7 +8,7 @@ use levee_common::resp::{Reply, encode_request};
 use levee_common::slot::Slot;
 
 use crate::dispatch::{Conversation, Dispatcher};
-use crate::link::{Dialect, Link, Terms, Waiter};
+use crate::link::{Dialect, Link, Waiter};
 use crate::replies::Sent;
 use crate::routes::{NodeId, Routes};
 use crate::session::Mode;
@@ -26,15 +26,19 @@ pub struct Change<'a> {
 /// Channels and patterns are held on the home node, where the cluster brings every message. Those that could get
 /// keyspace notifications are held on every master too, and a shard channel on its slot's.
 #[derive(Debug, Default)]
-pub struct Subscriptions(pub [BTreeSet<Box<[u8]>>; Topic::ALL.len()]);
+pub struct Subscriptions {
+    by_topic: [BTreeSet<Box<[u8]>>; Topic::ALL.len()],
+    /// The routes' revision and home that the client's links are known to be up to date with.
+    pub established: Option<(u64, Slot)>,
+}
 
 impl Subscriptions {
     pub fn names(&self, topic: Topic) -> &BTreeSet<Box<[u8]>> {
-        &self.0[topic as usize]
+        &self.by_topic[topic as usize]
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(BTreeSet::is_empty)
+        self.by_topic.iter().all(BTreeSet::is_empty)
     }
 
     fn nodes(&self, routes: &Routes) -> BTreeSet<NodeId> {
@@ -106,7 +110,7 @@ impl Dispatcher {
         let names = Vec::from_iter(names.iter().copied().chain(all.iter().map(|name| &name[..])));
         let mut reply = Reply::new(session.dialect.protocol);
         for name in names.iter().map(|&name| Some(name)).chain(names.is_empty().then_some(None)) {
-            let own = &mut session.subscriptions.0[topic as usize];
+            let own = &mut session.subscriptions.by_topic[topic as usize];
             name.map(|name| if adds { own.insert(name.into()) } else { own.remove(name) });
             reply.push(3);
             topic.confirm(word, name, |topic| session.subscriptions.names(topic).len(), &mut reply);
@@ -118,7 +122,7 @@ impl Dispatcher {
             let (node, words) = (self.routes.owner(slot), [&[word.as_bytes()], &names[..]].concat());
             let dialect = Dialect { database: 0, ..client.session.dialect };
             if is_awaited && self.routes.is_well(node) {
-                let sent = Sent { terms: Terms { slot, ..Terms::default() }, dialect, is_part: true };
+                let sent = Sent { terms: slot.into(), dialect, is_part: true };
                 self.send_to(node, client, sent, |out| encode_request(out, &words));
             } else if self.routes.outage(node).is_none() || client.session.link_to(node).is_some() {
                 self.own_link(client, node, dialect).post_as(Waiter::Nobody, slot, &words);
@@ -148,11 +152,12 @@ impl Dispatcher {
 
     /// Gives a client the links that it must listen on, or notes that it still lacks some.
     pub fn tend(&mut self, client: &mut Conversation) {
-        let session = &client.session;
+        let (session, current) = (&mut client.session, Some((self.routes.revision(), self.routes.home)));
         let mut is_complete = true;
-        for &(_, link) in &session.links {
+        for &(_, link) in session.links.iter().filter(|_| session.subscriptions.established != current) {
             is_complete &= session.subscriptions.establish(self.links.schedule(link), false, &self.routes);
         }
+        session.subscriptions.established = current.filter(|_| is_complete);
         let mut nodes = session.subscriptions.nodes(&self.routes);
         if session.tracker.as_ref().is_some_and(|tracker| tracker.scope == Scope::Broadcast) {
             nodes.extend(self.routes.shards.iter().map(|shard| shard.master));

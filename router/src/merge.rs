@@ -21,7 +21,7 @@ pub enum Merge {
     Longest,
     /// A reply that is not an error, or else the most telling error.
     OneSucceeded,
-    /// The last part, once the others have ended in any way.
+    /// The last part, unless another has failed for a reason that will not pass.
     Last,
     /// No reply at all.
     Discard,
@@ -76,7 +76,8 @@ impl Merge {
     ) -> Option<()> {
         let chosen = match self {
             Self::Discard => return Some(()),
-            Self::Unanimous | Self::Last => parts.last()?,
+            Self::Unanimous => parts.first()?,
+            Self::Last => parts.iter().find(|part| is_lasting_error(part)).or(parts.last())?,
             Self::Longest => parts.iter().max_by_key(|part| part.len())?,
             Self::OneSucceeded => {
                 parts.iter().min_by_key(|part| (is_error(part), part.starts_with(b"-NO")))?
@@ -104,6 +105,10 @@ impl Merge {
         reply.bytes.extend_from_slice(chosen);
         Some(())
     }
+}
+
+fn is_lasting_error(reply: &[u8]) -> bool {
+    is_error(reply) && !reply.starts_with(b"-CLUSTERDOWN ") && !reply.starts_with(b"-TRYAGAIN ")
 }
 
 pub fn is_null(reply: &[u8]) -> bool {

@@ -12,6 +12,7 @@ use crate::links::LinkId;
 use crate::pushes::Postman;
 use crate::reactor::TICK;
 use crate::routes::{NodeId, Outage, Role};
+use crate::session::Mode;
 use crate::tasks::SharedWorker;
 use crate::worker::Worker;
 
@@ -35,7 +36,15 @@ pub enum Loss {
     /// It was not applied, and would fare no better.
     Final(Failure),
     /// It may have been applied. One that was known to be waiting has a receipt.
-    Uncertain(Failure, Option<i64>),
+    Uncertain(Failure, Option<Receipt>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Receipt {
+    pub number: i64,
+    /// When the link was lost, and for how long before that it may have been passing nothing on.
+    pub lost_at: Instant,
+    pub deaf_for: Duration,
 }
 
 impl From<Failure> for Loss {
@@ -93,7 +102,7 @@ impl Worker {
             _ => Failure::Down { node: node.clone(), reason: reason.clone() },
         };
         match (&verdict, oldest) {
-            (Verdict::SlotRefused, Some(ticket)) => routes.rest(ticket.terms.slot, unapplied.clone(), *now),
+            (Verdict::SlotRefused, Some(ticket)) => routes.rest(ticket.terms, unapplied.clone(), *now),
             (Verdict::Down, _) if link.lane != Lane::Once => {
                 let silence = if let LinkError::Silent(silence) = error { *silence } else { Duration::ZERO };
                 let deadline = *now + routes.hold.saturating_sub(silence);
@@ -101,6 +110,8 @@ impl Worker {
             }
             _ => {}
         }
+        let deaf_for = if matches!(error, LinkError::Closed) { SHORT_SILENCE } else { LONG_SILENCE };
+        let receipt = link.receipt.map(|number| Receipt { number, lost_at: self.dispatcher.now, deaf_for });
         let is_set_up =
             oldest.is_some_and(|ticket| matches!(ticket.waiter, Waiter::Client(..) | Waiter::Task(_)));
         for (at, (ticket, request, has_left)) in link.unanswered().enumerate() {
@@ -108,21 +119,28 @@ impl Worker {
                 Verdict::Rejected if at == 0 || !is_set_up => Loss::Final(unapplied.clone()),
                 _ if ticket.terms.writes && has_left && !matches!(error, LinkError::Refused(_)) => {
                     let uncertain = Failure::Uncertain { node: node.clone(), reason: reason.clone() };
-                    Loss::Uncertain(uncertain, link.receipt.filter(|_| at == 0))
+                    Loss::Uncertain(uncertain, receipt.filter(|_| at == 0))
                 }
                 _ => Loss::Harmless(unapplied.clone()),
             };
-            self.return_request(ticket, request, loss);
+            self.return_request(ticket, request, loss, link.hangs_up);
         }
         self.make_up_for(&link, id);
     }
 
-    fn return_request(&mut self, ticket: Ticket, request: &[u8], loss: Loss) {
+    fn return_request(&mut self, ticket: Ticket, request: &[u8], loss: Loss, has_hung_up: bool) {
         match ticket.waiter {
+            // The link was closed to pass on its client's hang-up.
+            Waiter::Task(call) if has_hung_up => {
+                self.dispatcher.tasks.answer(call, Err(Failure::Gone.into()))
+            }
             Waiter::Task(call) => self.dispatcher.tasks.answer(call, Err(loss)),
             Waiter::Client(id, sequence) if let Some(client) = self.clients.redeem(id) => match loss {
                 Loss::Harmless(failure) => client.conversation.bounce(sequence, request, failure),
                 Loss::Final(failure) | Loss::Uncertain(failure, _) => {
+                    // The router's record of its subscriptions may no longer be what the client has been told.
+                    let mode = &mut client.conversation.session.mode;
+                    mode.set(Mode::CLOSING, mode.intersects(Mode::CLOSING | Mode::RESUBSCRIBING));
                     client.conversation.replies.arrive(sequence, request, &failure.encode())
                 }
             },

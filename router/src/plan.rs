@@ -12,6 +12,7 @@ use levee_common::slot::Slot;
 
 use crate::errand::transfer::{Transfer, refuse_move};
 use crate::error::Failure;
+use crate::link::Terms;
 use crate::merge::{Merge, Tally};
 
 pub const MSETNX: Command = Command::String(StringCommand::MSetNx);
@@ -60,9 +61,15 @@ pub fn sole_slot(spec: &Spec, request: &[&[u8]], database: u8) -> Option<Slot> {
     spec.sole_key(request).filter(|_| is_simple).map(|key| slot_of(key, database))
 }
 
-/// Whether a command may be sent again when its reply is lost.
-pub fn is_repeatable(spec: &Spec) -> bool {
-    spec.is(Flags::READONLY) || (spec.keys.is_empty() && !spec.is(Flags::WRITE | Flags::MAY_REPLICATE))
+#[inline]
+pub fn terms(spec: &Spec, request: &[&[u8]], slot: Slot, database: u8) -> Terms {
+    let (is_keyless, uses_data) = (spec.keys.is_empty(), spec.is(Flags::READONLY | Flags::WRITE));
+    let is_script_without_keys = !is_keyless && spec.group == Group::Scripting && request[2] == b"0";
+    Terms {
+        is_wide: database == 0 && (is_script_without_keys || is_keyless && uses_data),
+        writes: !spec.is(Flags::READONLY) && (!is_keyless || spec.is(Flags::WRITE | Flags::MAY_REPLICATE)),
+        ..slot.into()
+    }
 }
 
 /// The digest that a request names its script by.

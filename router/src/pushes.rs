@@ -26,6 +26,7 @@ impl Postman<'_> {
         let Some(client) = self.clients.schedule(id).map(|client| &mut client.conversation) else { return };
         let is_steady = client.session.mode.contains(Mode::SUBSCRIBED) && client.replies.is_settled();
         if push.starts_with(SUNSUBSCRIBE) {
+            client.session.subscriptions.established = None;
             untended.insert(id);
         } else if (is_from_home && is_steady) || is_wanted(push, is_from_home, client) {
             client.push(push);

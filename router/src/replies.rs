@@ -185,6 +185,16 @@ impl Replies {
         }
     }
 
+    /// Sends the pushes that wait behind an errand, which has no reply in hand and may take any time.
+    pub fn let_pushes_pass(&mut self) {
+        for entry in self.entries.drain(1..) {
+            if let State::Arrived(push) = entry.state {
+                self.stashed -= push.len();
+                self.output.push(&self.stash[push]);
+            }
+        }
+    }
+
     /// Drops what the socket has taken.
     #[inline]
     pub fn consume(&mut self, written: usize) {
@@ -218,9 +228,7 @@ impl Replies {
         } else {
             self.entries[at].state = State::Arrived(self.stash(reply));
         }
-        if self.stashed > 0
-            && self.entries.front().is_some_and(|next| matches!(next.state, State::Arrived(_)))
-        {
+        if self.entries.front().is_some_and(|next| matches!(next.state, State::Arrived(_))) {
             self.release();
         }
     }

@@ -10,9 +10,10 @@ use levee_common::slot::{SLOT_COUNT, Slot};
 use slab::Slab;
 
 use crate::error::Failure;
+use crate::link::Terms;
 
 /// A refused slot rests for the shortest of these, and twice as long each time that it is refused again.
-const RESTS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(100);
+const RESTS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(500);
 /// A slot that has not been refused for this long starts afresh.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(1);
 
@@ -96,7 +97,8 @@ struct Rest {
 pub struct Routes {
     owners: Box<[NodeId; SLOT_COUNT]>,
     nodes: Slab<Known>,
-    rests: HashMap<Slot, Rest>,
+    /// By slot, and by whether the requests are wide.
+    rests: HashMap<(Slot, bool), Rest>,
     pub shards: Vec<Shard>,
     /// Its owner serves pub/sub, and whatever else needs one node and no particular one.
     pub home: Slot,
@@ -131,14 +133,17 @@ impl Routes {
 
     /// Where a request for a slot is to go now.
     #[inline]
-    pub fn route(&self, slot: Slot) -> Result<NodeId, &Outage> {
+    pub fn route(&self, terms: impl Into<Terms>) -> Result<NodeId, &Outage> {
+        let Terms { slot, is_wide, .. } = terms.into();
         let owner = self.owner(slot);
         match &self.nodes[owner.0.into()].outage {
             Some(outage) => Err(outage),
             None if self.rests.is_empty() => Ok(owner),
-            None => {
-                self.rests.get(&slot).filter(|rest| !rest.is_over).map_or(Ok(owner), |rest| Err(&rest.outage))
-            }
+            None => self
+                .rests
+                .get(&(slot, is_wide))
+                .filter(|rest| !rest.is_over)
+                .map_or(Ok(owner), |rest| Err(&rest.outage)),
         }
     }
 
@@ -205,7 +210,7 @@ impl Routes {
             for &slot in &slots {
                 if std::mem::replace(&mut self.owners[slot.index()], master) != master {
                     self.revision += 1;
-                    self.rests.remove(&slot);
+                    [false, true].into_iter().for_each(|is_wide| _ = self.rests.remove(&(slot, is_wide)));
                 }
             }
             self.shards.push(Shard { master, slot: slots[0], digest: Slot::digest(slots) });
@@ -232,14 +237,15 @@ impl Routes {
     }
 
     /// Stops requests for a slot, briefly. Each refusal resets a link that other slots use too.
-    pub fn rest(&mut self, slot: Slot, failure: Failure, now: Instant) {
-        let (deadline, length) = match self.rests.get(&slot).filter(|rest| now < rest.end + FORGIVEN_AFTER) {
-            Some(rest) if !rest.is_over => return,
-            Some(rest) => (rest.outage.deadline, (rest.length * 2).min(*RESTS.end())),
-            None => (now + self.hold, *RESTS.start()),
-        };
+    pub fn rest(&mut self, Terms { slot, is_wide, .. }: Terms, failure: Failure, now: Instant) {
+        let (deadline, length) =
+            match self.rests.get(&(slot, is_wide)).filter(|rest| now < rest.end + FORGIVEN_AFTER) {
+                Some(rest) if !rest.is_over => return,
+                Some(rest) => (rest.outage.deadline, (rest.length * 2).min(*RESTS.end())),
+                None => (now + self.hold, *RESTS.start()),
+            };
         let outage = Outage { failure, deadline };
-        self.rests.insert(slot, Rest { outage, length, end: now + length, is_over: false });
+        self.rests.insert((slot, is_wide), Rest { outage, length, end: now + length, is_over: false });
     }
 
     pub fn next_lift(&self) -> Option<Instant> {

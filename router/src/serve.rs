@@ -146,9 +146,9 @@ impl Dispatcher {
         let Request { spec, words, encoded } = request;
         let (dialect, preamble) = (client.session.dialect, client.session.preamble());
         let sent = |slot, database, is_part| {
-            let (preamble, writes) = (u32::from(!preamble.is_empty()), !plan::is_repeatable(spec));
+            let preamble = u32::from(!preamble.is_empty());
             Sent {
-                terms: Terms { slot, preamble, writes, ..Terms::default() },
+                terms: Terms { preamble, ..plan::terms(spec, words, slot, database) },
                 dialect: Dialect { database, ..dialect },
                 is_part,
             }

@@ -112,7 +112,6 @@ impl Worker {
                 (Waiter::Task(call), _) => {
                     // Pushes must not overtake the reply while it passes through the errand.
                     if let Lane::Own(client) = lane
-                        && ticket.terms.is_patient
                         && let Some(client) = clients.schedule(client)
                     {
                         client.conversation.session.busy = Some(Busy::Working);

@@ -88,7 +88,7 @@ fn only_what_is_about_one_node_is_unavailable() {
         String::from_utf8_lossy(&connection.reply_bytes()).contains("not available through a router")
     });
     let names = BTreeSet::from_iter(unavailable.map(|spec| spec.name.split('|').next().unwrap()));
-    assert_eq!(names, ["relay", "replconf", "script", "swapdb", "sync", "txn"].into());
+    assert_eq!(names, ["import", "relay", "replconf", "script", "swapdb", "sync", "txn"].into());
 }
 
 #[test]

@@ -103,10 +103,11 @@ impl Context<'_> {
     /// Answers any request that came from the client itself. Returns false if it must wait.
     #[inline(never)]
     pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) -> bool {
-        if self.must_await_peers(call.spec) || self.engine.hold_if_needed(self.client, call) {
-            return false;
-        }
-        let held = match self.engine.await_slots(self.client, call) {
+        let turn = match self.must_await_peers(call.spec) {
+            true => Turn::Later,
+            false => self.engine.hold_if_needed(self.client, call),
+        };
+        let held = match if turn == Turn::Now { self.engine.await_slots(self.client, call) } else { turn } {
             Turn::Now => None,
             Turn::Later => return false,
             Turn::TryAgain => Some(CommandError::TryAgain),

@@ -195,7 +195,7 @@ impl Engine {
         }
         let waits =
             self.waiters.next_deadline().min(self.fills.next_deadline()).min(self.holds.line.next_review());
-        let waits = waits.min(self.next_ledger_review());
+        let waits = waits.min(self.next_ledger_review()).min(self.gate.next_review());
         waits.min(self.gate.pause_end()).min(self.pubsub.peers.next_deadline())
     }
 
@@ -205,6 +205,9 @@ impl Engine {
         self.store.set_time(now);
         if self.gate.pause_end().has_passed(now) {
             self.unpause();
+        }
+        if self.gate.next_review().has_passed(now) {
+            self.release_held();
         }
         self.review_line(now);
         self.review_ledger(now);

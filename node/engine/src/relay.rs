@@ -12,8 +12,7 @@ use levee_common::slot::Slot;
 use crate::client::{Client, Mode};
 use crate::context::{Context, Nesting};
 
-/// A router that has lost a connection asks about its wait well within this many seconds.
-const GENERATION_SECONDS: u32 = 20;
+const GENERATION_SECONDS: u32 = 30;
 const GENERATION_SIZE: usize = 28 << 10;
 
 /// Whether a request that is refused with this error may succeed later, or on another node.
@@ -72,35 +71,55 @@ impl Context<'_> {
 /// whose reply was lost with the old master.
 #[derive(Default)]
 pub(crate) struct Wakings {
-    newer: HashSet<i64>,
-    older: HashSet<i64>,
+    newer: Generation,
+    older: Generation,
+    has_forgotten: bool,
+    is_active: bool,
+}
+
+#[derive(Default)]
+struct Generation {
+    receipts: HashSet<i64>,
+    /// Only those in which a receipt was added, so nothing ages while the shard has no master.
     seconds: u32,
-    /// Whether receipts were dropped for want of room, that a router may still ask about.
-    has_gap: bool,
 }
 
 impl Wakings {
     pub fn add(&mut self, receipt: i64) {
-        if self.newer.len() == GENERATION_SIZE {
-            self.turn_over();
+        if self.newer.receipts.len() == GENERATION_SIZE || self.newer.seconds == GENERATION_SECONDS {
+            self.has_forgotten = !self.older.receipts.is_empty();
+            self.older = mem::take(&mut self.newer);
         }
-        self.newer.insert(receipt);
+        self.newer.receipts.insert(receipt);
+        self.is_active = true;
     }
 
-    pub fn may_hold(&self, receipt: i64) -> bool {
-        self.has_gap || self.newer.contains(&receipt) || self.older.contains(&receipt)
+    /// Whether a wait may have ended within the last `seconds`.
+    pub fn may_hold(&self, receipt: i64, seconds: i64) -> bool {
+        let is_beyond_memory =
+            self.has_forgotten && seconds >= (self.newer.seconds + self.older.seconds).into();
+        is_beyond_memory || [&self.newer, &self.older].iter().any(|it| it.receipts.contains(&receipt))
     }
 
     /// To be called once a second.
     pub fn age(&mut self) {
-        self.seconds += 1;
-        if self.seconds >= GENERATION_SECONDS {
-            self.turn_over();
-        }
+        self.newer.seconds += u32::from(mem::take(&mut self.is_active));
     }
+}
 
-    fn turn_over(&mut self) {
-        self.has_gap = mem::take(&mut self.seconds) < GENERATION_SECONDS && !self.older.is_empty();
-        self.older = mem::take(&mut self.newer);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_cleared_only_if_the_whole_time_in_doubt_is_remembered() {
+        let mut wakings = Wakings::default();
+        for receipt in 0..100 {
+            wakings.add(receipt);
+            (0..5).for_each(|_| wakings.age());
+        }
+        let verdicts =
+            [(99, 1), (-1, 30), (-1, 90)].map(|(receipt, seconds)| wakings.may_hold(receipt, seconds));
+        assert_eq!(verdicts, [true, false, true]);
     }
 }

@@ -14,6 +14,7 @@ use crate::outage::Loss;
 use crate::plan;
 use crate::routes::NodeId;
 use crate::serve::Request;
+use crate::session::Busy;
 use crate::tasks::Response;
 use crate::worker::Worker;
 
@@ -39,12 +40,19 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// One that may be repeated, in database 0.
     pub fn new(request: &'a [u8], slot: Slot) -> Self {
-        Self { request, terms: Terms { slot, ..Terms::default() }, database: 0, via: Via::Usual }
+        Self { request, terms: slot.into(), database: 0, via: Via::Usual }
     }
 
     pub fn of(request: Request<'a>, slot: Slot) -> Self {
-        let terms = Terms { slot, writes: !plan::is_repeatable(request.spec), ..Terms::default() };
-        Self { terms, ..Self::new(request.encoded, slot) }
+        Self::in_database(request, slot, 0)
+    }
+
+    pub fn in_database(request: Request<'a>, slot: Slot, database: u8) -> Self {
+        Self {
+            terms: plan::terms(request.spec, request.words, slot, database),
+            database,
+            ..Self::new(request.encoded, slot)
+        }
     }
 
     pub fn via(self, via: Via) -> Self {
@@ -84,6 +92,10 @@ impl Errand {
             link.push(Ticket { waiter: Waiter::Task(id), terms }, |out| {
                 [preamble, call.request].iter().for_each(|bytes| out.extend_from_slice(bytes))
             });
+            if terms.is_patient {
+                client.session.busy = Some(Busy::Blocked);
+                client.replies.let_pushes_pass();
+            }
             if client.session.has_hung_up {
                 shared.hang_up(client);
             }
@@ -93,9 +105,9 @@ impl Errand {
     }
 
     /// The slot's master, once requests may go there.
-    pub async fn route(&self, slot: Slot) -> Result<NodeId, Failure> {
+    pub async fn route(&self, terms: Terms) -> Result<NodeId, Failure> {
         loop {
-            let found = self.with(|shared, _| match shared.routes.route(slot) {
+            let found = self.with(|shared, _| match shared.routes.route(terms) {
                 Ok(node) => Ok(Ok(node)),
                 Err(outage) if outage.deadline <= shared.now => Err(outage.failure.clone()),
                 Err(_) => Ok(Err(shared.tasks.news())),
@@ -127,7 +139,7 @@ impl Errand {
     }
 
     pub async fn attempt(&self, call: Call<'_>) -> Response {
-        self.send(self.route(call.terms.slot).await?, call).await
+        self.send(self.route(call.terms).await?, call).await
     }
 
     /// Asks the slot's master, through any failover.

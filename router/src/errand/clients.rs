@@ -11,7 +11,7 @@ use super::{Errand, OK, Outcome};
 use crate::error::Failure;
 use crate::merge::integer_in;
 use crate::serve::Request;
-use crate::session::{Busy, Mode};
+use crate::session::Mode;
 use crate::worker::Worker;
 
 /// A longer pause is as good as endless, and would overflow the clock.
@@ -74,8 +74,7 @@ impl Errand {
         let (id, error) = clients::parse_unblock(words)?;
         let waits = self.ask_about(id, move |Worker { clients, dispatcher, .. }| {
             let session = clients.find(id).map(|client| &client.conversation.session);
-            let links =
-                session.filter(|it| it.busy == Some(Busy::Blocked)).into_iter().flat_map(|it| &it.links);
+            let links = session.into_iter().flat_map(|it| &it.links);
             Vec::from_iter(links.filter_map(|&(_, link)| {
                 let link = dispatcher
                     .links

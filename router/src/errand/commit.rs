@@ -13,6 +13,7 @@ use levee_common::slot::Slot;
 
 use super::calls::{Call, Via, encode};
 use super::division::{self, Division};
+use super::everywhere::coverage_check;
 use super::{Errand, OK, Outcome};
 use crate::error::{Failure, text_of};
 use crate::link::Terms;
@@ -46,7 +47,7 @@ impl Errand {
                 self.with(|shared, client| shared.unwatch(client))?;
             }
             let responses = requests.iter().map(async |(slot, request)| {
-                let node = self.route(*slot).await?;
+                let node = self.route((*slot).into()).await?;
                 self.with(|_, client| {
                     let watches = &mut client.session.transaction.watches;
                     watches.are_lost |=
@@ -116,9 +117,9 @@ impl Errand {
             })?;
             let Some((division, parts)) = divided else { return Ok(None) };
             for part in &parts {
-                self.route(part.slot).await?;
+                self.route(step_call(b"", part.slot, true).terms).await?;
             }
-            match self.coordinate(parts).await {
+            match self.coordinate(parts, &division.digests).await {
                 commit::Outcome::Committed(arrays) => Ok(Some(division.replies(&arrays))),
                 commit::Outcome::Conflict | commit::Outcome::Exists => Ok(None),
                 commit::Outcome::Refused(error) => Err(Loss::Final(Failure::Relayed(text_of(&error)))),
@@ -156,7 +157,7 @@ impl Errand {
         Ok(())
     }
 
-    async fn coordinate(&self, parts: Vec<Part>) -> commit::Outcome {
+    async fn coordinate(&self, parts: Vec<Part>, digests: &[u64]) -> commit::Outcome {
         if parts.is_empty() {
             return commit::Outcome::Committed(Vec::new());
         }
@@ -167,12 +168,14 @@ impl Errand {
             outcome = outcome.or(coordinator.take_outcome());
             let is_committed = matches!(outcome, Some(commit::Outcome::Committed(_)));
             while let Some(request) = coordinator.next_request() {
-                // The client need not wait for what merely tidies up.
                 if is_committed {
-                    drop(self.step_now(&request));
+                    // The client need not wait for what merely tidies up.
+                    drop(self.send_now(step_call(&request.bytes, request.slot, false)));
                 } else {
-                    let is_undecided = coordinator.is_undecided();
-                    steps.push(async move { (request.part, self.step(&request, is_undecided).await) });
+                    let (is_undecided, digest) =
+                        (coordinator.is_undecided(), digests.get(request.part).copied());
+                    steps
+                        .push(async move { (request.part, self.step(&request, is_undecided, digest).await) });
                 }
             }
             match steps.next().await {
@@ -185,22 +188,28 @@ impl Errand {
     }
 
     /// Before the decision, waiting for a shard would keep the others' slots held.
-    async fn step(&self, request: &commit::Request, is_undecided: bool) -> Response {
-        match is_undecided {
-            true => self.step_now(request)?.await,
-            false => self.persist(async || self.attempt(step_call(&request.bytes, request.slot)).await).await,
+    async fn step(&self, request: &commit::Request, is_undecided: bool, digest: Option<u64>) -> Response {
+        let call = step_call(&request.bytes, request.slot, is_undecided);
+        match digest {
+            _ if !is_undecided => self.persist(async || self.attempt(call).await).await,
+            None => self.send_now(call)?.await,
+            Some(digest) => {
+                let request = [&coverage_check(digest), call.request].concat();
+                self.send_now(Call { request: &request, terms: Terms { preamble: 1, ..call.terms }, ..call })?
+                    .await
+            }
         }
     }
 
-    fn step_now(&self, request: &commit::Request) -> Result<impl Future<Output = Response> + use<>, Failure> {
+    fn send_now(&self, call: Call<'_>) -> Result<impl Future<Output = Response> + use<>, Failure> {
         let node =
-            self.with(|shared, _| shared.routes.route(request.slot).map_err(|it| it.failure.clone()))??;
-        Ok(self.send(node, step_call(&request.bytes, request.slot)))
+            self.with(|shared, _| shared.routes.route(call.terms).map_err(|it| it.failure.clone()))??;
+        Ok(self.send(node, call))
     }
 }
 
-fn step_call(request: &[u8], slot: Slot) -> Call<'_> {
-    Call { request, terms: Terms { slot, writes: true, ..Terms::default() }, database: 0, via: Via::Own }
+fn step_call(request: &[u8], slot: Slot, is_wide: bool) -> Call<'_> {
+    Call { request, terms: Terms { is_wide, writes: true, ..slot.into() }, database: 0, via: Via::Own }
 }
 
 /// The words and the bytes of each request.

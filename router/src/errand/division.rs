@@ -34,6 +34,8 @@ pub struct Division {
     /// In the order of the shards.
     nodes: Vec<NodeId>,
     steps: Vec<Step>,
+    /// The digest of each part's slots, if a command is about all of them.
+    pub digests: Vec<u64>,
 }
 
 /// Each part, with the database that its commands so far end in.
@@ -112,7 +114,9 @@ impl Division {
         let in_order =
             routes.shards.iter().filter_map(|shard| Some((shard.master, parts.0.remove(&shard.master)?.0)));
         let (nodes, parts) = in_order.unzip();
-        Some((Self { nodes, steps }, parts))
+        let is_everywhere = plans.iter().any(|plan| matches!(plan, Plan::Everywhere(_)));
+        let digests = routes.shards.iter().filter(|_| is_everywhere).map(|shard| shard.digest).collect();
+        Some((Self { nodes, steps, digests }, parts))
     }
 
     /// The reply to each command, or `None` for one that the router is yet to answer.

@@ -46,15 +46,15 @@ impl Errand {
     }
 
     /// Waits until every shard can be asked, so that a write is seldom applied to only some.
-    async fn open_shards(&self) -> Result<Vec<Shard>, Failure> {
+    async fn open_shards(&self, call: Call<'_>) -> Result<Vec<Shard>, Failure> {
         for shard in self.shards()? {
-            self.route(shard.slot).await?;
+            self.route(call.at(shard.slot).terms).await?;
         }
         self.shards()
     }
 
     pub async fn ask_every_shard(&self, call: Call<'_>) -> Replies {
-        let shards = self.open_shards().await?;
+        let shards = self.open_shards(call).await?;
         let outcomes = join_all(shards.iter().map(|shard| self.call(call.at(shard.slot)))).await;
         Ok(outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|failure| failure.encode())).collect())
     }
@@ -84,10 +84,10 @@ impl Errand {
         // By the digest of the slots that each covers.
         let mut replies = BTreeMap::new();
         let covered = self.persist(async || {
-            let shards = self.open_shards().await?;
+            let shards = self.open_shards(call).await?;
             let missing = Vec::from_iter(shards.iter().filter(|shard| !replies.contains_key(&shard.digest)));
             let responses = missing.iter().map(|shard| {
-                let check = encode(&["RELAY", "COVERS", &shard.digest.cast_signed().to_string()]);
+                let check = coverage_check(shard.digest);
                 let terms = Terms { slot: shard.slot, preamble: 1, ..call.terms };
                 self.send(shard.master, Call { request: &[&check, call.request].concat(), terms, ..call })
             });
@@ -118,6 +118,11 @@ impl Errand {
             _ => self.ask_every_shard(call.patiently()).await,
         }
     }
+}
+
+/// Has the node refuse the next request, unless it has the slots with this digest.
+pub fn coverage_check(digest: u64) -> Vec<u8> {
+    encode(&["RELAY", "COVERS", &digest.cast_signed().to_string()])
 }
 
 pub fn merged(merge: Merge, replies: &[Vec<u8>], writes: bool) -> Vec<u8> {

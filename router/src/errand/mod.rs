@@ -15,7 +15,7 @@ pub mod transfer;
 mod waiting;
 
 use levee_common::command::{
-    ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand, timeout_word,
+    ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand,
 };
 use levee_common::resp::{Reply, RequestParser};
 
@@ -42,10 +42,9 @@ pub struct Errand {
 }
 
 impl Dispatcher {
-    pub fn start_errand(&mut self, client: &mut Conversation, Request { spec, words, encoded }: Request<'_>) {
+    pub fn start_errand(&mut self, client: &mut Conversation, Request { spec, encoded, .. }: Request<'_>) {
         let (id, sequence, encoded) = (client.id, client.replies.next_sequence(), encoded.to_vec());
-        client.session.busy =
-            Some(if timeout_word(spec, words).is_some() { Busy::Blocked } else { Busy::Working });
+        client.session.busy = Some(Busy::Working);
         client.replies.expect(Sent::default(), 0);
         client.fence();
         self.tasks.spawn(async move |worker| {
@@ -81,12 +80,12 @@ impl Errand {
         })?;
         match (plan?, spec.command) {
             (Plan::Forward { slot, database }, _) if spec.is(Flags::BLOCKING) => {
-                self.wait(request, Call { database, ..Call::of(request, slot) }).await
+                self.wait(request, Call::in_database(request, slot, database)).await
             }
             (Plan::Forward { .. }, SCAN) => self.scan(request).await,
             (Plan::Forward { slot, database }, _) => {
                 self.provide_script(slot, request).await?;
-                self.call(Call { database, ..Call::of(request, slot) }).await
+                self.call(Call::in_database(request, slot, database)).await
             }
             (Plan::Everywhere(merge), _) => self.everywhere(request, merge).await,
             (Plan::Atomic, MSETNX) => self.set_all_if_absent(request).await,

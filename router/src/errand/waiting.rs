@@ -9,7 +9,7 @@ use super::calls::{Call, encode};
 use super::{Errand, Outcome};
 use crate::error::Failure;
 use crate::merge::integer_in;
-use crate::outage::Loss;
+use crate::outage::{Loss, Receipt};
 use crate::serve::Request;
 
 impl Errand {
@@ -43,7 +43,7 @@ impl Errand {
         }
         let mut is_first = true;
         let reply = self.persist(async || {
-            let node = self.route(call.terms.slot).await?;
+            let node = self.route(call.terms).await?;
             let (now, has_hung_up) = self.with(|shared, client| (shared.now, client.session.has_hung_up))?;
             if !std::mem::take(&mut is_first) && has_hung_up {
                 return Err(Failure::Gone.into());
@@ -53,21 +53,26 @@ impl Errand {
                 words[at] = unit.format(left.as_micros().div_ceil(1000).max(1) as u64).into();
             }
             match (self.send(node, Call { request: &encode(&words), ..call.patiently() }).await, key) {
-                (Err(_), _) if self.with(|_, client| client.session.has_hung_up)? => {
-                    Err(Failure::Gone.into())
-                }
                 (Err(Loss::Uncertain(failure, Some(receipt))), Some(key)) => {
-                    let reclaim = encode(&[b"RELAY", &b"RECLAIM"[..], key, receipt.to_string().as_bytes()]);
-                    let answer = self
-                        .call(Call { database: call.database, ..Call::new(&reclaim, call.terms.slot) })
-                        .await;
-                    let took_nothing = answer.is_ok_and(|reply| integer_in(&reply) == Some(1));
+                    let took_nothing =
+                        self.persist(async || self.reclaim(receipt, key, call).await).await.unwrap_or(false);
                     Err(if took_nothing { Loss::Harmless(failure) } else { Loss::Final(failure) })
                 }
                 (response, _) => response,
             }
         });
         Ok(reply.await?)
+    }
+
+    /// Whether a wait whose link was lost is certain to have taken nothing.
+    async fn reclaim(&self, receipt: Receipt, key: &[u8], call: Call<'_>) -> Result<bool, Loss> {
+        let node = self.route(call.terms).await?;
+        let doubt = receipt.deaf_for + (self.with(|shared, _| shared.now)? - receipt.lost_at);
+        let numbers = [receipt.number.to_string(), (doubt.as_secs() + 1).to_string()];
+        let request = encode(&[b"RELAY", &b"RECLAIM"[..], key, numbers[0].as_bytes(), numbers[1].as_bytes()]);
+        let reply =
+            self.send(node, Call { database: call.database, ..Call::new(&request, call.terms.slot) }).await?;
+        Ok(integer_in(&reply) == Some(1))
     }
 
     /// What `$` means now. At another master it would pass over the entries added meanwhile.

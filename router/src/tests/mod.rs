@@ -123,9 +123,11 @@ fn a_wait_is_repeated_only_if_it_is_known_to_have_taken_nothing() {
     client.ask("BLPOP b 0");
     stage.link(0).serve("BLPOP b 0", ">2|+blocked|:7");
     let mut shared = stage.link(0);
-    shared.serve("RELAY RECLAIM b 7", ":1");
+    assert!(shared.next().contains("RECLAIM\r\n$1\r\nb\r\n$1\r\n7"));
+    shared.say(":1");
     stage.link(0).serve("BLPOP b 0", ">2|+blocked|:8");
-    shared.serve("RELAY RECLAIM b 8", ":0");
+    assert!(shared.next().contains("RECLAIM\r\n$1\r\nb\r\n$1\r\n8"));
+    shared.say(":0");
     client.hear("-UNCERTAIN ");
 }
 
@@ -142,6 +144,29 @@ fn an_invalidation_never_overtakes_its_value() {
     ["%7", "+OK", "+a", "+old", ">2|$10|invalidate|*1|$1|b"].into_iter().for_each(|reply| client.hear(reply));
     drop(fast);
     client.hear(">2|$10|invalidate|_");
+}
+
+#[test]
+fn a_refused_request_for_the_whole_node_delays_none_for_its_slot() {
+    let stage = Stage::new();
+    let (mut wide, mut narrow) = (stage.client(), stage.client());
+    // Key `1` is in the slot that stands for the home node.
+    wide.ask("EVAL script 0");
+    for _ in 0..10 {
+        stage.link(1).serve("EVAL script 0", &refusal("TRYAGAIN held"));
+    }
+    narrow.ask("GET 1");
+    stage.link(1).serve("GET 1", "+1");
+    narrow.hear("+1");
+}
+
+#[test]
+fn a_subscription_that_is_refused_is_not_confirmed() {
+    let stage = Stage::new();
+    let mut client = stage.client();
+    client.ask("SUBSCRIBE news");
+    stage.accept(1).serve("RELAY START 1", "-ERR max number of clients reached");
+    client.hear("-ERR max number of clients");
 }
 
 #[test]

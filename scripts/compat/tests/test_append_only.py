@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
+from contents import YEAR_2100, assert_same, contents, fill
 from harness import servers
 from harness.wire import HOST
-from test_rdb import YEAR_2100, assert_same, both_peers, contents, fill, started
+from test_rdb import both_peers, started
 
 LOGGING = ("--appendonly", "yes", "--appendfsync", "always", "--aof-timestamp-enabled", "yes")
 # Each of these is logged as something else, or as several commands.

@@ -7,8 +7,8 @@ commands! {
     Covers = "relay|covers", 3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY];
     /// Lists the subcommands.
     Help = "relay|help", 2, [LOADING STALE];
-    /// Ends a wait whose connection was lost, and tells whether it is certain to have taken nothing.
-    Reclaim = "relay|reclaim", 4, [READONLY ADMIN NOSCRIPT], [at(2) => RO];
+    /// Ends a wait whose connection was lost, and tells whether it is certain to have taken nothing in the last seconds.
+    Reclaim = "relay|reclaim", 5, [READONLY ADMIN NOSCRIPT], [at(2) => RO];
     /// Makes this connection a router's, and returns its id.
     Start = "relay|start", 3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY NO_MULTI];
     /// Records in the log that a wait has taken something.

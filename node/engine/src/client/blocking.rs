@@ -42,7 +42,7 @@ pub struct Blocked {
     deadline: UnixMillis,
     retry: SavedCalls,
     /// What a router knows the wait by, if it could take something.
-    pub receipt: Option<i64>,
+    receipt: Option<i64>,
 }
 
 /// A place in line.
@@ -88,6 +88,7 @@ pub struct Waiters {
     deferred: Vec<(usize, Box<[u8]>)>,
     reminders: Reminders,
     last_ticket: Ticket,
+    pub by_receipt: BTreeMap<i64, ClientId>,
 }
 
 impl Waiters {
@@ -140,6 +141,7 @@ impl Waiters {
 
     fn add(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
         self.deadlines.insert((blocked.deadline, client));
+        self.by_receipt.extend(blocked.receipt.zip(Some(client)));
         self.keyless.extend(blocked.keys.is_empty().then_some(client));
         for key in &blocked.keys {
             let line = self.lines.get_or_default(database, key);
@@ -151,6 +153,7 @@ impl Waiters {
     fn remove(&mut self, client: ClientId, database: usize, blocked: &Blocked) {
         self.deadlines.remove(&(blocked.deadline, client));
         self.keyless.remove(&client);
+        blocked.receipt.map(|receipt| self.by_receipt.remove(&receipt));
         for key in &blocked.keys {
             self.lines.update(database, key, |line| {
                 line.clients.remove(&(blocked.interest, blocked.ticket));

@@ -8,6 +8,7 @@ use levee_common::command::{Command, CommandError, Flags, ScriptingCommand, Spec
 
 use super::{Client, Mode, Serial};
 use crate::context::Call;
+use crate::holds::{ROUTED_PATIENCE_MS, Turn};
 use crate::replication::Serving;
 use crate::{ClientId, Engine, UnixMillis};
 
@@ -39,6 +40,8 @@ pub struct Gate {
     is_closed: bool,
     /// These may have disconnected since.
     held: Vec<Serial>,
+    /// When the first of them runs out of patience.
+    review_at: Option<UnixMillis>,
 }
 
 impl Gate {
@@ -69,6 +72,10 @@ impl Gate {
     /// Whether blocked clients must stay blocked, even if their keys have changed. On standby, all are readers.
     pub fn holds_writes(&self) -> bool {
         self.forbids_writes() || self.stops_time()
+    }
+
+    pub fn next_review(&self) -> UnixMillis {
+        self.review_at.unwrap_or(UnixMillis::NEVER)
     }
 
     pub fn pause_end(&self) -> UnixMillis {
@@ -131,6 +138,7 @@ impl Engine {
 
     /// Has every held command try again.
     pub(crate) fn release_held(&mut self) {
+        self.gate.review_at = None;
         for serial in mem::take(&mut self.gate.held) {
             if let Some(client) = self.clients.find(serial) {
                 self.clients.attend(client).mode.remove(Mode::PAUSED);
@@ -149,17 +157,36 @@ impl Engine {
         self.release_held();
     }
 
-    /// Suspends a client if its next command has to wait. Returns whether it does.
-    pub(crate) fn hold_if_needed(&mut self, id: ClientId, call: Call<'_>) -> bool {
-        let is_held = (self.gate.holds(&self.clients[id], call.spec) && !self.passes_as_reader(id, call))
-            || ((self.gate.is_walking || self.gate.is_exporting)
-                && self.gate.busy.is_none()
-                && self.disturbs_walk(id, call));
-        if is_held {
+    /// Suspends a client if its next command has to wait.
+    pub(crate) fn hold_if_needed(&mut self, id: ClientId, call: Call<'_>) -> Turn {
+        let is_walking = (self.gate.is_walking || self.gate.is_exporting) && self.gate.busy.is_none();
+        let turn = match self.gate.holds(&self.clients[id], call.spec) && !self.passes_as_reader(id, call) {
+            true => Turn::Later,
+            false if is_walking => self.await_walk(id, call),
+            false => Turn::Now,
+        };
+        if turn == Turn::Later {
             self.clients[id].mode.insert(Mode::PAUSED);
             self.gate.held.push(self.clients[id].serial);
         }
-        is_held
+        turn
+    }
+
+    /// On a router's connection, others' requests wait behind this one. A transaction's steps have their own.
+    fn await_walk(&mut self, id: ClientId, call: Call<'_>) -> Turn {
+        let (disturbs, now) = (self.disturbs_walk(id, call), self.store.now());
+        let client = &mut self.clients[id];
+        let patience_end = client.patience_end.take().unwrap_or(UnixMillis(now.0 + ROUTED_PATIENCE_MS));
+        match client.mode.contains(Mode::ROUTED) && !matches!(call.spec.command, Command::Txn(_)) {
+            _ if !disturbs => Turn::Now,
+            false => Turn::Later,
+            true if patience_end.has_passed(now) => Turn::TryAgain,
+            true => {
+                client.patience_end = Some(patience_end);
+                self.gate.review_at = Some(self.gate.next_review().min(patience_end));
+                Turn::Later
+            }
+        }
     }
 
     /// Whether all that looks like a write in a request is scripts that have declared `no-writes`.

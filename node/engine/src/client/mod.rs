@@ -118,6 +118,8 @@ pub(crate) struct Client {
     pub last_active: UnixMillis,
     pub profile: Box<Profile>,
     pub dependency: Dependency,
+    /// When its request that waits for a snapshot is refused instead.
+    pub patience_end: Option<UnixMillis>,
     /// Whether it has been given output outside its own turn, since the node last took its output.
     pub was_attended: bool,
     needs_attention: bool,
@@ -214,6 +216,7 @@ impl Client {
                 expected_slots: None,
             }),
             dependency: Dependency::default(),
+            patience_end: None,
             was_attended: false,
             needs_attention: false,
         }

@@ -17,14 +17,11 @@ pub fn run(command: RelayCommand, cx: &mut Context<'_>, mut args: Args<'_>, repl
         }
         RelayCommand::Reclaim => {
             // The key brings the request to the wait's slot.
-            let (_, receipt): (&[u8], i64) = args.parse()?;
-            let waiting = cx.engine.clients.iter().find(|(_, client)| {
-                client.blocked.as_ref().is_some_and(|blocked| blocked.receipt == Some(receipt))
-            });
-            if let Some(abandoned) = waiting.map(|(id, _)| id) {
+            let (_, receipt, seconds): (&[u8], i64, i64) = args.parse()?;
+            if let Some(&abandoned) = cx.engine.waiters.by_receipt.get(&receipt) {
                 cx.engine.kill(abandoned);
             }
-            reply.flag(!cx.engine.wakings.may_hold(receipt));
+            reply.flag(!cx.engine.wakings.may_hold(receipt, seconds));
         }
         RelayCommand::Start => {
             if args.parse::<i64>()? != VERSION {

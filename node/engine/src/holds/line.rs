@@ -18,7 +18,7 @@ use crate::{ClientId, Engine, UnixMillis};
 /// How long a request waits, and how old a hold may be for it to wait at all. A failover takes less.
 const PATIENCE_MS: i64 = 5000;
 /// The latter, on a connection that many clients share.
-const ROUTED_PATIENCE_MS: i64 = 50;
+pub const ROUTED_PATIENCE_MS: i64 = 50;
 /// Who waits for a hold this old lets others pass, or one stuck slot would stop transactions on the rest.
 const STUCK_MS: i64 = 250;
 const REVIEW_INTERVAL_MS: i64 = 10;

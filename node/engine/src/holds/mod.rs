@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use levee_common::slot::Slot;
 
 use self::line::Line;
-pub(crate) use self::line::Turn;
+pub(crate) use self::line::{ROUTED_PATIENCE_MS, Turn};
 pub(crate) use self::reach::Reach;
 use crate::{Engine, UnixMillis};
 
