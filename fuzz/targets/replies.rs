@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use levee_common::relay::Notice;
 use levee_common::resp::{ReplyScanner, Value};
 use libfuzzer_sys::fuzz_target;
 
@@ -17,6 +18,9 @@ fuzz_target!(|data: &[u8]| {
     let in_pieces = ends.map(|end| scanner.scan(&input[..end])).find(|outcome| *outcome != Ok(None));
     assert_eq!(in_pieces.unwrap_or(Ok(None)), whole);
 
+    if let Notice::Refused(rest) | Notice::Invalidate(Some(rest)) = Notice::read(input) {
+        assert!(input.starts_with(b">") && input.ends_with(rest));
+    }
     let decoded = Value::decode(input).map(|found| found.map(|(_, size)| size));
     let may_be_too_deep = input.iter().filter(|byte| b"*~>%".contains(byte)).count() > DECODER_DEPTH;
     assert!(decoded == whole || (decoded.is_err() && may_be_too_deep), "{decoded:?}, but scanned {whole:?}");

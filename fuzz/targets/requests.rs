@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use levee_common::clients::{ClientFilter, Tracker};
 use levee_common::command;
 use levee_common::resp::{
     Frame, ProtocolError, RequestParser, encode_request, split_words, transcode_inline,
@@ -55,5 +56,10 @@ fn inline_words(line: &[u8]) -> Result<Request, ProtocolError> {
 fn route(request: &[&[u8]]) {
     if let Ok(spec) = command::resolve(request) {
         assert!(spec.key_positions(request).all(|(index, _)| (1..request.len()).contains(&index)));
+        if let Some((at, unit)) = command::timeout_word(spec, request) {
+            assert!(unit.parse(request[at]).ok().is_none_or(|millis| millis >= 0));
+        }
+        let args = spec.args(request);
+        _ = (ClientFilter::of_list(args), ClientFilter::of_kill(args, 1), Tracker::parse(args, None, |_| true));
     }
 }
