@@ -114,7 +114,7 @@ impl Engine {
     /// Removes every key, in a stretch of the log that belongs to no master.
     pub fn void_data(&mut self) {
         self.begin_epoch(Epoch::NONE);
-        self.flush_all();
+        self.flush(0..self.store.databases().len());
         self.store.log_instead(&[b"FLUSHALL"]);
         self.store.end_command(&[]);
         self.enter(Record::Cleared);
@@ -122,10 +122,9 @@ impl Engine {
 
     /// Forgets all data, unlogged, to make way for an image of another copy at `position`.
     pub fn start_over(&mut self, position: LogPosition) {
-        self.flush_all();
-        self.store.changes.effects.enabled = false;
-        self.store.end_command(&[]);
-        self.store.changes.effects.enabled = true;
+        self.flush(0..self.store.databases().len());
+        self.store.forget_effect();
+        self.store.changes.effects.enable();
         self.store.changes.effects.resume_at(position);
         self.lua.libraries.flush();
         self.lua.scripts.flush();
@@ -134,14 +133,6 @@ impl Engine {
         self.settlement = Settlement::default();
         self.settle(position.offset);
         self.clients.forget_dependencies();
-    }
-
-    fn flush_all(&mut self) {
-        for database in 0..self.store.databases().len() {
-            self.announce_replacement(database);
-            self.store.flush(database);
-        }
-        self.invalidate_all();
     }
 
     /// Answers those who wait for replicas, if they now can be.

@@ -269,7 +269,7 @@ impl Storage {
             self.flush(engine);
             self.log.take().into_iter().for_each(|log| log.retire(None, &self.syncer));
             let effects = &mut engine.store.changes.effects;
-            (self.fault, effects.enabled) = (None, effects.backlog.size > 0 || effects.is_exporting());
+            (self.fault, effects.enabled) = (None, effects.backlog.is_kept() || effects.is_exporting());
             engine.set_log_fault(None);
         }
     }

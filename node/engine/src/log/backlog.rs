@@ -34,6 +34,12 @@ pub struct Backlog {
 }
 
 impl Backlog {
+    /// Only a shard with more than one copy keeps one.
+    #[inline]
+    pub fn is_kept(&self) -> bool {
+        self.size > 0
+    }
+
     pub(super) fn start(&self) -> Option<LogOffset> {
         self.segments.front().map(|segment| segment.start)
     }

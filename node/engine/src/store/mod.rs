@@ -163,6 +163,11 @@ impl Store {
         }
     }
 
+    /// Ends a command without logging it.
+    pub fn forget_effect(&mut self) {
+        self.effect = Effect::None;
+    }
+
     /// Has the running command logged, for a change that no key's watchers hear of.
     #[inline]
     pub fn changed(&mut self) {

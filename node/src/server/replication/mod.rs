@@ -197,7 +197,7 @@ impl Replication {
     ) -> Result<bool, NodeError> {
         let (stir, mut has_news) = (std::mem::take(&mut sockets.stir), false);
         match &mut self.master {
-            Some(_) if engine.store.changes.effects.backlog.size == 0 => {}
+            Some(_) if !engine.store.changes.effects.backlog.is_kept() => {}
             Some(master) => has_news = master.receive(stir, coupling::now(), engine),
             None => self.follow(stir, engine, sockets, storage)?,
         }
@@ -227,7 +227,7 @@ impl Replication {
     pub fn send(&mut self, engine: &mut Engine, sockets: &Sockets) -> LogOffset {
         let head = engine.store.changes.effects.head();
         let Some(master) = &mut self.master else { return head };
-        if engine.store.changes.effects.backlog.size > 0 {
+        if engine.store.changes.effects.backlog.is_kept() {
             master.send(coupling::now(), engine);
         }
         let safe = master.safe(head);
@@ -288,7 +288,7 @@ impl Replication {
         }
         let size = engine.config().backlog_bytes;
         let backlog = &mut engine.store.changes.effects.backlog;
-        backlog.size = if backlog.size > 0 { size } else { 0 };
+        backlog.size = if backlog.is_kept() { size } else { 0 };
         self.report(
             if self.is_leaving || storage.is_failing() { Fitness::Unfit } else { Fitness::Ready },
             engine,
@@ -301,7 +301,8 @@ impl Replication {
             (engine.store.changes.effects.head(), self.duty.serial, self.integrity == Integrity::Whole);
         let (mut has_verdict, mut is_drained) = (false, false);
         if let Some(Master { feed, orders, .. }) = &mut self.master {
-            has_verdict = engine.store.changes.effects.backlog.size > 0 && feed.review(head, coupling::now());
+            has_verdict =
+                engine.store.changes.effects.backlog.is_kept() && feed.review(head, coupling::now());
             is_drained =
                 orders.service == Service::Paused && feed.confirmed(head).min(engine.settled()) == head;
         }

@@ -1,5 +1,7 @@
 //! Commands about whole databases.
 
+use std::ops::Range;
+
 use levee_common::command::{Args, CommandError, ServerError};
 use levee_common::resp::Reply;
 
@@ -16,26 +18,27 @@ pub fn database_index(store: &Store, index: i64) -> Result<usize, CommandError> 
         .ok_or(CommandError::DatabaseIndex)
 }
 
+impl Engine {
+    pub(crate) fn flush(&mut self, databases: Range<usize>) {
+        for database in databases {
+            self.announce_replacement(database);
+            self.store.flush(database);
+        }
+        self.invalidate_all();
+    }
+}
+
 /// The keys are gone at once in either mode, and their memory is freed in the background.
-pub fn flush(
-    databases: std::ops::Range<usize>,
-    engine: &mut Engine,
-    mut args: Args<'_>,
-    reply: &mut Reply,
-) -> Outcome {
+pub fn flush(databases: Range<usize>, engine: &mut Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     if !args.accept("SYNC") {
         args.accept("ASYNC");
     }
     args.finish()?;
     let is_all = databases.len() == engine.store.databases().len();
-    for database in databases {
-        engine.announce_replacement(database);
-        engine.store.flush(database);
-    }
+    engine.flush(databases);
     // Or a crash would bring back what the last snapshot holds.
     let config = &engine.config.persistence;
     engine.persistence.saves.is_wanted |= is_all && !config.keeps_log && !config.save_rules().is_empty();
-    engine.invalidate_all();
     reply.ok();
     Ok(())
 }

@@ -77,7 +77,7 @@ pub fn info(cx: &Context<'_>, report: &mut Report) {
     }
     report.add("master_repl_offset", effects.head());
     report.add("master_repl_epoch", effects.position().epoch);
-    report.add("repl_backlog_active", u8::from(effects.backlog.size > 0));
+    report.add("repl_backlog_active", u8::from(effects.backlog.is_kept()));
     report.add("repl_backlog_size", engine.config.backlog_bytes);
     report.add("repl_backlog_histlen", effects.head().since(effects.history().earliest));
 }
