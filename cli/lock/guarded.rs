@@ -36,6 +36,8 @@ impl Guarded {
         child.args(&command[1..]).env(TOKEN_VARIABLE, token.to_string()).env_remove(lifeline::VARIABLE);
         if has_group {
             child.process_group(0);
+            // Ctrl-Z would stop the renewals but not the command. The handler outlives its stream.
+            drop(signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?);
         }
         let child = child
             .kill_on_drop(true)

@@ -44,7 +44,7 @@ pub enum Plan {
     },
     /// It has steps of its own, which work on no keys.
     Errand,
-    /// It is a transaction of its own, and cannot be part of another.
+    /// It reads on one shard what decides a write on another.
     Atomic,
 }
 

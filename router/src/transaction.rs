@@ -32,6 +32,7 @@ pub struct Queue {
     /// The one that the next command would run in.
     pub database: u8,
     pub writes: bool,
+    pub has_spanning_msetnx: bool,
     /// A command was refused while it was being queued.
     pub is_spoilt: bool,
     reach: Reach,
@@ -87,7 +88,10 @@ impl Dispatcher {
         let (Request { spec, words, encoded }, session) = (request, &mut client.session);
         let queue = &mut session.transaction.queue;
         queue.reach = match (plan, queue.reach) {
-            (Plan::Atomic, _) if spec.command == MSETNX => return Err(Failure::CrossSlot),
+            (Plan::Atomic, _) if spec.command == MSETNX => {
+                queue.has_spanning_msetnx = true;
+                Reach::Wider
+            }
             (Plan::Atomic, _) => return Err(TransactionError::NotAllowedInside.into()),
             _ if spec.is(Flags::NO_MULTI) => return Err(TransactionError::NotAllowedInside.into()),
             _ if queue.requests.len() > MAX_REQUEST_LEN => return Err(TransactionError::TooLarge.into()),

@@ -74,6 +74,7 @@ fn the_command_does_not_outlive_the_lock_or_its_watchdog() {
     wait_for_end(child);
 
     let (mut holder, child) = start(node.port, "--ttl 2", STUBBORN);
+    holder.signal(Signal::TSTP);
     wait_for_renewal(&mut node.connect());
     holder.signal(Signal::KILL);
     wait_for_end(child);

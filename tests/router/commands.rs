@@ -114,6 +114,14 @@ fn a_transaction_spans_shards_and_databases() {
         &[("MULTI", "+OK|"), queued("DEL a b"), ("RENAME a b", "-CROSSSLOT"), ("EXEC", "-EXECABORT")],
     );
 
+    let conditional =
+        [("MULTI", "+OK|"), queued("MSETNX a 0 x 0"), queued("MSETNX y 1 z 2"), queued("MGET x y z")];
+    converse(&mut router, &[&conditional[..], &[("EXEC", "*3|:0|:1|*3|$-1|$1|1|$1|2|")]].concat());
+    converse(
+        &mut router,
+        &[("MULTI", "+OK|"), queued("DEL y z"), queued("MSETNX y 1 z 2"), ("EXEC", "-CROSSSLOT")],
+    );
+
     let mut other = Connection::open(cluster.router_port());
     for (change, results) in [("SET c 4", "*-1|"), ("GET c", "*2|:3|:3|")] {
         assert_eq!(router.call("WATCH a c"), "+OK\r\n");

@@ -26,7 +26,7 @@ use crate::tasks::Response;
 use crate::transaction::Watches;
 
 /// The reply to each command, unless a watched key or a condition has called the transaction off.
-type Results = Result<Option<Vec<Vec<u8>>>, Failure>;
+pub type Results = Result<Option<Vec<Vec<u8>>>, Failure>;
 
 #[derive(Clone, Copy)]
 pub enum Condition<'a> {
@@ -71,6 +71,7 @@ impl Errand {
         })?;
         let results = match queue.is_spoilt {
             true => Err(TransactionError::EarlierError.into()),
+            false if queue.has_spanning_msetnx => self.transact_with_msetnx(&queue.requests).await,
             false => self.transact(&queue.requests, Condition::WatchesHold).await,
         };
         self.with(|shared, client| {
@@ -87,22 +88,10 @@ impl Errand {
         })
     }
 
-    pub async fn set_all_if_absent(&self, Request { words, .. }: Request<'_>) -> Outcome {
-        let (request, keys) =
-            (encode(&[&[&b"MSET"[..]], &words[1..]].concat()), words[1..].iter().step_by(2));
-        let is_set =
-            self.transact(&request, Condition::Absent(&Vec::from_iter(keys.copied()))).await?.is_some();
-        self.write(|reply| reply.flag(is_set))
-    }
-
     /// Runs encoded requests as one.
     pub async fn transact(&self, encoded: &[u8], condition: Condition<'_>) -> Results {
         let parsed = parse_all(encoded);
-        let requests = Vec::from_iter(parsed.iter().map(|(words, encoded)| Request {
-            spec: command::resolve(words).expect("it was resolved when queued"),
-            words,
-            encoded,
-        }));
+        let requests = resolve_all(&parsed);
         let plans = self.with(|shared, client| {
             division::plans(&requests, client.session.dialect.database, shared.routes.home)
         })??;
@@ -213,7 +202,7 @@ fn step_call(request: &[u8], slot: Slot, is_wide: bool) -> Call<'_> {
 }
 
 /// The words and the bytes of each request.
-fn parse_all(mut encoded: &[u8]) -> Vec<(Vec<&[u8]>, &[u8])> {
+pub fn parse_all(mut encoded: &[u8]) -> Vec<(Vec<&[u8]>, &[u8])> {
     let parse_next = || {
         let mut words = Vec::new();
         let Ok(Frame::Array { len }) = RequestParser::default().parse(encoded, &mut words) else {
@@ -222,4 +211,9 @@ fn parse_all(mut encoded: &[u8]) -> Vec<(Vec<&[u8]>, &[u8])> {
         Some((words, encoded.split_off(..len)?))
     };
     std::iter::from_fn(parse_next).collect()
+}
+
+pub fn resolve_all<'a>(parsed: &'a [(Vec<&'a [u8]>, &'a [u8])]) -> Vec<Request<'a>> {
+    let resolve = |words| command::resolve(words).expect("it was resolved when it was queued");
+    parsed.iter().map(|(words, encoded)| Request { spec: resolve(words), words, encoded }).collect()
 }

@@ -9,6 +9,7 @@ mod division;
 mod everywhere;
 mod info;
 mod listening;
+mod msetnx;
 mod scan;
 mod scripts;
 pub mod transfer;
