@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use indicatif::HumanBytes;
-use levee_transfer::Progress;
 use levee_transfer::live::{Credentials, Import, Phase, Source, Status};
+use levee_transfer::{Progress, TransferError};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 use tokio::time::interval;
@@ -45,7 +45,15 @@ struct Outcome {
 
 pub async fn run(operator: &Operator, target: &Target, request: Request) -> anyhow::Result<()> {
     let Request { address, credentials, merges, once } = request;
-    let source = spawn_blocking(move || Source::discover(&address, credentials)).await??;
+    let source =
+        spawn_blocking(move || Source::discover(&address, credentials)).await?.map_err(
+            |error| match error {
+                TransferError::Source { .. } => {
+                    anyhow!("{error}\nGive the source as HOST:PORT, and any password in REDISCLI_AUTH.")
+                }
+                error => error.into(),
+            },
+        )?;
     let import = Arc::new(Import::new(source, merges));
     if once {
         import.cut_over();

@@ -47,6 +47,7 @@ fn a_backup_comes_back_whole_in_another_number_of_shards() {
         (0, "HSETEX hash PXAT 4102444800000 FIELDS 1 a 1", "HPEXPIRETIME hash FIELDS 1 a"),
         (0, "XADD stream 1-1 a 1", "XRANGE stream - +"),
         (3, "RPUSH jobs a b", "LRANGE jobs 0 -1"),
+        (0, "BF.ADD seen a", "BF.MEXISTS seen a b"),
         (0, "LOCK.ACQUIRE held me 600000", "TYPE held"),
     ];
     values
@@ -56,14 +57,14 @@ fn a_backup_comes_back_whole_in_another_number_of_shards() {
     (0..2).for_each(|node| drop(old.connect(node).call("IMPORT FENCE 999000000000000")));
     let last_token = token(&old);
     ask(&old, 0, "DEL free");
-    succeeds(&old, &format!("backup {backup}"), "Saved and verified 1005 keys");
+    succeeds(&old, &format!("backup {backup}"), "Saved and verified 1006 keys");
     fails(&old, &format!("backup {backup}"), "is not empty");
 
     let new = Plan { shards: 3, replicas: 0, ..PAIR }.start();
     ask(&new, 0, "SET earlier 1");
     fails(&new, &format!("restore {backup} --yes"), "the cluster holds 1 keys; pass --replace");
-    succeeds(&new, &format!("restore {backup} --merge --yes"), "Loaded 1005 keys");
-    assert_eq!(key_count(&new), 1006);
+    succeeds(&new, &format!("restore {backup} --merge --yes"), "Loaded 1006 keys");
+    assert_eq!(key_count(&new), 1007);
     values.iter().for_each(|&(database, _, read)| {
         assert_eq!(ask(&new, database, read), ask(&old, database, read), "{read}")
     });
@@ -72,7 +73,7 @@ fn a_backup_comes_back_whole_in_another_number_of_shards() {
     });
     assert!(token(&new) > last_token);
 
-    fails(&old, &format!("export {file}"), "'held' has the type 'lock'");
+    fails(&old, &format!("export {file}"), "which only Levee can load");
     succeeds(&old, &format!("export {file} --omit-own-types"), "Left out 1 keys of the type 'lock'");
     succeeds(&new, &format!("import {file} --replace --yes"), "Loaded 1004 keys");
     assert_eq!(key_count(&new), 1004);

@@ -25,7 +25,9 @@ impl Info {
 
     /// In all databases.
     pub fn keys(&self) -> u64 {
-        let count = |line: &str| line.strip_prefix("db")?.split(['=', ',']).nth(1)?.parse::<u64>().ok();
+        let count = |line: &str| {
+            line.strip_prefix("db")?.split_once(":keys=")?.1.split(',').next()?.parse::<u64>().ok()
+        };
         self.0.lines().filter_map(count).sum()
     }
 }

@@ -20,7 +20,7 @@ from harness import servers
 from harness.deployment import wait_until
 from harness.episodes import Episodes
 from harness.grammar import Via
-from harness.wire import HOST, SILENCE, Connection
+from harness.wire import HOST, SILENCE, Command, Connection
 
 AT_ONCE = ("--repl-diskless-sync-delay", "0")
 DATA_FAMILIES = (
@@ -232,17 +232,20 @@ def test_random_writes_to_a_standalone_server_arrive_as_in_its_own_replica(
         for family in DATA_FAMILIES:
             writer.call("FLUSHALL")
             for episode in episodes.generate(family, f"{seed}", steps // 6):
-                requests = [it.request for it in episode if is_importable(it.request)]
+                requests = [request for it in episode for request in as_importable(it.request)]
                 assert SILENCE not in writer.pipeline(requests)
                 compare(replica)
         assert importer.cut_over()["writes"] > steps // 4
 
 
-def is_importable(request: Sequence[bytes]) -> bool:
+def as_importable(request: Command) -> list[Command]:
     name, *words = (word.upper() for word in request)
     has_pattern = name == b"SORT" and b"STORE" in words and any(b"*" in word for word in words[1:])
-    # Valkey would block on some that Redis refuses.
-    return not (has_pattern or name == b"SWAPDB" or b"BLOCK" in words)
+    if has_pattern or name == b"SWAPDB":
+        return []
+    # Valkey would wait for ever on some that Redis refuses, except in a transaction.
+    may_block = name.startswith((b"BL", b"BR", b"BZ", b"XREAD"))
+    return [(b"MULTI",), request, (b"EXEC",)] if may_block else [request]
 
 
 def test_a_key_that_the_source_extends_survives_the_lag(target: Target) -> None:
@@ -305,8 +308,10 @@ def test_an_export_loads_in_the_peers(
 ) -> None:
     with servers.from_files(dialect, {}, *AT_ONCE) as port, connect(port) as source:
         fill(source, field_deadlines=field_deadlines)
-        target.run("import", "--from", f"{HOST}:{port}", "--replace", "--once")
+        record = target.run("import", "--from", f"{HOST}:{port}", "--replace", "--once")
         expected = contents(source)
+    key_count = sum(isinstance(name, tuple) for name in expected)
+    assert record["plan"]["keys"] == record["outcome"]["snapshot_keys"] == key_count
     outcome = target.run("export", tmp_path / "dump.rdb", "--for", dialect)["outcome"]
     assert outcome["only_for"] == (dialect if field_deadlines else None)
     for peer in readers:
