@@ -219,6 +219,7 @@ pub(super) fn log_changes(old: Option<&Topology>, new: &Topology) {
     for (_, member) in old.members.iter().filter(|(id, _)| !new.members.contains_key(id)) {
         tracing::info!("{} has left", member.name);
     }
+    migration::log_changes(&old.resharding, &new.resharding);
     let names =
         |members: &BTreeSet<MemberId>| Vec::from_iter(members.iter().map(|id| &*new.members[id].name));
     for (id, shard) in new.shards.iter().filter(|(id, shard)| old.shards.get(id) != Some(shard)) {

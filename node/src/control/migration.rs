@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::peer::{Backoff, PeerError, Request, Response};
-use levee_common::resharding::MoveId;
+use levee_common::resharding::{MoveId, Plan, PlanState, Resharding};
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::metadata::{Command, Step};
 use levee_membership::shard::timing::CALL_LIMIT;
@@ -99,4 +99,17 @@ pub(super) async fn is_expected(local: &LocalMember, id: MoveId) -> bool {
         let target = topology.resharding.find(id).map(|(_, found)| &topology.shards[&found.target]);
         target.is_some_and(|target| target.master == local.identity.id)
     })
+}
+
+pub(super) fn log_changes(old: &Resharding, new: &Resharding) {
+    let is_news = |new: &&Plan| {
+        old.plan.as_ref().is_none_or(|old| (old.number, &old.state) != (new.number, &new.state))
+    };
+    let Some(Plan { number, state, slots_moved, .. }) = new.plan.as_ref().filter(is_news) else { return };
+    match state {
+        PlanState::Running => tracing::info!("plan {number} has begun to move slots"),
+        PlanState::Finished => tracing::info!(slots_moved, "plan {number} has finished"),
+        PlanState::Cancelled => tracing::info!(slots_moved, "plan {number} was cancelled"),
+        PlanState::Failed(reason) => tracing::warn!(slots_moved, "plan {number} has stopped: {reason}"),
+    }
 }

@@ -36,6 +36,9 @@ impl Engine {
     ) -> Result<(), ReplayError> {
         replayer.apply_record(self, payload, now)?;
         self.log_record(payload);
+        if Kind::of(payload).is_none() {
+            self.persistence.arrived_bytes += payload.len() as u64;
+        }
         Ok(())
     }
 

@@ -11,8 +11,6 @@ use crate::shard::Moment;
 /// How long slots are first held for the target's answer. Each try that fails doubles it, for slow links.
 const FIRST_HOLD: Duration = Duration::from_millis(20);
 const LONGEST_HOLD: Duration = Duration::from_millis(640);
-/// After such a try, commands get their turn.
-const REST: Duration = Duration::from_millis(50);
 /// With so few bytes on their way, the handoff will be short.
 const NEAR_BYTES: usize = 64 << 10;
 /// A target that has not got so near by then never will, unless writes stop.
@@ -91,7 +89,8 @@ impl Courier {
             self.heard = (progress.taken, now);
         }
         let patience = if progress.is_costly { COSTLY_SILENCE_LIMIT } else { SILENCE_LIMIT };
-        let has_rested = self.handoffs == 0 || waited >= REST;
+        // After a try that has failed, commands get their turn.
+        let has_rested = self.handoffs == 0 || waited >= 2 * self.hold_limit;
         let next = match (&self.phase, &progress.link) {
             (Committing | Aborting(_), _) => return None,
             (_, Link::Refused(reason)) => Aborting(Some(reason.clone())),

@@ -17,7 +17,7 @@ use levee_engine::log::{LogOffset, Replayer};
 use levee_engine::replication::Serving;
 use levee_engine::{Backlog, Engine, Host};
 use levee_membership::metadata::Step;
-use levee_membership::reshard;
+use levee_membership::reshard::{self, Throttle};
 use levee_membership::shard::Moment;
 
 use self::incoming::Incoming;
@@ -37,6 +37,7 @@ pub struct Migration {
     /// The shard that this member leads, while a plan is running.
     view: Option<(ShardId, Arc<Topology>)>,
     outgoing: Option<Outgoing>,
+    throttle: Throttle,
     incoming: Vec<Incoming>,
     replayer: Replayer,
     /// The next step, once it has been worked out from this view.
@@ -47,8 +48,18 @@ pub struct Migration {
 
 impl Migration {
     pub fn new(gauges: Arc<Gauges>, engine: &mut Engine) -> Self {
-        let (view, outgoing, incoming, next, rests_until, copied) = Default::default();
-        Self { gauges, view, outgoing, incoming, replayer: Replayer::new(engine), next, rests_until, copied }
+        let (view, outgoing, throttle, incoming, next, rests_until, copied) = Default::default();
+        Self {
+            gauges,
+            view,
+            outgoing,
+            throttle,
+            incoming,
+            replayer: Replayer::new(engine),
+            next,
+            rests_until,
+            copied,
+        }
     }
 
     /// While not, nothing else need be called.
@@ -70,7 +81,7 @@ impl Migration {
         if let Some((record, (_, topology))) = record.zip(self.view.as_ref()) {
             let outgoing = self.outgoing.get_or_insert_with(|| Outgoing::new(record.clone(), now));
             outgoing.record.handoffs = record.handoffs;
-            outgoing.throttle.assign(topology, now);
+            self.throttle.assign(topology, now);
         }
         let has_ended = |it: &mut Incoming| find_incoming(&self.view, it.record.id).is_none();
         self.incoming.extract_if(.., has_ended).for_each(|ended| ended.end(engine));
@@ -121,7 +132,9 @@ impl Migration {
     }
 
     pub fn can_step(&self, engine: &Engine) -> bool {
-        self.outgoing.as_ref().is_some_and(|outgoing| outgoing.can_step(engine, coupling::now()))
+        self.outgoing
+            .as_ref()
+            .is_some_and(|outgoing| outgoing.can_step(engine, &self.throttle, coupling::now()))
             || (self.has_room(engine) && self.incoming.iter().any(Incoming::can_step))
     }
 
@@ -146,7 +159,10 @@ impl Migration {
 
     fn step_each(&mut self, engine: &mut Engine, host: &dyn Host) -> Backlog {
         let now = coupling::now();
-        let mut backlog = self.outgoing.as_mut().map_or(Backlog::None, |outgoing| outgoing.step(engine, now));
+        let mut backlog = self
+            .outgoing
+            .as_mut()
+            .map_or(Backlog::None, |outgoing| outgoing.step(engine, &mut self.throttle, now));
         if self.has_room(engine) {
             for incoming in &mut self.incoming {
                 backlog = backlog.max(incoming.step(&self.replayer, engine, host.clock().into(), now));

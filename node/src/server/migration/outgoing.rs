@@ -18,7 +18,6 @@ const TURN_BYTES: usize = 1 << 20;
 pub struct Outgoing {
     pub record: Move,
     pub courier: Courier,
-    pub throttle: Throttle,
     pub wire: Option<Wire>,
     progress: Progress,
     /// The record that is being written, how much of it is, and where it ends in the stream.
@@ -30,18 +29,8 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn new(record: Move, now: Moment) -> Self {
-        let (throttle, wire, progress, sending, sent, inbox, hold) = Default::default();
-        Self {
-            courier: Courier::new(record.id, now),
-            record,
-            throttle,
-            wire,
-            progress,
-            sending,
-            sent,
-            inbox,
-            hold,
-        }
+        let (wire, progress, sending, sent, inbox, hold) = Default::default();
+        Self { courier: Courier::new(record.id, now), record, wire, progress, sending, sent, inbox, hold }
     }
 
     pub fn connect(&mut self, socket: TcpStream, carries_code: bool, engine: &mut Engine) {
@@ -63,18 +52,18 @@ impl Outgoing {
     }
 
     /// The throttle gives way to writers that are waiting for a big value.
-    pub fn can_step(&self, engine: &Engine, now: Moment) -> bool {
+    pub fn can_step(&self, engine: &Engine, throttle: &Throttle, now: Moment) -> bool {
         engine.export_state().is_some_and(|state| {
             let ahead = self.sent.since(LogOffset(self.progress.taken)) + state.ready;
-            !state.is_copied && ahead < MAX_AHEAD && (state.is_costly || self.throttle.allows(now))
+            !state.is_copied && ahead < MAX_AHEAD && (state.is_costly || throttle.allows(now))
         })
     }
 
-    pub fn step(&mut self, engine: &mut Engine, now: Moment) -> Backlog {
-        if !self.can_step(engine, now) {
+    pub fn step(&mut self, engine: &mut Engine, throttle: &mut Throttle, now: Moment) -> Backlog {
+        if !self.can_step(engine, throttle, now) {
             return Backlog::None;
         }
-        self.throttle.spend(engine.step_export(), now);
+        throttle.spend(engine.step_export(), now);
         Backlog::Heavy
     }
 
