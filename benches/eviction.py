@@ -35,7 +35,9 @@ def eviction(plan: Plan) -> None:
         if plan.wants("churn"):
             peaks = plan.interleave(plan.servers, partial(churn, plan, mode), 1)
             figure = Figure("% of the limit", "lower", decimals=1, target_at_most=115)
-            table.add("churn: peak RSS", figure, {n: list(map(Sample, it)) for n, it in peaks.items()})
+            table.add(
+                "churn: peak RSS", figure, {n: list(map(Sample, it)) for n, it in peaks.items()}
+            )
 
 
 @contextmanager
@@ -51,7 +53,9 @@ def full_servers(plan: Plan, mode: Mode, own: str, theirs: str) -> Iterator[dict
 def measure_speed(table: Table, plan: Plan, policy: str, servers: dict[str, Server]) -> None:
     # Each server holds most of these, and more of them the less a key costs it.
     reads = Load((GET,), plan.scaled(LIMIT // 60), 16)
-    table.add(f"GET pipeline 16, {policy}", *rates(take_turns("GET", reads, True, servers, plan), None))
+    table.add(
+        f"GET pipeline 16, {policy}", *rates(take_turns("GET", reads, True, servers, plan), None)
+    )
     for pipeline in (16, 64):
         writes = Load((SET,), NEW_KEYS, pipeline)
         results = plan.interleave(list(servers), partial(write, servers, writes, plan), 3)

@@ -38,7 +38,9 @@ def filters(plan: Plan) -> None:
                     table.add(f"{row}, pipeline {pipeline}", *rates({LEVEE: rounds}, None))
                     medians[row] = median(result.per_second for result in rounds)
                     if row != "GET":
-                        table.add_ratio("  against GET", medians[row] / medians["GET"], SHARE_OF_GET)
+                        table.add_ratio(
+                            "  against GET", medians[row] / medians["GET"], SHARE_OF_GET
+                        )
 
 
 def fill(server: Server, keys: int) -> None:

@@ -23,7 +23,7 @@ VALKEY = "valkey"
 GIGABYTE = 10**9
 ELEMENTS = 5_000_000
 # A shard of Levee's has at least so many slots.
-TARGET_SLOTS = 41
+FEWEST_SLOTS = 41
 LOGGED = ("--save", "", "--appendonly", "yes", "--appendfsync", "everysec")
 STEADY_FLAGS = ("--cluster", "--duration", "2")
 
@@ -33,7 +33,7 @@ class Pair:
     source: Server
     target: Server
     move: Callable[[], None]
-    """Returns once the target has every slot."""
+    """Returns once the target has all but the fewest slots."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ class Scenario:
 
 @contextmanager
 def levee_pair(flags: Sequence[str]) -> Iterator[Pair]:
-    weights = (16384 // TARGET_SLOTS - 1, 1)
-    with start_cluster(2, flags=flags, replicas=0, weights=weights) as cluster:
+    ratio = 16384 // FEWEST_SLOTS - 1
+    with start_cluster(2, flags=flags, replicas=0, weights=(ratio, 1)) as cluster:
 
         def move() -> None:
-            done = cluster.run("remove-shard", "s0", "--yes")
+            done = cluster.run("set-weight", "s1", str(ratio * ratio), "--yes")
             if done.returncode != 0:
                 raise BenchError(f"the slots did not move: {done.stderr.decode()}")
 
@@ -62,8 +62,8 @@ def levee_pair(flags: Sequence[str]) -> Iterator[Pair]:
 @contextmanager
 def valkey_pair(flags: Sequence[str]) -> Iterator[Pair]:
     with (
-        launch_peer_member(VALKEY, BOTH_CORES, flags, range(TARGET_SLOTS, 16384)) as source,
-        launch_peer_member(VALKEY, BOTH_CORES, flags, range(TARGET_SLOTS)) as target,
+        launch_peer_member(VALKEY, BOTH_CORES, flags, range(FEWEST_SLOTS, 16384)) as source,
+        launch_peer_member(VALKEY, BOTH_CORES, flags, range(FEWEST_SLOTS)) as target,
     ):
         source.call("CLUSTER", "MEET", HOST, str(target.port))
         for server in (source, target):
@@ -75,7 +75,7 @@ def valkey_pair(flags: Sequence[str]) -> Iterator[Pair]:
             return says(target, "success", "CLUSTER", "GETSLOTMIGRATIONS")
 
         def move() -> None:
-            slots = ("SLOTSRANGE", str(TARGET_SLOTS), "16383")
+            slots = ("SLOTSRANGE", str(FEWEST_SLOTS), str(16383 - FEWEST_SLOTS))
             source.call("CLUSTER", "MIGRATESLOTS", *slots, "NODE", target.call("CLUSTER", "MYID"))
             wait_until("the slots to move", has_ended, 300)
 
@@ -130,8 +130,9 @@ def measure(scenario: Scenario, name: str) -> tuple[float, float]:
                 seconds = time.monotonic() - started
             finally:
                 has_moved.set()
-        if pair.target.key_count() != keys:
-            raise BenchError(f"{name} has moved {pair.target.key_count()} of {keys} keys")
+        moved, left = pair.target.key_count(), pair.source.key_count()
+        if moved < keys * 0.99 or moved + left < keys:
+            raise BenchError(f"{name} has moved {moved} of {keys} keys, and kept {left}")
         return seconds, waits.result()
 
 

@@ -1,12 +1,14 @@
 //! What becomes of values, code, and clients that wait for something, when their slots move.
 
+use std::time::Instant;
+
 use levee_common::ring::ShardId;
 use levee_common::slot::Slot;
 
 use super::{Router, TWO, connect_to_owner, wait_until_tidy};
-use crate::admin::succeeds;
+use crate::admin::{command, succeeds};
 use crate::failover::site::{PAIR, Plan};
-use crate::support::{Connection, wait_until};
+use crate::support::{Connection, DEADLINE, Process, wait_until};
 
 fn call_all(connection: &mut Connection, lines: &[&str], tag: &str) -> Vec<String> {
     lines.iter().map(|line| connection.call(&line.replace('#', tag)).replace("\r\n", " ")).collect()
@@ -131,4 +133,21 @@ fn clients_of_the_router_go_on_at_the_new_shard() {
     assert_eq!(call_all(&mut watcher, &["MULTI", "SET #watched mine", "EXEC"], &tag)[2], "*-1 ");
     wait_until("the subscription to follow", || other.call(&format!("SPUBLISH {tag} hello")) == ":1\r\n");
     assert!(subscriber.reply().ends_with("hello\r\n"));
+}
+
+#[test]
+fn a_removed_master_redirects_its_busy_clients_and_closes_none() {
+    let site = TWO.start();
+    let (mut client, tag) = (site.connect(0), site.tag(0));
+    client.call(&format!("SETRANGE {tag}long 5000000 end"));
+    let _removal = Process::spawn(&mut command(&site, "cluster remove-shard s0 --yes"));
+    // It goes on to become the other shard's replica, by loading a full copy.
+    let started = Instant::now();
+    while client.field("INFO replication", "role") != "slave" || client.call("DBSIZE") != ":1\r\n" {
+        assert!(started.elapsed() < DEADLINE);
+        client.send_bytes(format!("GET {tag}\r\n").repeat(500));
+        for reply in (0..500).map(|_| client.reply()) {
+            assert!(reply == "$-1\r\n" || reply.starts_with("-MOVED"), "{reply}");
+        }
+    }
 }

@@ -55,6 +55,10 @@ impl Cluster {
         self.mirrored.contains(slot)
     }
 
+    pub fn serves_any(&self) -> bool {
+        !self.served.is_empty()
+    }
+
     pub fn serves_more_than(&self, other: &Self) -> bool {
         !self.served.without(&other.served).is_empty()
     }

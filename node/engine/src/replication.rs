@@ -72,6 +72,10 @@ impl Engine {
         self.redirect_waiters();
     }
 
+    pub fn has_slots(&self) -> bool {
+        self.cluster.as_ref().is_none_or(Cluster::serves_any)
+    }
+
     #[inline]
     pub fn serving(&self) -> Serving {
         self.gate.serving

@@ -95,7 +95,10 @@ impl Sockets {
     /// for a new mark in the log, which cannot settle without a lease.
     #[inline]
     fn check_lease(&mut self, group: &[Member], engine: &mut Engine) {
-        if self.lease.as_ref().is_some_and(|lease| engine.serving() == Serving::Open && !lease.holds()) {
+        let has_lapsed =
+            self.lease.as_ref().is_some_and(|lease| engine.serving() == Serving::Open && !lease.holds());
+        // The master of a shard that is being removed has only redirected them, and will never get another lease.
+        if has_lapsed && engine.has_slots() {
             engine.begin_epoch(engine.store.changes.effects.position().epoch);
             group.iter().for_each(|member| engine.hold_output(member.client));
             engine.set_serving(Serving::Paused);

@@ -126,7 +126,12 @@ impl Engine {
         let (gate, spec) = (&self.gate, call.spec);
         match &gate.busy {
             Some(busy) if !spec.is(Flags::ALLOW_BUSY) => Some(busy.clone()),
-            _ if gate.is_loading && !spec.is(Flags::LOADING) => Some(CommandError::Loading),
+            _ if gate.is_loading && !spec.is(Flags::LOADING) => {
+                // A former master that is taking a full copy may still have clients who think the slots are its own.
+                let redirection =
+                    self.standby_refusal(id, call).filter(|it| matches!(it, CommandError::Moved(..)));
+                redirection.or(Some(CommandError::Loading))
+            }
             _ if gate.serving == Serving::Standby
                 && let Some(refusal) = self.standby_refusal(id, call) =>
             {

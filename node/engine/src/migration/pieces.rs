@@ -6,7 +6,7 @@ use super::outbox::{RECORD_BYTES, Records};
 use crate::store::Entry;
 use crate::value::hash::{Field, Hash};
 use crate::value::list::End;
-use crate::value::sorted_set::Scored;
+use crate::value::sorted_set::{Scored, SortedSet};
 
 /// Each costs the target a cache miss or several, apart from a list's.
 pub const PIECE_MEMBERS: usize = 256;
@@ -19,6 +19,19 @@ pub struct Sender<'a> {
     pub database: usize,
     pub entry: &'a Entry,
     pub out: &'a mut Records,
+}
+
+/// A place among members that writes to others do not disturb.
+pub enum Cursor {
+    Scan(u64),
+    /// The score and name that a sorted set goes on from.
+    Order(f64, Box<[u8]>),
+}
+
+impl Default for Cursor {
+    fn default() -> Self {
+        Self::Scan(0)
+    }
 }
 
 /// The arguments of one command.
@@ -85,34 +98,55 @@ impl<'a> Sender<'a> {
         len.min(sent)
     }
 
-    pub fn members(&mut self, mut cursor: u64) -> Option<u64> {
+    pub fn members(&mut self, cursor: &Cursor) -> Option<Cursor> {
+        match (self.entry.sorted_set(), cursor) {
+            (Ok(set), Cursor::Scan(_)) => self.scored(set, 0),
+            (Ok(set), Cursor::Order(score, member)) => {
+                self.scored(set, set.count_before(&Scored { member, score: *score }))
+            }
+            (Err(_), Cursor::Scan(cursor)) => self.scanned(*cursor).map(Cursor::Scan),
+            (Err(_), Cursor::Order(..)) => unreachable!("a value in transit keeps its type"),
+        }
+    }
+
+    /// In rising order, so that the target adds each beside the last.
+    fn scored(&mut self, set: SortedSet<'_>, from: usize) -> Option<Cursor> {
+        let (mut words, mut digits, mut next) = (Words::default(), DoubleDigits::new(), None);
+        for Scored { member, score } in set.range(from..set.len()) {
+            if words.ends.len() == 2 * PIECE_MEMBERS || words.bytes.len() >= RECORD_BYTES {
+                next = Some(Cursor::Order(score, member.into()));
+                break;
+            }
+            words.push(digits.of(score));
+            words.push(member);
+        }
+        self.send_any("ZADD", &words);
+        next
+    }
+
+    fn scanned(&mut self, mut cursor: u64) -> Option<u64> {
         let (entry, mut words, mut expiring) = (self.entry, Words::default(), Vec::new());
-        let (mut name, mut digits) = ("", DoubleDigits::new());
         for _ in 0..PIECE_MEMBERS / BATCH {
-            (name, cursor) = if let Ok(set) = entry.set() {
-                ("SADD", set.scan(cursor, BATCH, |member| words.push(&member)))
-            } else if let Ok(set) = entry.sorted_set() {
-                let add = |element: Scored<'_>| {
-                    words.push(digits.of(element.score));
-                    words.push(element.member);
-                };
-                ("ZADD", set.scan(cursor, BATCH, add))
-            } else {
-                let add = |field: Field<'a>| {
+            cursor = match entry.set() {
+                Ok(set) => set.scan(cursor, BATCH, |member| words.push(&member)),
+                Err(_) => entry.hash(Hash::BEFORE_EXPIRY).ok()?.scan(cursor, BATCH, |field| {
                     [field.name, field.value].into_iter().for_each(|word| words.push(word));
                     expiring.extend(field.deadline.map(|_| field));
-                };
-                ("HSET", entry.hash(Hash::BEFORE_EXPIRY).ok()?.scan(cursor, BATCH, add))
+                }),
             };
             if cursor == 0 || words.bytes.len() >= RECORD_BYTES {
                 break;
             }
         }
+        self.send_any(if entry.set().is_ok() { "SADD" } else { "HSET" }, &words);
+        expiring.into_iter().for_each(|field| self.field_deadline(field));
+        (cursor != 0).then_some(cursor)
+    }
+
+    fn send_any(&mut self, name: &str, words: &Words) {
         if !words.ends.is_empty() {
             self.send(name, words.iter());
         }
-        expiring.into_iter().for_each(|field| self.field_deadline(field));
-        (cursor != 0).then_some(cursor)
     }
 
     /// Sends one member as it is now, or its absence.

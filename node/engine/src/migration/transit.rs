@@ -10,7 +10,7 @@ use levee_common::command::{
 use levee_common::number::parse_integer;
 
 use super::outbox::Records;
-use super::pieces::Sender;
+use super::pieces::{Cursor, Sender};
 use super::stream_pieces::Place;
 use crate::rdb;
 use crate::store::{Entry, Store};
@@ -30,9 +30,9 @@ enum Progress {
     Bytes(usize),
     /// How many of a list's first elements.
     Elements(usize),
-    /// A set, a sorted set or a hash: where its scan has got to, and the names that the last write used.
+    /// A set, a sorted set or a hash: how far it has got, and the names that the last write used.
     Members {
-        cursor: u64,
+        cursor: Cursor,
         touched: Vec<Box<[u8]>>,
     },
     Stream(Place),
@@ -45,7 +45,9 @@ impl Transit {
             _ if !is_big(entry) => return None,
             Type::String => Progress::Bytes(0),
             Type::List => Progress::Elements(0),
-            Type::Set | Type::SortedSet | Type::Hash => Progress::Members { cursor: 0, touched: Vec::new() },
+            Type::Set | Type::SortedSet | Type::Hash => {
+                Progress::Members { cursor: Cursor::default(), touched: Vec::new() }
+            }
             Type::Stream => Progress::Stream(Place::default()),
             _ => return None,
         };
@@ -162,7 +164,7 @@ impl Transit {
         let is_finished = match &mut self.progress {
             Progress::Bytes(sent) => advance(sent, sender.bytes(*sent)),
             Progress::Elements(sent) => advance(sent, sender.elements(*sent)),
-            Progress::Members { cursor, .. } => advance(cursor, sender.members(*cursor)),
+            Progress::Members { cursor, .. } => advance(cursor, sender.members(cursor)),
             Progress::Stream(place) => advance(place, sender.stream(place)),
         };
         if is_finished {

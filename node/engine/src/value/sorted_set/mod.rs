@@ -118,6 +118,11 @@ impl<'a> SortedSet<'a> {
         self.range(0..self.len())
     }
 
+    /// How many elements come before one that need not be in the set.
+    pub fn count_before(self, element: &Scored<'_>) -> usize {
+        bisect(self.len(), |rank| self.at(rank).order(element).is_lt())
+    }
+
     /// Visits about `count` elements, or all of a small set. Cursor 0 is both the start and the end.
     pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Scored<'a>)) -> u64 {
         if let Form::Big(set) = self.0 {
