@@ -110,10 +110,19 @@ fn what_is_damaged_or_does_not_fit_changes_nothing() {
 }
 
 #[test]
-fn a_restore_rides_out_the_death_of_a_master() {
+fn a_backup_and_a_restore_ride_out_the_death_of_a_master() {
     let (mut site, dir) = (PAIR.start(), TempDir::new().unwrap());
     fill(&site, 40_000);
-    succeeds(&site, &format!("backup {}", dir.path().display()), "40000 keys");
+    let master = site.master(0);
+    // Its snapshot cannot begin while this holds.
+    site.connect(master).call("CLIENT PAUSE 20000");
+    let mut backup = Process::spawn(&mut command(&site, &format!("backup {}", dir.path().display())));
+    wait_until("the backup to begin", || dir.path().join("shard-1.rdb").exists());
+    site.kill(master);
+    assert!(backup.wait().success());
+    site.start(master);
+    site.wait_until_healthy();
+
     let master = site.master(0);
     let mut watcher = site.connect(master);
     watcher.call("FLUSHALL");
@@ -122,4 +131,18 @@ fn a_restore_rides_out_the_death_of_a_master() {
     site.kill(master);
     assert!(restore.wait().success());
     assert_eq!(key_count(&site), 40_000);
+}
+
+#[test]
+fn a_snapshot_remembers_how_far_an_import_has_got() {
+    let mut site = Plan { replicas: 0, ..PAIR }.start();
+    let (mut master, batch) = (site.connect(0), "IMPORT APPLY 7 1 *2\r\n$4\r\nINCR\r\n$1\r\nn\r\n");
+    assert_eq!(["IMPORT MARK 7 0", batch, "SET due 1 PX 1"].map(|it| master.call(it)), ["+OK\r\n"; 3]);
+    master.call("BGREWRITEAOF");
+    wait_until("the rewrite", || master.field("INFO", "aof_rewrite_in_progress") == "0");
+    site.kill_all();
+    site.start_all();
+    let mut master = site.connect(0);
+    let replies = [batch, "INCR n", "EXISTS due", "DBSIZE"].map(|it| master.call(it));
+    assert_eq!(replies, ["+OK\r\n", ":2\r\n", ":0\r\n", ":2\r\n"]);
 }

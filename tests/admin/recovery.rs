@@ -25,6 +25,19 @@ fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
 }
 
 #[test]
+fn a_copy_that_has_lost_power_stops_waiting_for_one_that_is_gone() {
+    let mut site = PAIR.start();
+    let (master, replica) = (site.master(0), site.replica(0));
+    site.connect(master).call("SET key 1");
+    site.kill_all();
+    fs::remove_file(site.dir(replica).join("log/intact")).unwrap();
+    [replica, 2].into_iter().for_each(|node| site.start(node));
+    site.raft_leader();
+    succeeds(&site, "cluster recover s0 --yes", "Lost: what it had not synced");
+    assert_eq!(site.connect(replica).call("INCR key"), ":2\r\n");
+}
+
+#[test]
 fn a_wiped_only_copy_returns_once_its_data_is_given_up() {
     let mut site = Plan { shards: 3, replicas: 0, ..PAIR }.start();
     let keys = [site.tag(0), site.tag(1)];
