@@ -5,6 +5,7 @@ mod bench;
 mod cluster;
 mod failover;
 mod membership;
+mod memory;
 mod node;
 mod patterns;
 mod persistence;

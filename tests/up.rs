@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use tempfile::TempDir;
 
-use crate::support::{Cluster, Connection, Ports, Process, levee, wait_until};
+use crate::support::{Cluster, Connection, Node, Ports, Process, levee, wait_until};
 
 const LAST_LINE: &str = "Ctrl-C stops everything.";
 
@@ -87,10 +87,16 @@ fn a_dead_child_is_reported_with_a_command_that_brings_it_back() {
     assert!(Connection::try_open(site.ports.get(1)).is_err());
     assert_eq!(Connection::open(site.ports.get(0)).call("PING"), "+PONG\r\n");
 
+    let limit = |port| Connection::open(port).field("INFO", "maxmemory").parse::<u64>().unwrap();
+    let share = limit(site.ports.get(0));
+    let alone = Node::start();
+    assert_eq!(share, limit(alone.port) / 3);
+
     let command = output.lines().find(|line| line.ends_with("--id node-2")).unwrap();
     let mut restarted = Process::spawn(Command::new("sh").args(["-c", &format!("exec {command}")]));
     let mut connection = restarted.wait_for_port(site.ports.get(1));
     wait_until("the node to rejoin", || connection.field("CLUSTER INFO", "cluster_state") == "ok");
+    assert_eq!(limit(site.ports.get(1)), share);
 }
 
 #[test]

@@ -18,11 +18,11 @@ const SMALLEST_KEY: usize = 8;
 /// Eviction goes this far below the limit, so that it runs in batches and most writes take the short path.
 const MAX_HEADROOM: usize = 4096;
 /// Holes and spare memory are each let be until they exceed this part of the limit, and so many bytes.
-const HOLE_PARTS: usize = 24;
+const HOLE_PARTS: usize = 40;
 const SPARE_PARTS: usize = 128;
 const PETTY_BYTES: usize = 1 << 20;
 /// While holes press on the limit, the heap is compacted once for each such part of it that is newly taken.
-const PARTS_PER_PASS: f64 = 16.0;
+const PARTS_PER_PASS: f64 = 20.0;
 
 #[derive(Default)]
 pub(crate) struct MemoryLimit {

@@ -241,6 +241,13 @@ impl Database {
         }
     }
 
+    /// Like [`scan`](Self::scan), from a position in a table, for a caller that loads what it needs itself.
+    #[inline]
+    pub(super) fn list<'a>(&'a self, from: Position, limit: usize, visit: impl FnMut(&'a Entry)) -> Position {
+        let (table, cursor) = from.table_and_cursor();
+        Position::new(table, self.tables[table].list(cursor, limit, visit))
+    }
+
     /// Removes the doomed among the first segment's worth of entries in `range`, and returns where to go on.
     pub(super) fn sweep(
         &mut self,

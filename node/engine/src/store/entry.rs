@@ -260,6 +260,11 @@ impl Entry {
         Some(UnixMillis((u64::from_le_bytes(*last) >> (64 - 8 * size)) as i64))
     }
 
+    #[inline(always)]
+    pub(super) fn prefetch_header(&self) {
+        self.0.prefetch_start(Header::SIZE + 1);
+    }
+
     /// Reads nothing but the header.
     #[inline(always)]
     pub fn has_deadline(&self) -> bool {

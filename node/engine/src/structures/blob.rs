@@ -208,6 +208,12 @@ impl Blob {
         self.address.prefetch(64);
     }
 
+    /// Like [`prefetch`](Self::prefetch), for fewer bytes, which are more likely to share a cache line.
+    #[inline(always)]
+    pub fn prefetch_start(&self, len: usize) {
+        self.address.prefetch(len);
+    }
+
     /// The bytes of heap that the blob takes.
     pub fn footprint(&self) -> usize {
         heap::capacity(block_size(self.len()))

@@ -33,7 +33,7 @@ pub struct Hands {
 }
 
 impl Hands {
-    /// Adds about `count` of all the `keys`, whose entries have begun to load.
+    /// Adds about `count` of all the `keys`, without reading any.
     pub fn sample<'a>(
         &mut self,
         databases: &'a [Database],
@@ -72,8 +72,8 @@ impl Hand {
             match database.skip_empty_slots(self.position) {
                 Some((slot, from)) => {
                     let left = goal - seen.len();
-                    self.position = database
-                        .scan_stored(from, left, |entry| seen.push(Seen { entry, database: index, slot }));
+                    self.position =
+                        database.list(from, left, |entry| seen.push(Seen { entry, database: index, slot }));
                 }
                 None => {
                     *self = Self { database: (index + 1) % databases.len(), position: Position::default() }

@@ -19,7 +19,7 @@ const BATCH: usize = 16;
 const STEP_ENTRIES: usize = 1024;
 /// A rank is sorted above so many random bits, which break ties, and so many for its place in the sample.
 const TIE_BITS: u32 = 12;
-const INDEX_BITS: u32 = 13;
+const INDEX_BITS: u32 = 12;
 /// What `auto` takes any value outside its entry to weigh. By its true size, a big one would go however hot it is.
 const OBJECT_WEIGHT: usize = 8192;
 
@@ -128,7 +128,6 @@ impl Store {
         let keys_per_victim = match ranking {
             // Taking a whole run would empty one part of the table after another.
             Ranking::Random => 4,
-            Ranking::Auto => 2 * self.eviction.config.samples,
             _ => self.eviction.config.samples.max(2),
         };
         let count = keys.min(BATCH * keys_per_victim);
@@ -142,6 +141,7 @@ impl Store {
             if !is_searching {
                 self.eviction.hands.sample(&self.databases, keys, count, &mut seen);
             }
+            seen[ranked..].iter().for_each(|seen| seen.entry.prefetch_header());
             for (index, &Seen { entry, database, slot }) in seen.iter().enumerate().skip(ranked) {
                 if entry.is_candidate(candidates)
                     && warden.permits(database, slot)

@@ -49,20 +49,10 @@ impl Chunk {
     }
 
     fn faulted_in_as_huge_page(self) -> Self {
-        self.allow_huge_page(true);
+        allow_huge_pages(self.0, CHUNK_SIZE, true);
         // SAFETY: the chunk is mapped and unused.
         unsafe { self.0.write_volatile(0) };
         self
-    }
-
-    /// While it is allowed, the kernel may make all of the chunk resident, whatever was discarded.
-    pub fn allow_huge_page(&self, _is_allowed: bool) {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no byte. It may be refused, which costs only speed.
-        unsafe {
-            let advice = if _is_allowed { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
-            madvise(self.0.as_ptr().cast(), CHUNK_SIZE, advice).ok();
-        }
     }
 
     /// # Safety
@@ -70,6 +60,17 @@ impl Chunk {
     pub unsafe fn release(self) {
         // SAFETY: the caller's promise.
         unsafe { unmap(self.0, CHUNK_SIZE) }
+    }
+}
+
+/// While they are allowed, the kernel may make all of a range resident, whatever was discarded.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn allow_huge_pages(start: NonNull<u8>, len: usize, is_allowed: bool) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no byte. It may be refused, which costs only speed.
+    unsafe {
+        let advice = if is_allowed { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
+        madvise(start.as_ptr().cast(), len, advice).ok();
     }
 }
 

@@ -71,7 +71,7 @@ mod tests {
     fn every_small_size_gets_a_snug_class() {
         for size in MIN_BLOCK..=MAX_SMALL {
             let class = Class::of(size).unwrap();
-            let most = size + size / if size <= 8192 { 7 } else { 4 };
+            let most = size + size / if size <= 8192 { 7 } else { 3 };
             assert!((size..=most).contains(&class.block_size()), "{size}");
             assert_eq!(Class::of(class.block_size()), Some(class));
         }

@@ -1,12 +1,12 @@
 //! Blocks too large for a page.
 //!
-//! The global allocator keeps a freed block resident until all its neighbours are free too, and does not say how
-//! many it keeps. So freed blocks stay here, where they are counted, reused, and given back to the system singly.
+//! A general allocator keeps a freed block resident until all its neighbours are free too, and does not say how many
+//! it keeps. These are whole pages of the system's, so that a freed one can be counted, reused, or given back alone.
 
-use std::alloc::{self, Layout};
+use std::alloc::{Layout, handle_alloc_error};
 use std::ptr::NonNull;
 
-use super::chunk::{CHUNK_SIZE, PAGE_SIZE, discard, map, unmap};
+use super::chunk::{CHUNK_SIZE, PAGE_SIZE, allow_huge_pages, discard, map, unmap};
 use super::class::MAX_SMALL;
 
 /// Four for each doubling, up to the longest blob.
@@ -15,6 +15,8 @@ const POOLS: usize = 4 * (33 - MAX_SMALL.ilog2() as usize);
 const PIECE: usize = 512 << 10;
 /// A larger block is a mapping of its own, which is zero without being touched.
 const MAX_POOLED: usize = CHUNK_SIZE;
+/// The others are cut from mappings of this size, which stay.
+const REGION: usize = 32 << 20;
 
 /// Four sizes for each doubling make repeated appends linear.
 #[inline]
@@ -22,8 +24,11 @@ pub fn capacity(size: usize) -> usize {
     size.next_multiple_of(1 << (size.ilog2() - 2))
 }
 
-fn layout(size: usize) -> Layout {
-    Layout::from_size_align(capacity(size), 4096).expect("sizes are far below isize::MAX")
+fn map_or_abort(len: usize) -> NonNull<u8> {
+    let start =
+        map(len).unwrap_or_else(|| handle_alloc_error(Layout::array::<u8>(len).expect("it is under 4 GiB")));
+    allow_huge_pages(start, len, false);
+    start
 }
 
 /// The freed blocks of one capacity.
@@ -34,6 +39,8 @@ struct Pool {
 
 pub struct Large {
     pools: [Pool; POOLS],
+    /// The newest region, and how much of it has not been handed out.
+    region: (NonNull<u8>, usize),
     /// A block that is being given back, its capacity, and how much of it is left.
     leaving: Option<(NonNull<u8>, usize, usize)>,
     pub bytes_in_use: usize,
@@ -46,7 +53,14 @@ pub struct Large {
 impl Large {
     pub const fn new() -> Self {
         let pools = [const { Pool { resident: Vec::new(), discarded: Vec::new() } }; POOLS];
-        Self { pools, leaving: None, bytes_in_use: 0, spare_bytes: 0, bytes_taken: 0 }
+        Self {
+            pools,
+            region: (NonNull::dangling(), 0),
+            leaving: None,
+            bytes_in_use: 0,
+            spare_bytes: 0,
+            bytes_taken: 0,
+        }
     }
 
     fn pool(&mut self, capacity: usize) -> &mut Pool {
@@ -55,30 +69,34 @@ impl Large {
     }
 
     pub fn allocate(&mut self, size: usize, is_zeroed: bool) -> NonNull<u8> {
-        let layout = layout(size);
-        self.bytes_in_use += layout.size();
-        let may_reuse = !is_zeroed || layout.size() <= MAX_POOLED;
-        let mut reused = may_reuse.then(|| self.pool(layout.size()).resident.pop()).flatten();
+        let capacity = capacity(size);
+        self.bytes_in_use += capacity;
+        let may_reuse = !is_zeroed || capacity <= MAX_POOLED;
+        let mut reused = may_reuse.then(|| self.pool(capacity).resident.pop()).flatten();
         if reused.is_some() {
-            self.spare_bytes -= layout.size();
+            self.spare_bytes -= capacity;
         } else {
-            self.bytes_taken += layout.size() as u64;
-            reused = self.pool(layout.size()).discarded.pop();
+            self.bytes_taken += capacity as u64;
+            reused = self.pool(capacity).discarded.pop();
         }
-        // SAFETY: a pooled block has this layout, which is not empty.
-        let block = unsafe {
-            match (reused, is_zeroed) {
-                (Some(block), true) => {
-                    block.write_bytes(0, size);
-                    Some(block)
-                }
-                (Some(block), false) => Some(block),
-                (None, _) if layout.size() > MAX_POOLED => map(layout.size()),
-                (None, true) => NonNull::new(alloc::alloc_zeroed(layout)),
-                (None, false) => NonNull::new(alloc::alloc(layout)),
-            }
-        };
-        block.unwrap_or_else(|| alloc::handle_alloc_error(layout))
+        let Some(block) = reused else { return self.untouched(capacity) };
+        if is_zeroed {
+            // SAFETY: the block is free, and has this capacity.
+            unsafe { block.write_bytes(0, size) };
+        }
+        block
+    }
+
+    fn untouched(&mut self, capacity: usize) -> NonNull<u8> {
+        if capacity > MAX_POOLED {
+            return map_or_abort(capacity);
+        }
+        if self.region.1 < capacity {
+            self.region = (map_or_abort(REGION), REGION);
+        }
+        self.region.1 -= capacity;
+        // SAFETY: the region has so many bytes, and those past what is left have been handed out.
+        unsafe { self.region.0.add(self.region.1) }
     }
 
     /// # Safety

@@ -36,8 +36,8 @@ thread_local! {
 
 #[inline(always)]
 fn with_heap<R>(action: impl FnOnce(&mut Heap) -> R) -> R {
-    // SAFETY: the heap belongs to this thread, and no action in this module calls back into it.
-    HEAP.with(|heap| action(unsafe { &mut *heap.get() }))
+    // SAFETY: the heap belongs to this thread and is never dropped, and no action in this module calls back into it.
+    action(unsafe { &mut *HEAP.with(UnsafeCell::get) })
 }
 
 /// This thread's heap, in bytes.

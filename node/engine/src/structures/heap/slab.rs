@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use super::chunk::{CHUNK_SIZE, Chunk, PAGE_SIZE, PAGES_PER_CHUNK, discard};
+use super::chunk::{CHUNK_SIZE, Chunk, PAGE_SIZE, PAGES_PER_CHUNK, allow_huge_pages, discard};
 use super::class::{CLASS_COUNT, Class};
 
 /// Describes one page. It lives in its chunk's header, which any block finds by masking its address.
@@ -169,7 +169,7 @@ impl Slab {
         // SAFETY: the page is live and holds no block, and moves from one list to another.
         unsafe {
             if (*header).discarded == 0 {
-                chunk_of(header).allow_huge_page(false);
+                allow_huge_pages(chunk_of(header).0, CHUNK_SIZE, false);
             }
             self.unlist(page);
             discard(chunk_of(header).0.add(span_of(page).start), span_of(page).len());
@@ -193,7 +193,7 @@ impl Slab {
             self.pages_discarded -= 1;
             (*header).discarded &= !bit;
             if (*header).discarded == 0 {
-                chunk_of(header).allow_huge_page(true);
+                allow_huge_pages(chunk_of(header).0, CHUNK_SIZE, true);
             }
         }
     }

@@ -268,11 +268,18 @@ impl<T: Item> Table<T> {
 
     /// Visits about `limit` items from `from` on, or fewer at a segment's end, and says where to go on.
     /// An item that stays in the table for a whole pass is visited, and twice only if the table shrinks.
-    pub fn scan<'a>(&'a self, from: Cursor, limit: usize, mut visit: impl FnMut(&'a T)) -> Cursor {
+    pub fn scan<'a>(&'a self, from: Cursor, limit: usize, visit: impl FnMut(&'a T)) -> Cursor {
         let (_, segment, first) = self.locate(from.hash());
         let start = segment.seek(first);
         prefetch_items(segment, start..segment.capacity().min(start.saturating_add(limit).saturating_add(4)));
-        let mut previous = first;
+        self.list(from, limit, visit)
+    }
+
+    /// Like [`scan`](Self::scan), but starts loading no item.
+    #[inline]
+    pub fn list<'a>(&'a self, from: Cursor, limit: usize, mut visit: impl FnMut(&'a T)) -> Cursor {
+        let (_, segment, first) = self.locate(from.hash());
+        let (start, mut previous) = (segment.seek(first), first);
         for (visited, (tag, item)) in
             (start..segment.capacity()).filter_map(|slot| segment.get(slot)).enumerate()
         {

@@ -85,7 +85,7 @@ fn the_bytes_follow_from_the_items_alone() {
         (0..1000).for_each(|n| filter.add(&item(n), usize::MAX).unwrap());
         xxh3_128(&image(&filter)) as u32
     });
-    assert_eq!(checksums, [0, 0]);
+    assert_eq!(checksums, [2_830_436_259, 2_645_655_882]);
 }
 
 #[test]

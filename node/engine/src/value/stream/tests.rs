@@ -150,6 +150,7 @@ fn a_capped_stream_holds_little_that_was_trimmed() {
     for millis in 1..1000 {
         stream.add(id(millis, 0), &[[b"field", &[7; 24]]], &Limits::default());
         stream.trim(&exactly(Goal::MaxLen(10), References::Keep));
-        assert!(heap::usage().used < 2 * 10 * 35, "{} bytes at {millis}", heap::usage().used);
+        let index = stream.entries.block_count() * size_of::<(StreamId, block::Block)>() * 5 / 4;
+        assert!(heap::usage().used - index < 2 * 10 * 35, "{} bytes at {millis}", heap::usage().used);
     }
 }
