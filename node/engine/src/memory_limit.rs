@@ -21,8 +21,10 @@ const MAX_HEADROOM: usize = 4096;
 const HOLE_PARTS: usize = 40;
 const SPARE_PARTS: usize = 128;
 const PETTY_BYTES: usize = 1 << 20;
-/// While holes press on the limit, the heap is compacted once for each such part of it that is newly taken.
-const PARTS_PER_PASS: f64 = 20.0;
+/// Beyond that, the heap is compacted once for each such part of the limit that holes grow by.
+const PARTS_PER_PASS: f64 = 32.0;
+/// Writers wait some tens of milliseconds at most. Any more is left to the background.
+const MAX_STEPS_OWED: f64 = 2048.0;
 
 #[derive(Default)]
 pub(crate) struct MemoryLimit {
@@ -30,8 +32,8 @@ pub(crate) struct MemoryLimit {
     alarm: usize,
     /// What writers must keep to. It is the limit, except while a surplus that they did not cause is worked off.
     ceiling: usize,
-    /// [`heap::bytes_taken`], when it was last looked at.
-    taken: u64,
+    /// The holes beyond what is tolerated, for which compaction has been owed.
+    holes_charged: usize,
     compaction_steps_owed: f64,
 }
 
@@ -53,6 +55,8 @@ impl Engine {
     /// Follows a change of the settings, or of whether this node may evict.
     pub(crate) fn reset_memory_limit(&mut self) {
         self.memory.ceiling = self.config.memory.limit.max(heap::used());
+        // The holes that are there already are no writer's doing.
+        (self.memory.holes_charged, self.memory.compaction_steps_owed) = (usize::MAX, 0.0);
         self.set_alarm();
     }
 
@@ -75,8 +79,8 @@ impl Engine {
     /// Ends a run, so that what it has added shows in no later reading.
     #[inline]
     pub(crate) fn review_memory(&mut self, host: &mut dyn Host) {
-        if heap::bytes_taken() != self.memory.taken {
-            self.charge_for_growth();
+        if self.config.memory.limit > 0 {
+            self.charge_for_holes();
         }
         if self.is_short_of_memory() && !self.gate.stops_time() {
             self.relieve(self.config.memory.limit);
@@ -96,6 +100,7 @@ impl Engine {
         if heap::used() > ceiling && !reclaim::step() && self.store.may_evict() {
             self.evict_some(ceiling);
         }
+        self.memory.ceiling = self.memory.ceiling.min(heap::used()).max(self.config.memory.limit);
         if self.has_excess_spare() {
             for _ in 0..8 {
                 heap::shed();
@@ -112,8 +117,8 @@ impl Engine {
         let (limit, ghost_bytes) = (self.config.memory.limit, self.store.ghost_bytes());
         let mut warden = SlotWarden { cluster: self.cluster.as_ref(), settlement: &mut self.settlement };
         self.store.evict_some(ceiling - (limit / 512).min(MAX_HEADROOM), &mut warden);
-        let lowered = self.memory.ceiling.min(heap::used() + MAX_HEADROOM);
-        self.memory.ceiling = limit.max(lowered + self.store.ghost_bytes().saturating_sub(ghost_bytes));
+        // The ghosts' table comes all at once, and is no writer's doing.
+        self.memory.ceiling += self.store.ghost_bytes().saturating_sub(ghost_bytes);
         self.announce_changes(|| None);
     }
 
@@ -126,14 +131,19 @@ impl Engine {
         usage.reserved > limit + limit / HOLE_PARTS && usage.spare > limit / SPARE_PARTS + 2 * PETTY_BYTES
     }
 
-    /// When sizes shift, what is freed leaves holes that nothing new fits, as fast as clients write.
-    fn charge_for_growth(&mut self) {
+    /// When sizes shift, what is freed leaves holes that nothing new fits, as fast as clients write. Only a rise is
+    /// charged for, so holes that cannot be closed cost no time, and neither does a page that comes and goes.
+    #[inline]
+    fn charge_for_holes(&mut self) {
         let (limit, usage) = (self.config.memory.limit, heap::usage());
-        let taken = heap::bytes_taken() - std::mem::replace(&mut self.memory.taken, heap::bytes_taken());
         let tolerated = limit.max(usage.used) + limit / HOLE_PARTS + PETTY_BYTES;
-        if limit > 0 && usage.used + usage.holes > tolerated {
+        let excess = (usage.used + usage.holes).saturating_sub(tolerated);
+        let rise = excess.saturating_sub(self.memory.holes_charged);
+        self.memory.holes_charged = self.memory.holes_charged.clamp(excess, excess + PETTY_BYTES / 4);
+        if rise > 0 && self.memory.ceiling == limit {
             let (pass, owed) = (self.store.compaction_steps() as f64, &mut self.memory.compaction_steps_owed);
-            *owed = (*owed + pass * PARTS_PER_PASS * taken as f64 / limit as f64).min(pass);
+            *owed =
+                (*owed + pass * PARTS_PER_PASS * rise as f64 / limit as f64).min(pass).min(MAX_STEPS_OWED);
         }
         self.set_alarm();
     }

@@ -123,3 +123,19 @@ fn what_the_heap_holds_stays_near_the_limit_as_sizes_shift() {
         }
     }
 }
+
+#[test]
+fn holes_that_cannot_be_closed_hold_no_writer_up() {
+    let mut cache = Harness::limited(0, "noeviction");
+    let entry = "v".repeat(3000);
+    (0..4000).for_each(|n| _ = cache.ask(&format!("XADD stream{} * f {entry}", n % 2)));
+    (0..20_000).for_each(|n| cache.put(&format!("string{n}"), if n % 500 == 0 { 5000 } else { 10 }, ""));
+    cache.ask(&format!("CONFIG SET maxmemory {}", heap::used() * 2 / 3));
+    cache.ask("DEL stream0");
+    cache.settle();
+    assert!(heap::usage().holes > 4 << 20, "{:?}", heap::usage());
+    for _ in 0..200 {
+        assert_eq!(cache.call(&["SET", "lone", &"v".repeat(777)]), "+OK");
+        assert_eq!(cache.ask("DEL lone"), ":1");
+    }
+}

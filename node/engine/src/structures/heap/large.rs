@@ -46,21 +46,12 @@ pub struct Large {
     pub bytes_in_use: usize,
     /// In freed blocks that are still resident.
     pub spare_bytes: usize,
-    /// Ever put to use, apart from those.
-    pub bytes_taken: u64,
 }
 
 impl Large {
     pub const fn new() -> Self {
         let pools = [const { Pool { resident: Vec::new(), discarded: Vec::new() } }; POOLS];
-        Self {
-            pools,
-            region: (NonNull::dangling(), 0),
-            leaving: None,
-            bytes_in_use: 0,
-            spare_bytes: 0,
-            bytes_taken: 0,
-        }
+        Self { pools, region: (NonNull::dangling(), 0), leaving: None, bytes_in_use: 0, spare_bytes: 0 }
     }
 
     fn pool(&mut self, capacity: usize) -> &mut Pool {
@@ -76,7 +67,6 @@ impl Large {
         if reused.is_some() {
             self.spare_bytes -= capacity;
         } else {
-            self.bytes_taken += capacity as u64;
             reused = self.pool(capacity).discarded.pop();
         }
         let Some(block) = reused else { return self.untouched(capacity) };

@@ -107,12 +107,6 @@ impl Drop for Charge {
     }
 }
 
-/// Rises with the memory that blocks take where they cannot reuse a hole, or a freed large block.
-#[inline]
-pub fn bytes_taken() -> u64 {
-    with_heap(|heap| heap.slab.pages_taken * PAGE_SIZE as u64 + heap.large.bytes_taken)
-}
-
 /// Rises by one for every 64 KiB of small blocks that could not reuse a hole.
 pub fn pages_taken() -> u64 {
     with_heap(|heap| heap.slab.pages_taken)

@@ -156,7 +156,7 @@ impl Slab {
     pub unsafe fn is_stranded(&self, block: NonNull<u8>, class: Class) -> bool {
         let page = page_of(block);
         // SAFETY: a block in use keeps its page live.
-        let sparse = unsafe { (*page).used < (*page).capacity - (*page).capacity / 16 };
+        let sparse = unsafe { (*page).used < (*page).capacity - (*page).capacity / 32 };
         sparse && page != self.partial[class.index()].0
     }
 
