@@ -134,6 +134,8 @@ fn holes_that_cannot_be_closed_hold_no_writer_up() {
     cache.ask("DEL stream0");
     cache.settle();
     assert!(heap::usage().holes > 4 << 20, "{:?}", heap::usage());
+    cache.put("first", 1, "");
+    cache.settle();
     for _ in 0..200 {
         assert_eq!(cache.call(&["SET", "lone", &"v".repeat(777)]), "+OK");
         assert_eq!(cache.ask("DEL lone"), ":1");

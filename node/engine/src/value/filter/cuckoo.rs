@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Digest, Layer, MAX_CAPACITY, MAX_EXPANSION};
+use super::{Digest, Layer, MAX_CAPACITY, MAX_EXPANSION, Shape};
 use crate::structures::prefetch;
 
 /// More would hold the thread up, and fill the buckets hardly any further.
@@ -43,7 +43,7 @@ impl Layer {
     #[inline(always)]
     fn other_bucket(&self, bucket: u64, fingerprint: Fingerprint) -> u64 {
         let offset = u64::from(u16::from_le_bytes(fingerprint)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        (bucket ^ (offset | 1)) & (self.cells - 1)
+        (bucket ^ (offset | 1)) & (self.shape.cells - 1)
     }
 }
 
@@ -70,9 +70,9 @@ impl Cuckoo {
         is_sound.then_some(self)
     }
 
-    pub(super) fn layer(self, index: usize) -> Option<(u64, u64)> {
-        let buckets = self.buckets.checked_mul(self.expansion.checked_pow(index as u32)?)?;
-        Some((buckets, buckets.checked_mul(self.bucket_size * size_of::<Fingerprint>() as u64)?))
+    pub(super) fn layer(self, index: usize) -> Option<Shape> {
+        let cells = self.buckets.checked_mul(self.expansion.checked_pow(index as u32)?)?;
+        Some(Shape { cells, cell_bytes: self.bucket_size * size_of::<Fingerprint>() as u64, slice_bits: 0 })
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ impl Cuckoo {
 
     #[inline(always)]
     fn buckets_of(self, layer: &Layer, digest: Digest) -> [Range<usize>; 2] {
-        let first = digest.0 & (layer.cells - 1);
+        let first = digest.0 & (layer.shape.cells - 1);
         [first, layer.other_bucket(first, fingerprint(digest))].map(|bucket| self.slots_of(bucket))
     }
 
@@ -121,7 +121,7 @@ impl Cuckoo {
     }
 
     fn make_way(self, layer: &mut Layer, digest: Digest) -> bool {
-        let (mut homeless, mut bucket) = (fingerprint(digest), digest.0 & (layer.cells - 1));
+        let (mut homeless, mut bucket) = (fingerprint(digest), digest.0 & (layer.shape.cells - 1));
         let mut path = Vec::new();
         for kick in 0..self.max_iterations.min(MAX_KICKS) {
             let slot = self.slots_of(bucket).start + (digest.draw(kick) % self.bucket_size) as usize;

@@ -42,11 +42,25 @@ pub enum Full {
     NoRoom,
 }
 
+#[derive(Clone, Copy)]
+struct Shape {
+    /// A Bloom filter's blocks, or a cuckoo filter's buckets.
+    cells: u64,
+    cell_bytes: u64,
+    /// The bits in each slice of a block.
+    slice_bits: u64,
+}
+
+impl Shape {
+    fn bytes(self) -> u64 {
+        self.cells.saturating_mul(self.cell_bytes)
+    }
+}
+
 #[derive(Clone)]
 struct Layer {
     bytes: Blob,
-    /// The bits in each of a Bloom filter's slices, or a cuckoo filter's buckets.
-    cells: u64,
+    shape: Shape,
 }
 
 #[derive(Clone)]
@@ -76,6 +90,11 @@ impl Digest {
         let product = u128::from(state) * u128::from(state ^ self.1);
         product as u64 ^ (product >> 64) as u64
     }
+
+    #[inline(always)]
+    fn draw_below(self, index: u64, bound: u64) -> u64 {
+        ((u128::from(self.draw(index)) * u128::from(bound)) >> 64) as u64
+    }
 }
 
 impl Design {
@@ -86,8 +105,7 @@ impl Design {
         }
     }
 
-    /// A layer's cells and bytes, unless they overflow.
-    fn layer(self, index: usize) -> Result<(u64, u64), Full> {
+    fn layer(self, index: usize) -> Result<Shape, Full> {
         match self {
             Self::Bloom(Bloom { expansion: 0, .. }) | Self::Cuckoo(Cuckoo { expansion: 0, .. })
                 if index > 0 =>
@@ -102,8 +120,8 @@ impl Design {
 
     /// The bytes of its first layers together.
     fn size(self, layers: usize) -> Result<usize, Full> {
-        let size =
-            (0..layers).try_fold(0, |size: u64, index| Ok(size.saturating_add(self.layer(index)?.1)))?;
+        let size = (0..layers)
+            .try_fold(0, |size: u64, index| Ok(size.saturating_add(self.layer(index)?.bytes())))?;
         if size <= MAX_BYTES as u64 { Ok(size as usize) } else { Err(Full::TooLarge) }
     }
 }
@@ -123,8 +141,8 @@ impl Filter {
         }
         self.layers.reserve_exact(layers - self.layers.len());
         for index in self.layers.len()..layers {
-            let (cells, bytes) = self.design.layer(index)?;
-            self.layers.push(Layer { bytes: Blob::zeroed(bytes as usize), cells });
+            let shape = self.design.layer(index)?;
+            self.layers.push(Layer { bytes: Blob::zeroed(shape.bytes() as usize), shape });
         }
         self.size = size;
         Ok(())

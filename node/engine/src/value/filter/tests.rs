@@ -82,7 +82,7 @@ fn items_that_look_alike_in_an_early_layer_are_told_apart_when_one_is_removed() 
 #[test]
 fn the_bytes_follow_from_the_items_alone() {
     let checksums = [bloom(0.01, 100, 2), cuckoo(128, 2, 2)].map(|mut filter| {
-        (0..1000).for_each(|n| filter.add(&item(n), usize::MAX).unwrap());
+        (0..20_000).for_each(|n| filter.add(&item(n), usize::MAX).unwrap());
         xxh3_128(&image(&filter)) as u32
     });
     assert_eq!(checksums, [2_830_436_259, 2_645_655_882]);
