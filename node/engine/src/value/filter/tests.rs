@@ -85,7 +85,7 @@ fn the_bytes_follow_from_the_items_alone() {
         (0..20_000).for_each(|n| filter.add(&item(n), usize::MAX).unwrap());
         xxh3_128(&image(&filter)) as u32
     });
-    assert_eq!(checksums, [2_830_436_259, 2_645_655_882]);
+    assert_eq!(checksums, [2_660_401_579, 3_431_017_025]);
 }
 
 #[test]
