@@ -71,9 +71,11 @@ impl<'a> Sender<'a> {
         let string = self.entry.string().ok()?;
         let end = string.len().min(from + 4 * RECORD_BYTES);
         // The last byte goes first, so that the string need not be copied as it grows.
-        for range in (from == 0).then(|| string.len() - 1..string.len()).into_iter().chain([from..end]) {
-            self.send("SETRANGE", [range.start.to_string().as_bytes(), &string[range]]);
+        if from == 0 {
+            let last = string.len() - 1;
+            self.send("SETRANGE", [last.to_string().as_bytes(), &string[last..]]);
         }
+        self.send("SETRANGE", [from.to_string().as_bytes(), &string[from..end]]);
         (end < string.len()).then_some(end)
     }
 

@@ -177,7 +177,7 @@ impl Step {
                 plan.slots_moved += slots.len();
                 plan.bytes_moved = plan.bytes_moved.saturating_add(bytes);
             }
-            Self::Abort(id) => drop(take(topology, id)?),
+            Self::Abort(id) => _ = take(topology, id)?,
             Self::Fail(id, reason) => {
                 take(topology, id)?;
                 stop(topology, PlanState::Failed(reason.chars().take(MAX_TEXT_LEN).collect()));
