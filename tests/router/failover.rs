@@ -11,7 +11,7 @@ use rustix::process::Signal;
 
 use super::{Router, converse, scan_page};
 use crate::failover::site::{PAIR, Plan, Site};
-use crate::support::{DEADLINE, wait_until};
+use crate::support::{DEADLINE, Process, levee, wait_until};
 
 /// Ends the clients' loops, also when the test fails.
 struct StopOnDrop<'a>(&'a AtomicBool);
@@ -145,10 +145,10 @@ fn transact(stream: &mut BufReader<TcpStream>, commands: &[String]) -> Option<Ve
     numbers.filter(|numbers| numbers.len() == commands.len())
 }
 
-#[test]
-fn transfers_keep_their_total_while_routers_and_masters_are_killed() {
+/// Calls `upset` with each round's number, while clients move money between shards and audit the total.
+fn keep_total_through(rounds: usize, upset: impl Fn(&mut Site, usize)) {
     let mut site = Plan { shards: 3, ..PAIR }.start();
-    let accounts = Vec::from_iter((0..6).map(|n| format!("{}account:{n}", site.tag(n % 3))));
+    let accounts = Vec::from_iter((0..12).map(|n| format!("account:{n}")));
     let audit = Vec::from_iter(accounts.iter().map(|account| format!("INCRBY {account} 0")));
     let mut routers = [(); 2].map(|()| Router::start(&site.path, &[]));
     let (ports, stop, done) =
@@ -178,10 +178,10 @@ fn transfers_keep_their_total_while_routers_and_masters_are_killed() {
     thread::scope(|scope| {
         let _stop = StopOnDrop(&stop);
         (0..4).for_each(|seed| _ = scope.spawn(move || work(seed)));
-        for round in 0..9 {
+        for round in 0..3 * rounds {
             wait_for_more(&done, 20);
             if round % 3 == 2 {
-                replace_master(&mut site, round / 3);
+                upset(&mut site, round / 3);
             } else {
                 routers[round % 3] = Router::start(&site.path, &[]);
                 ports[round % 3].store(routers[round % 3].port(), Relaxed);
@@ -199,4 +199,19 @@ fn transfers_keep_their_total_while_routers_and_masters_are_killed() {
         let mut master = site.connect(site.master(shard));
         wait_until("the records to go", || master.call("TXN LIST") == "*0\r\n");
     }
+}
+
+#[test]
+fn transfers_keep_their_total_while_routers_and_masters_are_killed() {
+    keep_total_through(3, replace_master);
+}
+
+#[test]
+fn transfers_keep_their_total_while_slots_move() {
+    keep_total_through(2, |site, shard| {
+        let (name, weight) = (format!("s{shard}"), (4 + 8 * shard).to_string());
+        Process::success(
+            levee(["cluster", "set-weight", &name, &weight, "--yes", "--cluster"]).arg(&site.path),
+        );
+    });
 }

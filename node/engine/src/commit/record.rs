@@ -153,7 +153,7 @@ impl Engine {
     /// The decisions that must go with some slots to their new shard, as commands for the log there.
     ///
     /// They are final once the slots are [held alone](Self::holds_alone), and no intent is left on them by then.
-    /// Copies that stay behind, or that an abandoned move leaves, are harmless and go by themselves.
+    /// Once they have settled, copies that stay behind or that an abandoned move leaves are harmless and go by themselves.
     pub fn export_decisions(&self, is_moving: impl Fn(Slot) -> bool) -> Vec<u8> {
         let (ledger, mut bytes) = (&self.ledger, Vec::new());
         if ledger.fence > Stamp::default() {

@@ -40,6 +40,10 @@ impl Store {
             Ok(Some(slot)) if call.spec.is(Flags::WRITE | Flags::MAY_REPLICATE) => {
                 self.with_export(|export, store| export.ready_for(database, slot, call, store)) == Some(true)
             }
+            // It may write to any slot.
+            Ok(None) if call.spec.is(Flags::MAY_REPLICATE) && !call.spec.keys.is_empty() => {
+                self.changes.effects.export.as_ref().is_some_and(|export| export.is_overfull)
+            }
             _ => false,
         }
     }
@@ -101,17 +105,20 @@ impl Engine {
         self.store.changes.effects.export.as_mut()?.outbox.take()
     }
 
-    /// Puts a mark of the node's in the stream, after what belongs to the slots besides their keys: the last
-    /// fencing token, and the decisions of transactions.
-    pub fn mark_export(&mut self, slots: &SlotSet, mark: &[u8]) {
-        self.tend_export();
+    /// Only for decisions that have settled: the target would commit other shards on the strength of its copies.
+    pub fn send_decisions(&mut self, slots: &SlotSet) {
         let decisions = self.export_decisions(|slot| slots.contains(slot));
+        if !decisions.is_empty() {
+            self.store.with_export(|export, _| export.outbox.record(&decisions));
+        }
+    }
+
+    /// Puts a mark of the node's in the stream, after the last fencing token.
+    pub fn mark_export(&mut self, mark: &[u8]) {
+        self.tend_export();
         self.store.with_export(|export, store| {
             export.outbox.tail().encoder(Kind::Keys).last_fence(store.last_fence);
-            [&decisions, mark]
-                .into_iter()
-                .filter(|it| !it.is_empty())
-                .for_each(|it| export.outbox.record(it));
+            export.outbox.record(mark);
         });
     }
 

@@ -107,7 +107,7 @@ impl Move {
 
     fn check(mut self) {
         self.source.run();
-        self.source.engine.mark_export(&self.slots, b"mark");
+        self.source.engine.mark_export(b"mark");
         assert!(self.carry() && self.source.engine.export_state().unwrap().is_copied);
         let mut replica = Harness::member();
         let replayer = Replayer::new(&mut replica.engine);

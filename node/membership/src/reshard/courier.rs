@@ -45,7 +45,7 @@ pub struct Progress {
     pub is_costly: bool,
     pub taken: u64,
     pub confirmed_mark: u32,
-    /// Whether the slots are held as asked, and nothing else can change them any more.
+    /// Whether the slots are held as asked, nothing else can change them any more, and a failover would keep them so.
     pub is_still: bool,
 }
 

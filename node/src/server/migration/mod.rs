@@ -177,7 +177,7 @@ impl Migration {
         self.incoming.iter_mut().for_each(|incoming| incoming.answer(self.copied, engine, now));
         let wanted = match (&mut self.outgoing, &self.view) {
             (Some(outgoing), _) => {
-                outgoing.exchange(engine, now);
+                outgoing.exchange(self.copied, engine, now);
                 outgoing.courier.proposal()
             }
             (None, Some((own, topology))) if now >= self.rests_until && engine.serving() == Serving::Open => {

@@ -3,7 +3,7 @@
 use levee_common::resharding::Move;
 use levee_engine::log::{LogOffset, record};
 use levee_engine::{Backlog, Engine, HoldId};
-use levee_membership::reshard::{Courier, Link, Progress, Throttle};
+use levee_membership::reshard::{Courier, Link, MarkKind, Progress, Throttle};
 use levee_membership::shard::Moment;
 use mio::net::TcpStream;
 
@@ -25,12 +25,24 @@ pub struct Outgoing {
     sent: LogOffset,
     inbox: Vec<u8>,
     hold: Option<HoldId>,
+    /// Where this node's log ended once nothing could change the held slots any more.
+    stilled_at: Option<LogOffset>,
 }
 
 impl Outgoing {
     pub fn new(record: Move, now: Moment) -> Self {
-        let (wire, progress, sending, sent, inbox, hold) = Default::default();
-        Self { courier: Courier::new(record.id, now), record, wire, progress, sending, sent, inbox, hold }
+        let (wire, progress, sending, sent, inbox, hold, stilled_at) = Default::default();
+        Self {
+            courier: Courier::new(record.id, now),
+            record,
+            wire,
+            progress,
+            sending,
+            sent,
+            inbox,
+            hold,
+            stilled_at,
+        }
     }
 
     pub fn connect(&mut self, socket: TcpStream, carries_code: bool, engine: &mut Engine) {
@@ -67,13 +79,14 @@ impl Outgoing {
         Backlog::Heavy
     }
 
-    pub fn exchange(&mut self, engine: &mut Engine, now: Moment) {
+    /// `copied` is how much of the log every in-sync copy has.
+    pub fn exchange(&mut self, copied: LogOffset, engine: &mut Engine, now: Moment) {
         self.receive().unwrap_or_else(|error| self.lose_link(&error));
         engine.tend_export();
-        self.review(engine, now);
+        self.review(copied, engine, now);
         // The slots are nearly always still as soon as they are held.
         if self.hold.is_some() {
-            self.review(engine, now);
+            self.review(copied, engine, now);
         }
         self.send(engine).unwrap_or_else(|error| self.lose_link(&error));
         if self.progress.link != Link::Awaited && (self.wire.is_none() || self.courier.has_given_up()) {
@@ -82,7 +95,7 @@ impl Outgoing {
         }
     }
 
-    fn review(&mut self, engine: &mut Engine, now: Moment) {
+    fn review(&mut self, copied: LogOffset, engine: &mut Engine, now: Moment) {
         if let Some(state) = engine.export_state() {
             if state.is_spoilt {
                 self.lose_link(&LinkError::Flushed);
@@ -90,9 +103,15 @@ impl Outgoing {
             (self.progress.is_copied, self.progress.is_costly) = (state.is_copied, state.is_costly);
             self.progress.lag = self.sent.since(LogOffset(self.progress.taken)) + state.queued;
         }
-        self.progress.is_still = self.hold.is_some_and(|hold| engine.holds_alone(hold));
+        let is_alone = self.hold.is_some_and(|hold| engine.holds_alone(hold));
+        self.stilled_at = is_alone.then(|| self.stilled_at.unwrap_or(engine.store.changes.effects.head()));
+        // A transaction's effects on slots that move must not outlive those on slots that stay.
+        self.progress.is_still = self.stilled_at.is_some_and(|offset| offset <= copied);
         if let Some(mark) = self.courier.review(&self.record, &self.progress, now) {
-            engine.mark_export(&self.record.slots, &wire::encode_mark(mark));
+            if mark.kind == MarkKind::Handoff {
+                engine.send_decisions(&self.record.slots);
+            }
+            engine.mark_export(&wire::encode_mark(mark));
         }
         match (self.courier.holds(), self.hold) {
             (true, None) => self.hold = Some(engine.hold_slots(self.record.slots.iter())),
