@@ -34,6 +34,8 @@ struct Outcome {
     keys: u64,
     bytes: u64,
     seconds: f64,
+    /// Those whose values are too big to restore.
+    oversized_keys: Vec<String>,
 }
 
 pub fn run(Args { dir, options }: Args) -> anyhow::Result<()> {
@@ -42,12 +44,12 @@ pub fn run(Args { dir, options }: Args) -> anyhow::Result<()> {
         let plan = Plan { shards: cluster.shards().len(), path: dir.clone() };
         let apply = async {
             let (started, signals) = (Instant::now(), &mut Signals::catch()?);
-            let backup =
+            let (backup, oversized_keys) =
                 watch("Backing up", Some(signals), move |progress| Backup::take(&cluster, &dir, progress))
                     .await?;
             let parts = &backup.manifest.shards;
             let (keys, bytes) = (parts.iter().map(|it| it.keys).sum(), parts.iter().map(|it| it.bytes).sum());
-            Ok(Outcome { keys, bytes, seconds: started.elapsed().as_secs_f64() })
+            Ok(Outcome { keys, bytes, seconds: started.elapsed().as_secs_f64(), oversized_keys })
         };
         operator.perform(&plan, apply).await
     })
@@ -67,6 +69,9 @@ impl fmt::Display for Outcome {
             self.keys,
             HumanBytes(self.bytes),
             self.seconds
-        )
+        )?;
+        self.oversized_keys.iter().try_for_each(|key| {
+            writeln!(f, "WARNING: `levee restore` will refuse this backup, as '{key}' takes about 512 MB or more. Split that value, and back up again.")
+        })
     }
 }

@@ -60,12 +60,10 @@ pub fn run(Args { file, server, omit_own_types, backup, options }: Args) -> anyh
             let scratch = tempfile::tempdir_in(folder)
                 .with_context(|| format!("cannot write beside {}", file.display()))?;
             let dir = scratch.path().to_owned();
-            write(
+            let (backup, _) =
                 watch("Fetching", Some(signals), move |progress| Backup::take(&cluster, &dir, progress))
-                    .await?,
-                signals,
-            )
-            .await
+                    .await?;
+            write(backup, signals).await
         };
         operator.perform(&plan, apply).await
     })

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use levee_transfer::SnapshotFile;
 use levee_transfer::live::Credentials;
 
@@ -43,16 +44,15 @@ pub struct Args {
 }
 
 pub fn run(Args { files, from, user, password, once, existing, options }: Args) -> anyhow::Result<()> {
+    ensure!(
+        from.is_none() || !existing.merge,
+        "--merge cannot be used with --from, as the source's writes would build on the cluster's old values; import an RDB file of the source instead"
+    );
     Operator::run(options, async |operator| {
         let target = Target::find(operator, existing).await?;
         if let Some(address) = from {
             let credentials = password.map(|password| Credentials { user, password });
-            return live::run(
-                operator,
-                &target,
-                live::Request { address, credentials, merges: existing.merge, once },
-            )
-            .await;
+            return live::run(operator, &target, live::Request { address, credentials, once }).await;
         }
         let names = Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join(", ");
         target.load(operator, &names, files.iter().map(|file| SnapshotFile::whole(file)).collect()).await

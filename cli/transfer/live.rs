@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use indicatif::HumanBytes;
-use levee_transfer::live::{Credentials, Import, Phase, Source, Status};
+use levee_transfer::live::{Credentials, Feed, Import, Phase, Source, Status};
 use levee_transfer::{Progress, TransferError};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 use tokio::time::interval;
 
 use super::target::{HALF_DONE, Target};
-use super::{REDRAW_INTERVAL, Signals};
+use super::{REDRAW_INTERVAL, Signals, watch};
 use crate::operator::{Operator, spinner};
 
 /// Between lines of progress, where there is no terminal to redraw.
@@ -22,7 +22,6 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Request {
     pub address: String,
     pub credentials: Option<Credentials>,
-    pub merges: bool,
     pub once: bool,
 }
 
@@ -44,7 +43,7 @@ struct Outcome {
 }
 
 pub async fn run(operator: &Operator, target: &Target, request: Request) -> anyhow::Result<()> {
-    let Request { address, credentials, merges, once } = request;
+    let Request { address, credentials, once } = request;
     let source =
         spawn_blocking(move || Source::discover(&address, credentials)).await?.map_err(
             |error| match error {
@@ -54,7 +53,8 @@ pub async fn run(operator: &Operator, target: &Target, request: Request) -> anyh
                 error => error.into(),
             },
         )?;
-    let import = Arc::new(Import::new(source, merges));
+    target.check(&source.demand(&target.cluster))?;
+    let import = Arc::new(Import::new(source));
     if once {
         import.cut_over();
     }
@@ -62,19 +62,28 @@ pub async fn run(operator: &Operator, target: &Target, request: Request) -> anyh
     let masters = masters.iter().map(|master| &*master.address).collect();
     let apply = async {
         let signals = &mut Signals::catch()?;
+        // A source may refuse replicas, so the cluster keeps its keys until every master has agreed.
+        let asking = import.clone();
+        let feeds =
+            watch("Asking the source", Some(signals), move |progress| asking.open_feeds(progress)).await?;
         target.prepare(signals).await.context(HALF_DONE)?;
         let Status { snapshot_keys, writes, reconnections, last_write_at, .. } =
-            follow(&import, target, signals).await.context(HALF_DONE)?;
+            follow(&import, feeds, target, signals).await.context(HALF_DONE)?;
         let seconds_since_last_write = last_write_at.map(|at| at.elapsed().as_secs_f64());
         Ok(Outcome { snapshot_keys, writes, reconnections, seconds_since_last_write })
     };
     operator.change(&Plan { server, masters, keys: *keys, follows: !once, target }, apply).await
 }
 
-async fn follow(import: &Arc<Import>, target: &Target, signals: &mut Signals) -> anyhow::Result<Status> {
+async fn follow(
+    import: &Arc<Import>,
+    feeds: Vec<Feed>,
+    target: &Target,
+    signals: &mut Signals,
+) -> anyhow::Result<Status> {
     let (progress, bar, mut ticks) = (Arc::new(Progress::default()), spinner(""), interval(REDRAW_INTERVAL));
     let (shared, mut logged) = ((import.clone(), target.cluster.clone(), progress.clone()), None);
-    let mut work = spawn_blocking(move || shared.0.run(&shared.1, &shared.2));
+    let mut work = spawn_blocking(move || shared.0.run(feeds, &shared.1, &shared.2));
     loop {
         tokio::select! {
             outcome = &mut work => return Ok(outcome??),

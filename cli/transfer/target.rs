@@ -1,12 +1,14 @@
 //! The cluster that `restore` and `import` fill: what becomes of its keys, and whether it has the room.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use indicatif::HumanBytes;
-use levee_transfer::{Census, Cluster, Info, SnapshotFile, load_files};
+use levee_common::ring::ShardId;
+use levee_transfer::{Census, Cluster, Demand, Info, SnapshotFile, load_files};
 use serde::Serialize;
 
 use super::{Signals, find_cluster, watch};
@@ -19,7 +21,7 @@ pub struct Existing {
     /// First remove every key and function library that the cluster holds
     #[arg(long, conflicts_with = "merge")]
     replace: bool,
-    /// Keep the cluster's keys, except those that the new data has too
+    /// Keep the cluster's keys, except those that the files have too
     #[arg(long)]
     pub merge: bool,
 }
@@ -31,8 +33,8 @@ pub struct Target {
     shards: usize,
     keys: u64,
     replaces: bool,
-    /// `None` if there is no limit.
-    free_memory: Option<u64>,
+    /// Of each shard that has a limit.
+    free_memory: BTreeMap<ShardId, u64>,
     databases: usize,
 }
 
@@ -59,20 +61,34 @@ impl Target {
         let (keys, replaces) = (infos.iter().map(Info::keys).sum(), existing.replace);
         ensure!(
             keys == 0 || replaces || existing.merge,
-            "the cluster holds {keys} keys; pass --replace to remove them first, or --merge to keep them"
+            "the cluster holds {keys} keys; pass --replace to remove them first, or --merge to load files among them"
         );
         let free = |info: &Info| {
             let used = if replaces { 0 } else { info.number("used_memory")? };
             info.number("maxmemory").filter(|&limit| limit > 0).map(|limit| limit.saturating_sub(used))
         };
-        Ok(Self {
-            shards: infos.len(),
-            keys,
-            replaces,
-            free_memory: infos.iter().map(free).sum(),
-            databases,
-            cluster,
-        })
+        let free_memory =
+            cluster.shards().zip(&infos).filter_map(|(shard, info)| Some((shard, free(info)?))).collect();
+        Ok(Self { shards: infos.len(), keys, replaces, free_memory, databases, cluster })
+    }
+
+    /// Room on one shard is of no use to the keys of another.
+    pub fn check(&self, demand: &Demand) -> anyhow::Result<()> {
+        ensure!(
+            demand.databases <= self.databases,
+            "there are keys in database {}; set `databases` higher than that on every member",
+            demand.databases - 1
+        );
+        for (shard, &free) in &self.free_memory {
+            let (name, needed) = (self.cluster.name(*shard), demand.memory.get(shard).copied().unwrap_or(0));
+            ensure!(
+                needed <= free,
+                "the keys of {name} need about {}, and it has room for {}; raise maxmemory, or add shards unless they are of one numbered database",
+                HumanBytes(needed),
+                HumanBytes(free)
+            );
+        }
+        Ok(())
     }
 
     pub async fn prepare(&self, signals: &mut Signals) -> anyhow::Result<()> {
@@ -91,19 +107,10 @@ impl Target {
         source: &str,
         files: Vec<SnapshotFile>,
     ) -> anyhow::Result<()> {
-        let read = move |progress: &_| Ok((SnapshotFile::survey(&files, progress)?, files));
-        let (data, files) = watch("Verifying", None, read).await?;
-        ensure!(
-            data.databases <= self.databases,
-            "there are keys in database {}; set `databases` higher than that on every member",
-            data.databases - 1
-        );
-        if let Some(free) = self.free_memory.filter(|&free| free < data.memory) {
-            let (needed, free) = (HumanBytes(data.memory), HumanBytes(free));
-            anyhow::bail!(
-                "the keys need about {needed}, and the cluster has room for {free}; raise maxmemory, or add shards"
-            );
-        }
+        let cluster = self.cluster.clone();
+        let read = move |progress: &_| Ok((SnapshotFile::survey(&files, &cluster, progress)?, files));
+        let ((data, demand), files) = watch("Verifying", None, read).await?;
+        self.check(&demand)?;
         let apply = async {
             let (started, signals, cluster) = (Instant::now(), &mut Signals::catch()?, self.cluster.clone());
             self.prepare(signals).await.context(HALF_DONE)?;

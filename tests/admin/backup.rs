@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::{command, fails, json, succeeds};
 use crate::failover::site::{PAIR, Plan, Site};
-use crate::support::{Process, wait_until};
+use crate::support::{Process, levee, wait_until};
 
 const LIBRARY: &str = "#!lua\tname=shop\nredis.register_function('one',function()return(1)end)";
 
@@ -105,8 +105,46 @@ fn what_is_damaged_or_does_not_fit_changes_nothing() {
     }
     fs::write(&manifest, text).unwrap();
     site.connect(0).call("CONFIG SET maxmemory-policy noeviction maxmemory 1mb");
-    fails(&site, &restore, "the cluster has room for 1.00 MiB");
+    fails(&site, &restore, "it has room for 1.00 MiB");
     assert_eq!(key_count(&site), 20_000);
+}
+
+#[test]
+fn a_numbered_database_must_fit_on_its_own_shard() {
+    let (site, dir) = (Plan { shards: 2, replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
+    let restore = format!("restore {} --replace --dry-run", dir.path().display());
+    (0..6).for_each(|number| drop(ask(&site, 3, &format!("SETRANGE key:{number} 1000000 x"))));
+    succeeds(&site, &format!("backup {}", dir.path().display()), "6 keys");
+    let owner = (0..2).find(|&node| site.connect(node).call("INFO keyspace").contains("db3:")).unwrap();
+    let limit = |node, size| {
+        let reply =
+            site.connect(node).call(&format!("CONFIG SET maxmemory-policy noeviction maxmemory {size}"));
+        assert_eq!(reply, "+OK\r\n");
+    };
+    limit(owner, "4mb");
+    limit(1 - owner, "100mb");
+    fails(&site, &restore, &format!("the keys of s{owner} need about"));
+    limit(owner, "100mb");
+    limit(1 - owner, "4mb");
+    succeeds(&site, &restore, "Load 6 keys");
+}
+
+#[test]
+fn a_backup_is_exported_with_its_cached_values_as_plain_strings() {
+    let (site, dir) = (Plan { replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
+    let [backup, file] = ["backup", "dump.rdb"].map(|name| dir.path().join(name).display().to_string());
+    let miss = ask(&site, 0, "CACHE.GET product LEASE 600000");
+    let token = miss.lines().last().unwrap();
+    assert_eq!(ask(&site, 0, &format!("CACHE.SET product {token} teapot EX 600 STALE 300")), ":1\r\n");
+    let deadline = ask(&site, 0, "PEXPIRETIME product");
+    succeeds(&site, &format!("backup {backup}"), "1 keys");
+    ask(&site, 0, "SET later 1");
+
+    let output = Process::success(&mut levee(["export", &file, "--backup", &backup]));
+    assert!(output.contains("1 cached values are plain strings"), "{output}");
+    succeeds(&site, &format!("import {file} --replace --yes"), "Loaded 1 keys");
+    assert_eq!(ask(&site, 0, "GET product"), "$6\r\nteapot\r\n");
+    assert_eq!(ask(&site, 0, "PEXPIRETIME product"), deadline);
 }
 
 #[test]

@@ -25,6 +25,26 @@ fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
 }
 
 #[test]
+fn the_operator_chooses_which_copy_is_promoted() {
+    let mut site = Plan { replicas: 2, spares: 2, ..PAIR }.start();
+    let master = site.master(0);
+    let [behind, ahead] = [(master + 1) % 3, (master + 2) % 3];
+    site.connect(master).call("SET early 1");
+    site.kill(behind);
+    assert_eq!(site.connect(master).call("SET middle 1"), "+OK\r\n");
+    site.kill(ahead);
+    assert_eq!(site.connect(master).call("SET late 1"), "+OK\r\n");
+    site.kill(master);
+    for copy in [behind, ahead] {
+        site.start(copy);
+        wait_until("the copy to load", || site.connect(copy).field("INFO", "loading") == "0");
+    }
+    succeeds(&site, &format!("cluster recover s0 --promote m{behind} --yes"), &format!("Promote m{behind}"));
+    assert_eq!(site.wait_for_successor(0, master), behind);
+    assert_eq!(site.connect(behind).call("KEYS *"), "*1\r\n$5\r\nearly\r\n");
+}
+
+#[test]
 fn a_copy_that_has_lost_power_stops_waiting_for_one_that_is_gone() {
     let mut site = PAIR.start();
     let (master, replica) = (site.master(0), site.replica(0));

@@ -10,8 +10,10 @@ use crc_fast::{CrcAlgorithm, Digest};
 use levee_common::handshake::LEVEE_VERSION;
 use levee_common::resp::MalformedReply;
 use levee_common::ring::ShardId;
+use levee_engine::rdb::Item;
 
-use crate::error::in_file;
+use crate::error::{in_file, printable};
+use crate::loader::is_oversized;
 use crate::manifest::{FORMAT_VERSION, Part};
 use crate::snapshot::now;
 use crate::work::cores;
@@ -31,18 +33,21 @@ pub struct Backup {
 
 impl Backup {
     /// Each shard's snapshot is of one moment, its own. After a failure the folder is left empty.
-    pub fn take(cluster: &Cluster, dir: &Path, progress: &Progress) -> Result<Self> {
+    ///
+    /// It also returns the keys whose values are saved, but are too big to restore.
+    pub fn take(cluster: &Cluster, dir: &Path, progress: &Progress) -> Result<(Self, Vec<String>)> {
         DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(in_file(dir))?;
         if dir.read_dir().map_err(in_file(dir))?.next().is_some() {
             return Err(TransferError::Occupied(dir.into()));
         }
         let (shards, started_at) = (Vec::from_iter(cluster.shards()), now().0 as u64 / 1000);
-        let finish = |shards| {
+        let finish = |parts: Vec<_>| {
             cluster.topology()?;
+            let (shards, oversized): (_, Vec<Vec<_>>) = parts.into_iter().unzip();
             let (levee_version, cluster_id) = (LEVEE_VERSION.into(), cluster.first.cluster.to_string());
             let manifest = Manifest { format: FORMAT_VERSION, levee_version, cluster_id, started_at, shards };
             write_manifest(&manifest, dir).map_err(in_file(&dir.join(MANIFEST)))?;
-            Ok(Self { dir: dir.into(), manifest })
+            Ok((Self { dir: dir.into(), manifest }, oversized.concat()))
         };
         let parts =
             progress.in_parallel(&shards, MAX_DOWNLOADS, |&shard| take_part(cluster, shard, dir, progress));
@@ -78,7 +83,12 @@ fn file_name(shard: ShardId) -> String {
     format!("shard-{shard}.rdb")
 }
 
-fn take_part(cluster: &Cluster, shard: ShardId, dir: &Path, progress: &Progress) -> Result<Part> {
+fn take_part(
+    cluster: &Cluster,
+    shard: ShardId,
+    dir: &Path,
+    progress: &Progress,
+) -> Result<(Part, Vec<String>)> {
     let (path, slots) = (dir.join(file_name(shard)), cluster.first.ring.slot_set(shard));
     let mut download =
         Download { file: File::create_new(&path).map_err(in_file(&path))?, stage: Stage::Asked, progress };
@@ -88,9 +98,17 @@ fn take_part(cluster: &Cluster, shard: ShardId, dir: &Path, progress: &Progress)
     progress.check()?;
     // Reading it back shows that it can be restored.
     let file = SnapshotFile { path, slots: Some(slots.clone()) };
-    let (census, (bytes, checksum)) = (file.read(progress, |_| Ok(()))?, measure(&file.path)?);
-    let name = cluster.first.shards[&shard].name.clone();
-    Ok(Part { name, file: file_name(shard), bytes, checksum, keys: census.keys, slots })
+    let mut oversized = Vec::new();
+    let census = file.read(progress, |item| {
+        if let Some(Item::Key { entry, .. }) = item
+            && is_oversized(&entry)
+        {
+            oversized.push(printable(entry.key()));
+        }
+        Ok(())
+    })?;
+    let (name, (bytes, checksum)) = (cluster.name(shard).into(), measure(&file.path)?);
+    Ok((Part { name, file: file_name(shard), bytes, checksum, keys: census.keys, slots }, oversized))
 }
 
 /// It starts again with each new master.

@@ -46,6 +46,10 @@ impl Cluster {
         self.first.ring.shards().map(|(shard, _)| shard)
     }
 
+    pub fn name(&self, shard: ShardId) -> &str {
+        &self.first.shards[&shard].name
+    }
+
     pub(crate) fn topology(&self) -> Result<Arc<Topology>> {
         let latest = self.latest.borrow().clone().filter(|latest| latest.version > self.first.version);
         let topology = latest.unwrap_or_else(|| self.first.clone());
@@ -58,7 +62,7 @@ impl Cluster {
         MasterLink { cluster: self, progress, shard, patience: PATIENCE, link: None }
     }
 
-    /// Each master's.
+    /// Each master's, in the order of [`Self::shards`].
     pub fn infos(&self, progress: &Progress) -> Result<Vec<Info>> {
         let ask = |shard| self.link(shard, progress).call(&["INFO"]).map(Info);
         self.shards().map(ask).collect()

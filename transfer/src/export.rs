@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard};
 use levee_common::handshake::REDIS_VERSION;
 use levee_engine::rdb::{self, Checksum, Encoder, Item, Version};
 use levee_engine::store::Entry;
+use levee_engine::value::Type;
 use serde::Serialize;
 
 use crate::error::{in_file, printable};
@@ -96,8 +97,8 @@ fn encode<'a, 'file: 'a>(
     options: ExportOptions,
     lock: impl Fn() -> MutexGuard<'a, Output<'file>>,
 ) -> Result<()> {
-    if entry.freshness().is_some() {
-        entry = entry.with_freshness(None);
+    if let Some(string) = entry.string().ok().filter(|_| entry.freshness().is_some()) {
+        entry = Entry::packed(entry.key(), Type::String, string, entry.deadline());
         lock().summary.simplified += 1;
     }
     let kind = entry.value_type().name();

@@ -25,9 +25,14 @@ impl Info {
 
     /// In all databases.
     pub fn keys(&self) -> u64 {
-        let count = |line: &str| {
-            line.strip_prefix("db")?.split_once(":keys=")?.1.split(',').next()?.parse::<u64>().ok()
-        };
-        self.0.lines().filter_map(count).sum()
+        self.keyspace().map(|(_, keys)| keys).sum()
+    }
+
+    /// Each database that has keys, and how many.
+    pub(crate) fn keyspace(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.0.lines().filter_map(|line| {
+            let (database, counts) = line.strip_prefix("db")?.split_once(":keys=")?;
+            Some((database.parse().ok()?, counts.split(',').next()?.parse().ok()?))
+        })
     }
 }

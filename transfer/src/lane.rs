@@ -16,6 +16,8 @@ use crate::{Link, LinkError, Result, TransferError};
 
 /// A batch runs in one piece, for some hundreds of microseconds.
 const BATCH_BYTES: usize = 32 << 10;
+/// Of a key and its value together. The rest of a request is for a batch that has begun, and the command's other words.
+pub(crate) const MAX_ENTRY_BYTES: usize = MAX_BULK_LEN - BATCH_BYTES - 256;
 /// How many may be unanswered: enough to cover the wait for a replica.
 const WINDOW: usize = 8;
 /// Well within the time after which a shard forgets an import.

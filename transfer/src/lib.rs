@@ -4,6 +4,7 @@
 
 mod backup;
 mod cluster;
+mod demand;
 mod error;
 mod export;
 mod info;
@@ -17,6 +18,7 @@ mod work;
 
 pub use self::backup::Backup;
 pub use self::cluster::Cluster;
+pub use self::demand::Demand;
 pub use self::error::TransferError;
 pub use self::export::{Dialect, ExportOptions, Exported, export};
 pub use self::info::Info;

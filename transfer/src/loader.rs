@@ -7,7 +7,7 @@ use levee_common::slot::Slot;
 use levee_engine::rdb::payload;
 use levee_engine::store::Entry;
 
-use crate::lane::Lane;
+use crate::lane::{Lane, MAX_ENTRY_BYTES};
 use crate::{Cluster, Progress, Result};
 
 /// While it is open, the shards remove no key for having expired: only the source knows whether it has.
@@ -19,6 +19,18 @@ pub(crate) struct Loader<'a> {
 #[inline]
 pub(crate) fn slot_of(database: usize, key: &[u8]) -> Slot {
     if database == 0 { Slot::of_key(key) } else { Slot::of_database(database as u32) }
+}
+
+/// Such a value goes as it is, and any other as the payload of a `RESTORE`.
+#[inline]
+fn plain_string(entry: &Entry) -> Option<&[u8]> {
+    entry.string().ok().filter(|_| entry.freshness().is_none())
+}
+
+/// Whether it is too big for [`Loader::put`].
+pub(crate) fn is_oversized(entry: &Entry) -> bool {
+    let value_len = plain_string(entry).map_or_else(|| payload::of_value(entry).len(), <[u8]>::len);
+    entry.key().len() + value_len > MAX_ENTRY_BYTES
 }
 
 impl<'a> Loader<'a> {
@@ -51,7 +63,7 @@ impl<'a> Loader<'a> {
     #[inline]
     pub fn put(&mut self, database: usize, entry: &Entry) -> Result<()> {
         let (key, mut digits) = (entry.key(), itoa::Buffer::new());
-        match (entry.string().ok().filter(|_| entry.freshness().is_none()), entry.deadline()) {
+        match (plain_string(entry), entry.deadline()) {
             (Some(string), None) => self.write(database, &[b"SET", key, string]),
             (Some(string), Some(deadline)) => {
                 self.write(database, &[b"SET", key, string, b"PXAT", digits.format(deadline.0).as_bytes()])

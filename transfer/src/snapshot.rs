@@ -4,19 +4,21 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::iter::Sum;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use levee_common::slot_set::SlotSet;
 use levee_engine::UnixMillis;
 use levee_engine::rdb::{Decoder, Item};
+use levee_engine::store::Entry;
 use levee_engine::structures::reclaim;
 use levee_engine::value::Limits;
 use serde::Serialize;
 
-use crate::error::in_file;
-use crate::loader::{Loader, slot_of};
+use crate::error::{in_file, printable};
+use crate::loader::{Loader, is_oversized, slot_of};
 use crate::work::cores;
-use crate::{Cluster, Progress, Result, TransferError};
+use crate::{Cluster, Demand, Progress, Result, TransferError};
 
 const STRIDE_BYTES: u64 = 64 << 10;
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
@@ -55,6 +57,10 @@ impl Sum for Census {
 
 pub(crate) fn now() -> UnixMillis {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
+}
+
+fn memory_of(entry: &Entry) -> u64 {
+    entry.memory_usage(4) as u64
 }
 
 pub(crate) struct Ending {
@@ -103,9 +109,28 @@ impl SnapshotFile {
         Self { path: path.into(), slots: None }
     }
 
-    /// Reads the files through, which finds any damage and any value that Levee cannot keep.
-    pub fn survey(files: &[Self], progress: &Progress) -> Result<Census> {
-        Self::read_all(files, progress, |file| file.read(progress, |_| Ok(())))
+    /// Reads the files through, which finds any damage and any value that cannot be loaded.
+    pub fn survey(files: &[Self], cluster: &Cluster, progress: &Progress) -> Result<(Census, Demand)> {
+        let whole = Mutex::new(Demand::default());
+        let census = Self::read_all(files, progress, |file| {
+            let mut part = Demand::default();
+            let census = file.read(progress, |item| {
+                if let Some(Item::Key { database, entry }) = item {
+                    if is_oversized(&entry) {
+                        return Err(TransferError::Oversized(printable(entry.key())));
+                    }
+                    part.add(cluster.first.ring.owner(slot_of(database, entry.key())), memory_of(&entry));
+                }
+                Ok(())
+            })?;
+            let mut whole = whole.lock().expect("a panic ends the survey");
+            part.memory.into_iter().for_each(|(shard, bytes)| whole.add(shard, bytes));
+            Ok(census)
+        })?;
+        Ok((
+            census,
+            Demand { databases: census.databases, ..whole.into_inner().expect("a panic ends the survey") },
+        ))
     }
 
     pub(crate) fn read_all(
@@ -137,7 +162,7 @@ impl SnapshotFile {
                     return Ok(());
                 }
                 census.keys += 1;
-                census.memory += entry.memory_usage(4) as u64;
+                census.memory += memory_of(entry);
                 census.databases = census.databases.max(database.saturating_add(1));
             }
             visit(item)

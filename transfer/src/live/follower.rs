@@ -10,25 +10,18 @@ use levee_common::peer::Backoff;
 use levee_common::resp::{Frame, MalformedReply, RequestParser};
 use levee_engine::rdb::Item;
 
+use super::feed::{Feed, GLANCE, SILENCE_LIMIT, Talk, patient_line, request_stream};
 use super::source::{address_of, at_source, nodes};
 use super::stream::Stream;
 use super::{Import, Master, Phase, Status};
 use crate::loader::Loader;
 use crate::{Cluster, Info, Link, LinkError, Progress, Result, TransferError, snapshot};
 
-/// How long it waits for writes, before it sees to anything else.
-const GLANCE: Duration = Duration::from_millis(50);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// As a replica's `repl-timeout`.
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
-/// The same, for a master that does not answer other requests either.
+/// The limit on silence for a master that does not answer other requests either.
 const SUSPICION_LIMIT: Duration = Duration::from_secs(5);
 /// Enough for the source to fail over.
 const RECONNECT_LIMIT: Duration = Duration::from_secs(120);
-/// Valkey sends its own version of RDB only to a replica that claims to read it.
-const VALKEY_VERSION: &str = "9.1.0";
-
-type Talk<T> = std::result::Result<T, LinkError>;
 
 pub(super) struct Follower<'a> {
     import: &'a Import,
@@ -54,19 +47,14 @@ impl<'a> Follower<'a> {
     pub fn start(
         import: &'a Import,
         master: &'a Master,
+        Feed { mut link, history, offset }: Feed,
         published: &'a Mutex<Status>,
         cluster: &'a Cluster,
         progress: &'a Progress,
     ) -> Result<Self> {
         let (address, failed) = (master.address.clone(), at_source(&master.address));
-        let mut link = request_stream(import, &address, "?", "-1").map_err(&failed)?;
-        let opening = patient_line(&mut link, progress)?.map_err(&failed)?;
-        let (history, offset) = match Vec::from_iter(opening.split(' '))[..] {
-            ["+FULLRESYNC", history, offset] if let Ok(offset) = offset.parse() => (history.into(), offset),
-            _ => return Err(failed(MalformedReply.into())),
-        };
         let framing = patient_line(&mut link, progress)?.map_err(&failed)?;
-        let stream = Stream::new(Loader::open(cluster, progress)?, master, import.merges);
+        let stream = Stream::new(Loader::open(cluster, progress)?, master);
         let neighbours = import.source.masters.iter().map(|master| master.address.clone()).collect();
         let (status, side_link, parser) = Default::default();
         let mut follower = Self {
@@ -210,7 +198,7 @@ impl<'a> Follower<'a> {
             self.address = moved.unwrap_or_else(|| self.address.clone());
             let resume = || -> Result<Talk<_>> {
                 match request_stream(
-                    self.import,
+                    &self.import.source,
                     &self.address,
                     &self.history,
                     &(self.offset + 1).to_string(),
@@ -235,32 +223,5 @@ impl<'a> Follower<'a> {
             sleep(backoff.next_pause());
         }
         Err(at_source(&self.address)(cause))
-    }
-}
-
-fn request_stream(import: &Import, address: &str, history: &str, offset: &str) -> Talk<Link> {
-    let mut link = import.source.connect(address)?;
-    link.call(&["REPLCONF", "capa", "eof", "capa", "psync2"])?;
-    match link.call(&["REPLCONF", "version", VALKEY_VERSION]) {
-        Ok(_) | Err(LinkError::Refused(_)) => {}
-        Err(error) => return Err(error),
-    }
-    link.send(&["PSYNC", history, offset])?;
-    link.set_patience(GLANCE)?;
-    Ok(link)
-}
-
-/// Waits for as long as the source shows that it is alive, which it does every second.
-fn patient_line(link: &mut Link, progress: &Progress) -> Result<Talk<String>> {
-    let (mut heard_at, mut received) = (Instant::now(), link.received);
-    loop {
-        progress.check()?;
-        match link.line() {
-            Err(LinkError::Silent) if link.received > received => {
-                (heard_at, received) = (Instant::now(), link.received)
-            }
-            Err(LinkError::Silent) if heard_at.elapsed() < SILENCE_LIMIT => {}
-            outcome => return Ok(outcome),
-        }
     }
 }

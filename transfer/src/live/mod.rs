@@ -1,6 +1,7 @@
 //! Copying a running Redis or Valkey as its replica, and following its writes until the cut-over.
 
 mod across;
+mod feed;
 mod follower;
 mod nodes;
 mod source;
@@ -13,6 +14,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+pub use self::feed::Feed;
 use self::follower::Follower;
 pub use self::nodes::{Node, parse_nodes};
 pub use self::source::{Credentials, Master, Source};
@@ -20,8 +22,6 @@ use crate::{Cluster, Progress, Result};
 
 pub struct Import {
     pub source: Source,
-    /// Whether the cluster holds other keys, which the source's `FLUSHALL` must not take with it.
-    merges: bool,
     is_cutting_over: AtomicBool,
     /// One for each of the source's masters.
     parts: Vec<Mutex<Status>>,
@@ -52,16 +52,26 @@ pub struct Status {
 }
 
 impl Import {
-    pub fn new(source: Source, merges: bool) -> Self {
+    pub fn new(source: Source) -> Self {
         let parts = source.masters.iter().map(|_| Mutex::default()).collect();
-        Self { source, merges, is_cutting_over: AtomicBool::new(false), parts }
+        Self { source, is_cutting_over: AtomicBool::new(false), parts }
+    }
+
+    /// Returns once every master has agreed to send its data. It leaves the cluster alone.
+    pub fn open_feeds(&self, progress: &Progress) -> Result<Vec<Feed>> {
+        let masters = &self.source.masters;
+        progress
+            .in_parallel(masters, masters.len(), |master| Feed::open(&self.source, &master.address, progress))
     }
 
     /// Returns after the cut-over.
-    pub fn run(&self, cluster: &Cluster, progress: &Progress) -> Result<Status> {
-        let parts = Vec::from_iter(self.source.masters.iter().zip(&self.parts));
-        let follow =
-            |&(master, status): &_| Follower::start(self, master, status, cluster, progress)?.follow();
+    pub fn run(&self, feeds: Vec<Feed>, cluster: &Cluster, progress: &Progress) -> Result<Status> {
+        let feeds = feeds.into_iter().map(|feed| Mutex::new(Some(feed)));
+        let parts = Vec::from_iter(self.source.masters.iter().zip(&self.parts).zip(feeds));
+        let follow = |&((master, status), ref feed): &(_, Mutex<Option<Feed>>)| {
+            let feed = feed.lock().expect("a panic ends the import").take().expect("each part runs once");
+            Follower::start(self, master, feed, status, cluster, progress)?.follow()
+        };
         progress.in_parallel(&parts, parts.len(), follow).map(|_| self.status())
     }
 

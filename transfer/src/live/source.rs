@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use levee_common::peer::Seed;
 use levee_common::resp::MalformedReply;
-use levee_common::slot::SLOT_COUNT;
+use levee_common::slot::{SLOT_COUNT, Slot};
 use levee_common::slot_set::SlotSet;
 
 use super::nodes::{Node, parse_nodes};
-use crate::{Info, Link, LinkError, Result, TransferError};
+use crate::{Cluster, Demand, Info, Link, LinkError, Result, TransferError};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -30,6 +30,8 @@ pub struct Master {
     pub address: String,
     /// `None` unless the source is a cluster.
     pub slots: Option<SlotSet>,
+    /// As it was when the master was found.
+    info: Info,
 }
 
 /// For `map_err`.
@@ -52,21 +54,44 @@ impl Source {
             None => format!("Redis {}", info.text("redis_version").unwrap_or_default()),
         };
         if info.number("cluster_enabled") != Some(1) {
-            let masters = vec![Master { address: address.into(), slots: None }];
-            return Ok(Self { keys: info.keys(), masters, ..source });
+            let (keys, masters) = (info.keys(), vec![Master { address: address.into(), slots: None, info }]);
+            return Ok(Self { keys, masters, ..source });
         }
         for node in
             nodes(&mut link).map_err(at_source(address))?.into_iter().filter(|node| !node.slots.is_empty())
         {
-            let master = Master { address: address_of(&node, address), slots: Some(node.slots) };
-            let failed = at_source(&master.address);
-            let mut link = source.connect(&master.address).map_err(&failed)?;
-            source.keys += Info::ask(&mut link, "keyspace").map_err(&failed)?.keys();
+            let address = address_of(&node, address);
+            let failed = at_source(&address);
+            let mut link = source.connect(&address).map_err(&failed)?;
+            let info = Info::ask(&mut link, "default").map_err(&failed)?;
+            source.keys += info.keys();
+            let master = Master { address: address.clone(), slots: Some(node.slots), info };
             master.check_slots(&nodes(&mut link).map_err(failed)?)?;
             source.masters.push(master);
         }
         let served = source.masters.iter().flat_map(|master| &master.slots).map(SlotSet::len).sum();
         if served == SLOT_COUNT { Ok(source) } else { Err(TransferError::SourceIncomplete(served)) }
+    }
+
+    /// An estimate, which takes a master's keys to be of one size, and those of database 0 to be spread evenly.
+    pub fn demand(&self, cluster: &Cluster) -> Demand {
+        let (mut demand, ring, every_slot) =
+            (Demand::default(), &cluster.first.ring, SlotSet::default().complement());
+        for Master { slots, info, .. } in &self.masters {
+            let slots = slots.as_ref().unwrap_or(&every_slot);
+            let key_bytes = info.number("used_memory_dataset").unwrap_or(0) as f64 / info.keys() as f64;
+            for (database, keys) in info.keyspace() {
+                let bytes = (key_bytes * keys as f64) as u64;
+                demand.databases = demand.databases.max(database as usize + 1);
+                match database {
+                    0 => {
+                        slots.iter().for_each(|slot| demand.add(ring.owner(slot), bytes / slots.len() as u64))
+                    }
+                    _ => demand.add(ring.owner(Slot::of_database(database)), bytes),
+                }
+            }
+        }
+        demand
     }
 
     pub(super) fn connect(&self, address: &str) -> std::result::Result<Link, LinkError> {

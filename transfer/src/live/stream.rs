@@ -24,7 +24,6 @@ pub(super) struct Stream<'a> {
     /// A transaction's commands go to their shards one by one, so an import must not end here.
     pub is_mid_transaction: bool,
     master: &'a Master,
-    merges: bool,
     database: usize,
     /// Those that this master has had keys in.
     databases: BTreeSet<usize>,
@@ -41,9 +40,9 @@ pub(super) fn parse_database(word: &[u8]) -> Option<usize> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(loader: Loader<'a>, master: &'a Master, merges: bool) -> Self {
+    pub fn new(loader: Loader<'a>, master: &'a Master) -> Self {
         let (databases, workbench) = ([0].into(), Workbench::default());
-        Self { loader, is_mid_transaction: false, master, merges, database: 0, databases, workbench }
+        Self { loader, is_mid_transaction: false, master, database: 0, databases, workbench }
     }
 
     /// Takes an item of the snapshot. Keys that seem to have expired are kept, as the stream may yet extend them.
@@ -97,12 +96,6 @@ impl<'a> Stream<'a> {
         let (database, loader) = (self.database, &mut self.loader);
         let flushes_functions = words.last().is_some_and(|policy| policy.eq_ignore_ascii_case(b"FLUSH"));
         match (spec.command, &self.master.slots) {
-            (Command::Server(FlushAll | FlushDb) | Command::Scripting(FunctionFlush), _) if self.merges => {
-                Err(unsupported(words, "with --merge it would also remove what the cluster held before"))
-            }
-            (Command::Scripting(FunctionRestore), _) if self.merges && flushes_functions => {
-                Err(unsupported(words, "with --merge it would also remove the cluster's own libraries"))
-            }
             (Command::Server(FlushDb), Some(slots)) => {
                 loader.lanes().try_for_each(|lane| sweep(lane, database, slots))
             }
