@@ -159,9 +159,7 @@ def start_proxy(name: str, shards: int = 3) -> Iterator[Server]:
             proxy: Sequence[object] = [LEVEE_BIN, "router", "--cluster", file, "--port", port]
         else:
             listed = "".join(f"    - {HOST}:{node}:1\n" for node in nodes)
-            file.write_text(
-                f"pool:\n  listen: {HOST}:{port}\n  redis: true\n  servers:\n{listed}"
-            )
+            file.write_text(f"pool:\n  listen: {HOST}:{port}\n  redis: true\n  servers:\n{listed}")
             stats = ["--stats-addr", HOST, "--stats-port", port + PEER_PORT_OFFSET]
             proxy = [NUTCRACKER, "--conf-file", file, *stats]
 

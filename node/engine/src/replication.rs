@@ -69,6 +69,7 @@ impl Engine {
             self.part_with(|slot| !new.serves(slot));
         }
         self.cluster = Some(new);
+        self.store.reconsider_eviction();
         self.redirect_waiters();
     }
 

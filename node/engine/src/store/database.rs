@@ -49,6 +49,8 @@ pub struct Database {
     hasher: Hasher,
     len: usize,
     pub(super) deadlines: Deadlines,
+    /// Rises whenever a key may have become one that eviction can take.
+    pub(super) admissions: u64,
     /// The tables whose keys are another shard's, if any are.
     hidden: Option<Box<SlotSet>>,
     pub(super) flushes: u64,
@@ -65,6 +67,7 @@ impl Database {
             hasher: Hasher::random(),
             len: 0,
             deadlines: Deadlines::default(),
+            admissions: 0,
             hidden: None,
             flushes: 0,
             origin: None,
@@ -149,6 +152,7 @@ impl Database {
     pub(super) fn insert(&mut self, address: Address, entry: Entry) -> Place {
         self.count_deadline(address, None, entry.deadline());
         self.schedule_fields(address, entry.earliest_field_deadline());
+        self.admissions += u64::from(entry.is_evictable());
         self.len += 1;
         self.group_lens[address.table / GROUP] += 1;
         self.tables[address.table].insert(address.hash, entry, self.hasher)
@@ -158,6 +162,7 @@ impl Database {
     pub(super) fn replace(&mut self, address: Address, place: Place, entry: Entry) {
         self.count_deadline(address, self.at(address, place).deadline(), entry.deadline());
         self.schedule_fields(address, entry.earliest_field_deadline());
+        self.admissions += u64::from(entry.is_evictable());
         *self.at_mut(address, place) = entry;
     }
 
@@ -176,6 +181,7 @@ impl Database {
         let old = entry.deadline();
         if old != deadline {
             entry.set_deadline(deadline);
+            self.admissions += u64::from(old.is_none());
             match old.zip(deadline) {
                 // The expiry pass will come for the old deadline, and note the new one then.
                 Some((earlier, later)) if earlier < later => self.deadlines.replace(old, deadline),
@@ -322,8 +328,12 @@ impl Database {
     /// Leaves an empty database in its place, unless it is one.
     pub(super) fn take(&mut self) -> Option<Self> {
         (!self.is_empty()).then(|| {
-            let empty =
-                Self { hidden: self.hidden.take(), flushes: self.flushes, ..Self::new(self.is_by_slot()) };
+            let empty = Self {
+                hidden: self.hidden.take(),
+                flushes: self.flushes,
+                admissions: self.admissions,
+                ..Self::new(self.is_by_slot())
+            };
             std::mem::replace(self, empty)
         })
     }

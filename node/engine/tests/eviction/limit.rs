@@ -1,5 +1,6 @@
 //! The limit holds, in short steps, and takes no key that it should not.
 
+use levee_engine::Backlog;
 use levee_engine::log::{Replayer, record};
 use levee_engine::structures::heap;
 use levee_engine::value::Limits;
@@ -140,4 +141,18 @@ fn holes_that_cannot_be_closed_hold_no_writer_up() {
         assert_eq!(cache.call(&["SET", "lone", &"v".repeat(777)]), "+OK");
         assert_eq!(cache.ask("DEL lone"), ":1");
     }
+}
+
+#[test]
+fn renewing_a_lock_does_not_make_a_full_node_search_again() {
+    let mut cache = Harness::limited(0, "volatile-lru");
+    (0..20_000).for_each(|n| cache.put(&n.to_string(), 100, ""));
+    cache.ask("LOCK.ACQUIRE job me 60000");
+    cache.ask("CONFIG SET maxmemory 100000");
+    cache.settle();
+    assert_eq!(cache.ask("LOCK.EXTEND job me 90000"), ":1");
+    assert_eq!(cache.engine.maintain(&mut cache.clock), Backlog::None);
+    cache.ask("EXPIRE 1 1000");
+    cache.settle();
+    assert_eq!(cache.ask("EXISTS 1"), ":0");
 }

@@ -29,7 +29,7 @@ pub(super) struct Eviction {
     hands: Hands,
     /// How many keys in a row have not been candidates.
     searched: usize,
-    /// The count of changes at which a search of all keys found no candidate.
+    /// The count of admissions at which a search of all keys found no candidate.
     exhausted_at: Option<u64>,
     victims: Vec<Victim>,
     names: Vec<u8>,
@@ -79,10 +79,14 @@ impl Store {
         }
     }
 
+    fn admissions(&self) -> u64 {
+        self.databases.iter().map(|database| database.admissions).sum()
+    }
+
     /// False once it is known that there is nothing to evict.
     pub(crate) fn may_evict(&self) -> bool {
         self.removes_expired
-            && self.eviction.exhausted_at != Some(self.changes.stats.changes)
+            && self.eviction.exhausted_at.is_none_or(|admissions| admissions != self.admissions())
             && self.covered_keys() > 0
     }
 
@@ -162,7 +166,7 @@ impl Store {
             searched => searched + if is_searching { ranked } else { 1 },
         };
         if self.eviction.searched > keys {
-            (self.eviction.exhausted_at, self.eviction.searched) = (Some(self.changes.stats.changes), 0);
+            (self.eviction.exhausted_at, self.eviction.searched) = (Some(self.admissions()), 0);
         }
         if ranking == Ranking::Auto {
             self.reuse.ghosts.fit(keys, self.eviction.config.limit);
