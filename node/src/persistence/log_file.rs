@@ -240,9 +240,10 @@ mod tests {
 
     #[test]
     fn a_later_format_is_refused() {
-        let fields = [&MAGIC[..], &2u32.to_le_bytes(), &[0; 16]].concat();
+        let fields = [&MAGIC[..], &(VERSION + 1).to_le_bytes(), &[0; 16]].concat();
         let file = NamedTempFile::new().unwrap();
         file.as_file().write_all(&[&fields[..], &record::checksum(&fields).to_le_bytes()].concat()).unwrap();
-        assert!(matches!(LogReader::open(file.path()), Err(StorageError::NewerFormat { version: 2, .. })));
+        let opened = LogReader::open(file.path());
+        assert!(matches!(opened, Err(StorageError::NewerFormat { version, .. }) if version == VERSION + 1));
     }
 }
