@@ -169,7 +169,7 @@ impl Entry {
     }
 
     /// Whether a policy may take it. To lose a lock would be to grant it twice, and a lost filter denies every item.
-    #[inline]
+    #[inline(always)]
     pub fn is_evictable(&self) -> bool {
         match self.value() {
             Value::Object(Object::Lock(_)) => false,
