@@ -1,7 +1,7 @@
 """The handshake, and what a connection knows of itself."""
 
 from harness.checks import after, fields, help_text, same_shape, unpipelined
-from harness.grammar import Family, Rule, maybe, mostly, one_of, options, step
+from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, step
 from harness.terms import not_an_integer, value, word
 from harness.wire import Reply
 
@@ -53,7 +53,7 @@ FAMILY = Family(
             check=unpipelined(greeting),
         ),
         Rule("AUTH", maybe(user), word, check=unpipelined(), weight=0.5),
-        Rule("RESET", weight=0.2),
+        Rule("RESET", weight=0.2, via=Via.NODE | Via.MEMBER | Via.ROUTER),
         Rule("CLIENT ID", check=same_shape, weight=0.3),
         Rule("CLIENT SETNAME", name, weight=0.5),
         Rule("CLIENT GETNAME"),

@@ -11,7 +11,7 @@ setting = one_of("DATABASES", "PROTO-MAX-BULK-LEN", b"database?", b"no-such-sett
 refused_setting = one_of(
     (b"no-such-setting", 1),
     (b"hash-max-listpack-entries", one_of(b"x", b"", b"1.5")),
-    (b"appendfsync", b"no", b"appendfsync", b"no"),
+    (b"appendfsync", b"everysec") * 2,
 )
 # On a router these are its own, and fixed.
 refused_limit = one_of((b"databases", 4), (b"maxclients", one_of(0, -1, b"x", b"", b"1.5")))

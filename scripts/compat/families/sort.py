@@ -28,7 +28,7 @@ get = ("GET", one_of(pattern, pattern, b"#", b"{s}w1"))
 shaping = one_of("ASC", "DESC", ("LIMIT", integer, integer), get)
 store = maybe("STORE", mostly(b"{s}out", b"{s}list", b"{s}w2", b"elsewhere"))
 # Equal texts under BY come in no particular order, so only the texts themselves are compared.
-by_text = one_of(*(("BY", text, "ALPHA", "GET", text) for text in (b"{s}w*", b"{s}h*->f")))
+by_text = one_of(*(("GET", text, "ALPHA", "BY", text) for text in (b"{s}w*", b"{s}h*->f")))
 order = one_of((), "ALPHA", ("BY", pattern), ("BY", pattern))
 
 

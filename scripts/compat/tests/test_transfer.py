@@ -14,7 +14,7 @@ from random import Random
 import pytest
 from redis import RedisCluster
 
-from contents import assert_same, connect, contents, fill
+from contents import assert_same, connect, contents, fill, keys
 from families import FAMILIES
 from harness import servers
 from harness.deployment import wait_until
@@ -91,6 +91,11 @@ def following(target: Target, port: int, *options: str) -> Iterator[Importer]:
             yield importer
         finally:
             process.kill()
+
+
+def has_keys(port: int) -> bool:
+    with connect(port) as client:
+        return any(keys(client))
 
 
 def joined_contents(ports: Sequence[int], databases: int = 16) -> dict:
@@ -256,7 +261,7 @@ def test_a_key_that_the_source_extends_survives_the_lag(target: Target) -> None:
             importer.wait_until_acknowledged(source)
             importer.process.send_signal(signal.SIGSTOP)
             assert source.call("PERSIST", "extended").integer == 1
-            wait_until("both to be hidden", lambda: target.contents() == {})
+            wait_until("both to be hidden", lambda: not any(map(has_keys, target.masters())))
             importer.process.send_signal(signal.SIGCONT)
             importer.cut_over()
         assert target.contents() == {(0, b"extended"): (b"1", -1)}
