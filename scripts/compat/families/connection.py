@@ -20,11 +20,17 @@ def greeting(reply: Reply) -> object:
     ]
 
 
-@after
-def client_line(reply: Reply) -> object:
+def client_fields(reply: Reply) -> dict[bytes, bytes]:
     """Leaves out addresses, ages and buffer sizes."""
     pairs = (field.partition(b"=") for field in (reply.text or b"").split(b" "))
     return {name: value.strip() for name, _, value in pairs if name in PORTABLE_CLIENT_FIELDS}
+
+
+@after
+def routed_client_fields(reply: Reply) -> object:
+    """Only the nodes know that a watched key has changed, so a router never shows the flag `d`."""
+    found = client_fields(reply)
+    return found | {b"flags": found.get(b"flags", b"").replace(b"d", b"") or b"N"}
 
 
 name = one_of(b"worker-1", b"x", b"", b"two words", b"line\n", b"\xff", b"n" * 300)
@@ -58,7 +64,8 @@ FAMILY = Family(
         Rule("CLIENT SETNAME", name, weight=0.5),
         Rule("CLIENT GETNAME"),
         Rule("CLIENT SETINFO", one_of("LIB-NAME", "LIB-VER"), name, weight=0.5),
-        Rule("CLIENT INFO", check=client_line),
+        Rule("CLIENT INFO", check=after(client_fields), via=Via.NODE | Via.MEMBER),
+        Rule("CLIENT INFO", check=routed_client_fields, via=Via.ROUTER | Via.DATABASE),
         Rule(
             "CLIENT LIST",
             one_of(("TYPE", "REPLICA"), ("ID", absent_client)),
