@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Checks Levee against a real Redis and with real clients. Arguments go to pytest:
 #
-#   scripts/compat.sh                                   everything
-#   scripts/compat.sh -k "differential and router"      one part
+#   scripts/compat.sh                                   everything, on all cores
+#   scripts/compat.sh -k "differential and router"      one part; add `-n 3` for three workers
 #   scripts/compat.sh --family strings --seed 7 --steps 100000 --keep-going
 #   scripts/compat.sh -k "differential and node" --subject valkey --keep-going
 #   scripts/compat.sh tests/applications                real clients and frameworks at work
@@ -14,10 +14,7 @@ set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 source "$root/scripts/peers.sh"
 
-install_redis
-install_valkey
-install_python
-install_javascript
+install_for_compat
 
 if [[ -z "${LEVEE_BIN:-}" ]]; then
     (cd "$root" && cargo build --bin levee)
@@ -26,7 +23,10 @@ fi
 LEVEE_BIN="$(realpath "$LEVEE_BIN")"
 LEVEE_CASES="${LEVEE_CASES:-$root/../shared/cases}"
 [[ "$LEVEE_CASES" == /* ]] || LEVEE_CASES="$PWD/$LEVEE_CASES"
-export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX JAVASCRIPT_PREFIX
+export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX JAVASCRIPT_PREFIX DEBIAN_PREFIX
+
+# One more worker than cores, as many tests wait for a server.
+(($#)) || set -- --numprocesses=$(($(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses=8
 
 cd "$root/scripts/compat"
 exec "$PYTHON_PREFIX/bin/pytest" "$@"

@@ -5,26 +5,43 @@
 #   install_valkey       Valkey in $VALKEY_PREFIX/bin
 #   install_python       clients, pytest and linters in $PYTHON_PREFIX/bin
 #   install_javascript   clients in $JAVASCRIPT_PREFIX/node_modules
+#   install_for_compat   all that scripts/compat.sh needs
+#   install_cargo_deny   $DENY_PREFIX/bin/cargo-deny
+#   unpack_debian NAME   the files of a Debian package under $DEBIAN_PREFIX/NAME, where there is apt
 
 LEVEE_CACHE="${LEVEE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/levee}"
 REDIS_PREFIX="$LEVEE_CACHE/redis"
 VALKEY_PREFIX="$LEVEE_CACHE/valkey"
 PYTHON_PREFIX="$LEVEE_CACHE/python"
 JAVASCRIPT_PREFIX="$LEVEE_CACHE/javascript"
+DEBIAN_PREFIX="$LEVEE_CACHE/debian"
+DENY_PREFIX="$LEVEE_CACHE/cargo-deny"
 
 REDIS_VERSION=8.8
 VALKEY_VERSION=9.1
+DENY_VERSION=0.19
 COMPAT_DIR="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/compat"
 PYTHON_REQUIREMENTS="$COMPAT_DIR/requirements.txt"
 
-install_redis() { install_server redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }
+# CI runs this while Rust builds, so whatever a test needs is best installed from here.
+install_for_compat() {
+    install_redis
+    install_valkey
+    install_python
+    install_javascript
+    unpack_debian redis-server
+}
+
+install_redis() { install_conda redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }
 
 # A prefix of its own, because Valkey's package also installs a `redis-server`.
-install_valkey() { install_server valkey-server "$VALKEY_VERSION" "$VALKEY_PREFIX"; }
+install_valkey() { install_conda valkey-server "$VALKEY_VERSION" "$VALKEY_PREFIX"; }
 
-install_server() {
+install_cargo_deny() { install_conda cargo-deny "$DENY_VERSION" "$DENY_PREFIX"; }
+
+install_conda() {
     local package=$1 version=$2 prefix=$3
-    if [[ "$("$prefix/bin/$package" --version 2>/dev/null)" == *" v=$version."* ]]; then
+    if [[ "$("$prefix/bin/$package" --version 2>/dev/null)" == *[\ =]"$version."* ]]; then
         return
     fi
     if ! command -v micromamba >/dev/null; then
@@ -34,6 +51,21 @@ install_server() {
     fi
     echo "Installing $package $version in $prefix" >&2
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package=$version" >&2
+}
+
+# With lists of its own, so that it needs no root and changes nothing in the system.
+unpack_debian() {
+    local package=$1 apt="$DEBIAN_PREFIX/.apt"
+    local options=(-qq -o "Dir::State::Lists=$apt" -o "Dir::Cache=$apt" -o "APT::Sandbox::User=$(id -un)")
+    if [[ -d "$DEBIAN_PREFIX/$package" ]] || ! command -v apt-get >/dev/null; then
+        return
+    fi
+    echo "Unpacking Debian's $package in $DEBIAN_PREFIX" >&2
+    mkdir -p "$apt/partial" &&
+        apt-get "${options[@]}" update >&2 &&
+        (cd "$apt" && rm -f "$package"_*.deb && apt-get "${options[@]}" download "$package" >&2) &&
+        dpkg-deb --extract "$apt/$package"_*.deb "$apt/$package" &&
+        mv "$apt/$package" "$DEBIAN_PREFIX/$package"
 }
 
 install_python() {

@@ -36,7 +36,7 @@ class Cluster:
 
 def free_ports(count: int) -> range:
     while True:
-        first = random.randrange(16_000, 20_000)
+        first = random.randrange(11_000, 16_000)
         ports = range(first, first + count)
         with suppress(OSError), ExitStack() as stack:
             for port in [*ports, *(port + PEER_PORT_OFFSET for port in ports)]:

@@ -1,4 +1,4 @@
-"""Options and servers. Each server starts when first needed and serves the whole run."""
+"""Options and servers. Each server starts when first needed, and serves all of a worker's tests."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -33,7 +33,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    # A file's tests go to one worker, in order, so that its servers start once. The many random
+    # runs use each worker's own servers, and fill the gaps.
+    for item in items:
+        if item.path.name != "test_differential.py":
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
     if families := config.getoption("family"):
         wanted = [
             item

@@ -1,22 +1,18 @@
 """Real server processes, on free loopback ports and in temporary folders."""
 
 import os
-import random
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.ports import free_ports
 from harness.wire import HOST, Connection
 
-PEER_PORT_OFFSET = 10_000
-# With the offset added these stay below the ephemeral ports, which any connection may take.
-PORT_RANGE = range(11_000, 21_000)
 PATIENCE_SECONDS = 60
 
 
@@ -48,7 +44,7 @@ def valkey(*, clustered: bool = False) -> Iterator[int]:
 
 @contextmanager
 def levee_node() -> Iterator[int]:
-    (port,) = _free_ports(1)
+    (port,) = free_ports(1)
     with _running(os.environ["LEVEE_BIN"], "node", "--port", port) as wait_until:
         wait_until(port, ("PING",), b"PONG")
         yield port
@@ -59,7 +55,7 @@ def from_files(
     server: str, files: Mapping[str, bytes], *directives: str, is_ready: bytes = b"+none"
 ) -> Iterator[int]:
     """Levee, Redis or Valkey, once it has loaded a folder that holds just these files."""
-    (port,) = _free_ports(1)
+    (port,) = free_ports(1)
     program = {
         "levee": (os.environ["LEVEE_BIN"], "node"),
         "redis": (redis_tool("redis-server"),),
@@ -73,7 +69,8 @@ def from_files(
 
 @contextmanager
 def levee_cluster(shards: int, replicas: int = 0) -> Iterator[Cluster]:
-    ports = _free_ports(shards * (1 + replicas) + 1)
+    # After the nodes come a witness, if there are just two, and the router.
+    ports = free_ports(shards * (1 + replicas) + 2)
     cluster = Cluster(node_ports=ports[:shards], router_port=ports[-1])
     options = ("--shards", shards, "--base-port", ports[0], "--router-port", cluster.router_port)
     with _running(os.environ["LEVEE_BIN"], "up", "--replicas", replicas, *options) as wait_until:
@@ -86,7 +83,7 @@ def levee_cluster(shards: int, replicas: int = 0) -> Iterator[Cluster]:
 @contextmanager
 def _peer(binary: Path, clustered: bool) -> Iterator[int]:
     """It keeps a log, as Levee does. A clustered peer is alone, and owns every slot."""
-    (port,) = _free_ports(1)
+    (port,) = free_ports(1)
     options = ("--bind", HOST, "--port", port, "--save", "", "--appendonly", "yes")
     with _running(
         binary, *options, "--cluster-enabled", "yes" if clustered else "no"
@@ -147,17 +144,3 @@ def _ask(port: int, request: tuple[str, ...]) -> bytes:
             return connection.call(*request).raw
     except OSError:
         return b""
-
-
-def _free_ports(count: int) -> range:
-    """Consecutive ports that are free, as are their peer ports."""
-    for first in random.sample(PORT_RANGE, 100):
-        ports = range(first, first + count)
-        with ExitStack() as probes:
-            try:
-                for port in (*ports, *(port + PEER_PORT_OFFSET for port in ports)):
-                    probes.enter_context(socket.socket()).bind((HOST, port))
-            except OSError:
-                continue
-        return ports
-    raise RuntimeError(f"found no {count} free ports in {PORT_RANGE}")
