@@ -1,5 +1,6 @@
 //! The `levee` binary.
 
+mod access;
 mod bench;
 mod cluster;
 mod inspect;

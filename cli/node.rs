@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::{Arg, ArgAction, ArgMatches};
 use levee_common::cluster_file::ClusterFile;
+use levee_common::net::Trust;
 use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
 use levee_node::config_file;
 use levee_node::control::ControlSettings;
 
+use crate::access::SecretOptions;
 use crate::{logging, memory};
 
 #[derive(clap::Args)]
@@ -34,6 +36,8 @@ pub struct Args {
     #[arg(long, requires = "join")]
     witness: bool,
     #[command(flatten)]
+    secret: SecretOptions,
+    #[command(flatten)]
     directives: Directives,
 }
 
@@ -49,10 +53,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let set_log_level = logging::start_for_node(&config)?;
     let membership = match (args.cluster, args.join, args.id) {
         (Some(file), _, Some(name)) => {
-            Some(ControlSettings::from_cluster_file(&ClusterFile::load(&file)?, &name)?)
+            let file = ClusterFile::load(&file)?;
+            let trust = Trust { secret: args.secret.load(Some(&file))?, tls: None };
+            Some(ControlSettings::from_cluster_file(&file, &name, trust)?)
         }
         (_, Some(seed), Some(name)) => {
-            let settings = ControlSettings::joining(&name, &config.bind[0], config.port, &config.dir, seed)?;
+            let trust = Trust { secret: args.secret.load(None)?, tls: None };
+            let settings =
+                ControlSettings::joining(&name, &config.bind[0], config.port, &config.dir, seed, trust)?;
             Some(settings.described(args.zone, args.witness))
         }
         (_, _, Some(_)) => {

@@ -11,9 +11,12 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use indicatif::{ProgressBar, ProgressStyle};
 use levee_common::cluster_file::ClusterFile;
+use levee_common::net::Trust;
 use levee_common::peer::{self, MemberStatus, Seed};
 use levee_common::topology::Topology;
 use serde::Serialize;
+
+use crate::access::TrustOptions;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 const DEFAULT_SEED: &str = "127.0.0.1:7000";
@@ -37,11 +40,14 @@ pub struct Options {
     /// Carry out the plan without asking
     #[arg(long, short, global = true)]
     yes: bool,
+    #[command(flatten)]
+    access: TrustOptions,
 }
 
 /// Whoever runs the command: a person at a terminal, or a script.
 pub struct Operator {
     pub seeds: Vec<Seed>,
+    pub trust: Trust,
     options: Options,
 }
 
@@ -55,21 +61,22 @@ struct Record<'a, P, O> {
 impl Operator {
     /// Runs a command to its end.
     pub fn run(options: Options, verb: impl AsyncFnOnce(&Self) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let in_file = |path: &Path| ClusterFile::load(path).map(|file| Seed::all_in(&file));
-        let seeds = match (&options.seed, &options.cluster) {
+        let usual = Some(Path::new(DEFAULT_FILE)).filter(|path| options.seed.is_none() && path.exists());
+        let file = options.cluster.as_deref().or(usual).map(ClusterFile::load).transpose()?;
+        let seeds = match (&options.seed, &file) {
             (Some(seed), _) => vec![seed.clone()],
-            (None, Some(path)) => in_file(path)?,
-            (None, None) if Path::new(DEFAULT_FILE).exists() => in_file(DEFAULT_FILE.as_ref())?,
+            (None, Some(file)) => Seed::all_in(file),
             (None, None) => vec![DEFAULT_SEED.parse()?],
         };
+        let trust = options.access.trust(file.as_ref())?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(verb(&Self { seeds, options }))
+        runtime.block_on(verb(&Self { seeds, trust, options }))
     }
 
     /// The topology of the first seed to answer, which may lag a little.
     pub async fn topology(&self) -> anyhow::Result<Arc<Topology>> {
         let mut answers: FuturesUnordered<_> =
-            self.seeds.iter().map(async |seed| (seed, peer::status(seed).await)).collect();
+            self.seeds.iter().map(async |seed| (seed, peer::status(seed, &self.trust).await)).collect();
         let (mut findings, mut any_waiting) = (Vec::new(), false);
         while let Some((seed, answer)) = answers.next().await {
             findings.push(match answer {

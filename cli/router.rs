@@ -3,12 +3,15 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::builder::RangedI64ValueParser;
 use levee_common::cluster_file::{ClusterFile, RouterSettings, RouterSpec};
+use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
 use levee_router::Router;
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::access::TrustOptions;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -40,6 +43,11 @@ pub struct Args {
     /// Answer GET of keys with this prefix from the router's memory, which may lag; may be given more than once
     #[arg(long, value_name = "PREFIX")]
     near_cache: Vec<String>,
+    #[command(flatten)]
+    access: TrustOptions,
+    /// Accept only clients with a certificate from the authority in --cacert
+    #[arg(long, help_heading = "Access")]
+    require_client_certs: bool,
 }
 
 fn within(range: RangeInclusive<u16>) -> RangedI64ValueParser<u16> {
@@ -47,11 +55,10 @@ fn within(range: RangeInclusive<u16>) -> RangedI64ValueParser<u16> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (seeds, listed) = match &args.cluster {
-        Some(path) => {
-            let file = ClusterFile::load(path)?;
-            (Seed::all_in(&file), choose(&file.routers, &args, path)?.cloned())
-        }
+    let file = args.cluster.as_ref().map(ClusterFile::load).transpose()?;
+    let trust = trust(&args, file.as_ref())?;
+    let (seeds, listed) = match file.as_ref().zip(args.cluster.as_ref()) {
+        Some((file, path)) => (Seed::all_in(file), choose(&file.routers, &args, path)?.cloned()),
         None => (args.seed, None),
     };
     let mut settings = listed.as_ref().map(|router| router.settings.clone()).unwrap_or_default();
@@ -67,11 +74,21 @@ pub fn run(args: Args) -> Result<()> {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         tokio::select! {
-            end = router.serve(seeds, settings) => Ok(end?),
+            end = router.serve(seeds, settings, trust) => Ok(end?),
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
         }
     })
+}
+
+fn trust(args: &Args, file: Option<&ClusterFile>) -> Result<Trust> {
+    let mut tls = args.access.tls.over(file.and_then(|file| file.tls.clone()));
+    if args.require_client_certs {
+        tls.get_or_insert_default().client_certs = ClientCerts::Required;
+    }
+    let tls = tls.as_ref().map(Tls::new).transpose()?;
+    tls.as_ref().map(Tls::server).transpose().context("give the router its --cert and --key")?;
+    Ok(Trust { secret: args.access.secret.load(file)?, tls })
 }
 
 /// The file's entry for this router. One that is given its own port needs none.

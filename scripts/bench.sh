@@ -4,6 +4,8 @@
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 source "$root/scripts/peers.sh"
+# For clusters that last one run, on loopback.
+export LEVEE_SECRET="${LEVEE_SECRET:-the secret of every test cluster}"
 
 install_redis
 install_valkey

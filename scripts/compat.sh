@@ -13,6 +13,8 @@
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 source "$root/scripts/peers.sh"
+# For clusters that last one run, on loopback.
+export LEVEE_SECRET="${LEVEE_SECRET:-the secret of every test cluster}"
 
 install_for_compat
 

@@ -93,7 +93,11 @@ fn a_dead_child_is_reported_with_a_command_that_brings_it_back() {
     assert_eq!(share, limit(alone.port) / 3);
 
     let command = output.lines().find(|line| line.ends_with("--id node-2")).unwrap();
-    let mut restarted = Process::spawn(Command::new("sh").args(["-c", &format!("exec {command}")]));
+    let mut restarted = Process::spawn(
+        Command::new("sh")
+            .env("LEVEE_SECRET", crate::support::SECRET)
+            .args(["-c", &format!("exec {command}")]),
+    );
     let mut connection = restarted.wait_for_port(site.ports.get(1));
     wait_until("the node to rejoin", || connection.field("CLUSTER INFO", "cluster_state") == "ok");
     assert_eq!(limit(site.ports.get(1)), share);

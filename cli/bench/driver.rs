@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use mio::event::Event;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll, Token};
 
 use super::lane::{Lane, Outcome, Request};
 use super::options::Options;
@@ -106,13 +106,9 @@ impl Driver {
     fn connect_to_new_servers(&mut self) -> Result<()> {
         for (index, client) in self.clients.iter_mut().enumerate() {
             for server in client.lanes.len()..self.servers.count() {
-                let mut lane = Lane::new(self.servers.connect(server)?)?;
+                let lane = Lane::new(self.servers.connect(server)?)?;
                 let token = Token(server << u16::BITS | index);
-                self.poll.registry().register(
-                    &mut lane.stream,
-                    token,
-                    Interest::READABLE | Interest::WRITABLE,
-                )?;
+                lane.stream.register(self.poll.registry(), token)?;
                 client.lanes.push(lane);
             }
         }

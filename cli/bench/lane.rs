@@ -4,8 +4,8 @@ use std::io::{ErrorKind, Read, Write};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
+use levee_common::net::Stream;
 use levee_common::resp::{MalformedReply, ReplyScanner, Value};
-use mio::net::TcpStream;
 
 const INITIAL_INPUT_SIZE: usize = 16 << 10;
 
@@ -27,7 +27,7 @@ pub enum Outcome {
 }
 
 pub struct Lane {
-    pub stream: TcpStream,
+    pub stream: Stream,
     /// The whole batch, kept until it is answered because a request may have to be sent elsewhere.
     pub output: Vec<u8>,
     pub requests: Vec<Request>,
@@ -42,10 +42,10 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn new(stream: std::net::TcpStream) -> Result<Self> {
+    pub fn new(mut stream: Stream) -> Result<Self> {
         stream.set_nonblocking(true)?;
         Ok(Self {
-            stream: TcpStream::from_std(stream),
+            stream,
             output: Vec::new(),
             requests: Vec::new(),
             written: 0,

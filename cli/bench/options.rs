@@ -7,6 +7,8 @@ use std::time::Duration;
 use clap::value_parser;
 use levee_common::resp::MAX_BULK_LEN;
 
+use crate::access::ClientOptions;
+
 const GUIDE: &str = "\
 Templates:
   Words are split and quoted as in redis-cli. These are replaced, and other braces stay as they are:
@@ -52,6 +54,8 @@ pub struct Options {
     /// Give up when no reply has come for this long
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds, help_heading = "Server")]
     pub timeout: Duration,
+    #[command(flatten)]
+    pub access: ClientOptions,
 
     /// A request to send, with its weight in the mix; may be repeated
     #[arg(

@@ -1,10 +1,10 @@
 //! Which servers there are, which slots each has, and how a connection to one begins.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use levee_common::net::{Dialer, Stream};
 use levee_common::resp::{ReplyScanner, Value, encode_request, split_words};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
@@ -29,6 +29,7 @@ pub struct Servers {
     /// Each slot's server; empty without `--cluster`.
     owners: Vec<u16>,
     greeting: Vec<Vec<Vec<u8>>>,
+    dialer: Dialer,
     timeout: Duration,
 }
 
@@ -47,6 +48,7 @@ impl Servers {
             addresses: vec![],
             owners: vec![],
             greeting,
+            dialer: options.access.dialer()?,
             timeout: options.timeout,
         };
         if options.cluster {
@@ -73,7 +75,7 @@ impl Servers {
         self.owners[Slot::of_key(key).index()].into()
     }
 
-    pub fn connect(&self, server: usize) -> Result<TcpStream> {
+    pub fn connect(&self, server: usize) -> Result<Stream> {
         self.open(self.address(server))
     }
 
@@ -114,11 +116,9 @@ impl Servers {
         Some(server)
     }
 
-    fn open(&self, address: &Address) -> Result<TcpStream> {
-        let mut stream = TcpStream::connect((address.host.as_str(), address.port))
-            .with_context(|| format!("cannot connect to {address}"))?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(self.timeout))?;
+    fn open(&self, address: &Address) -> Result<Stream> {
+        let stream = self.dialer.open_blocking(&address.to_string(), self.timeout);
+        let mut stream = stream.with_context(|| format!("cannot connect to {address}"))?;
         for command in &self.greeting {
             call(&mut stream, command)
                 .with_context(|| format!("{} failed on {address}", command[0].escape_ascii()))?;
@@ -128,7 +128,7 @@ impl Servers {
 }
 
 /// Sends one command, and waits for a reply that is not an error.
-fn call(stream: &mut TcpStream, command: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
+fn call(stream: &mut Stream, command: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
     let (mut request, mut reply, mut chunk) = (Vec::new(), Vec::new(), [0; 4096]);
     encode_request(&mut request, command);
     stream.write_all(&request)?;
@@ -152,8 +152,14 @@ mod tests {
 
     fn servers(slots: &str) -> Option<Servers> {
         let seed = Address { host: "seed".into(), port: 1 };
-        let mut servers =
-            Servers { seed, addresses: vec![], owners: vec![], greeting: vec![], timeout: Duration::MAX };
+        let mut servers = Servers {
+            seed,
+            addresses: vec![],
+            owners: vec![],
+            greeting: vec![],
+            dialer: Dialer::default(),
+            timeout: Duration::MAX,
+        };
         servers.adopt_slots(slots.as_bytes()).map(|()| servers)
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use levee_common::peer::{self, Connection, Hello, Request, Response, Seed};
-use levee_common::topology::{MemberId, Shard, Topology};
+use levee_common::topology::{MemberId, Shard};
 use serde::Serialize;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
@@ -43,22 +43,23 @@ pub async fn run(operator: &Operator, args: Args) -> anyhow::Result<()> {
     ensure!(survey.answers.contains_key(&heir), "{} does not answer", survey.name(heir));
     let name = |member| topology.members[&member].name.clone();
     let plan = Plan { shard: shard.name.clone(), old_master: name(shard.master), new_master: name(heir) };
-    operator.change(&plan, async { promote(topology, heir).await.map(|()| Outcome(plan.clone())) }).await
+    operator.change(&plan, async { promote(&survey, heir).await.map(|()| Outcome(plan.clone())) }).await
 }
 
 /// Returns once this in-sync replica serves as its shard's master.
-pub async fn promote(topology: &Topology, heir: MemberId) -> anyhow::Result<()> {
+pub async fn promote(survey: &Survey, heir: MemberId) -> anyhow::Result<()> {
+    let Survey { topology, trust, .. } = survey;
     let heir = &topology.members[&heir];
     let (seed, _waiting) = (Seed::from(heir), spinner(format!("Promoting {}", heir.name)));
     let bid = async || {
         let (mut connection, _) =
-            Connection::open(&seed, Hello::Visitor { cluster: Some(topology.cluster) }).await?;
+            Connection::open(&seed, Hello::Visitor { cluster: Some(topology.cluster) }, trust).await?;
         if let Response::Refused(reason) | Response::Unavailable(reason) =
             connection.call(&Request::Failover).await?
         {
             bail!(reason);
         }
-        while !peer::status(&seed).await?.is_serving {
+        while !peer::status(&seed, trust).await?.is_serving {
             sleep(POLL_INTERVAL).await;
         }
         Ok(())
@@ -71,7 +72,7 @@ pub async fn promote(topology: &Topology, heir: MemberId) -> anyhow::Result<()> 
             .await
             .context("it did not happen in time; see `levee cluster check`")
             .flatten();
-        if outcome.is_ok() || peer::status(&seed).await.is_ok_and(|status| status.is_serving) {
+        if outcome.is_ok() || peer::status(&seed, trust).await.is_ok_and(|status| status.is_serving) {
             return Ok(());
         }
         sleep_until(next_at).await;

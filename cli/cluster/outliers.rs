@@ -8,6 +8,7 @@ use anyhow::ensure;
 use clap::value_parser;
 use futures_util::future::join_all;
 use indicatif::HumanBytes;
+use levee_common::net::Dialer;
 use levee_common::peer::Seed;
 use levee_common::resp::{MalformedReply, Value};
 use levee_transfer::{Link, LinkError};
@@ -66,8 +67,10 @@ pub async fn run(operator: &Operator, kind: Kind, Args { count }: Args) -> anyho
     let topology = Survey::take(operator).await?.topology;
     let asked = topology.shards.values().map(|shard| {
         let (name, address) = (shard.name.clone(), Seed::from(&topology.members[&shard.master]).to_string());
+        let dialer = operator.trust.dialer();
         tokio::task::spawn_blocking(move || {
-            ask(&address, &name, kind, count).map_err(|error| format!("{name} at {address}: {error}"))
+            ask(&dialer, &address, &name, kind, count)
+                .map_err(|error| format!("{name} at {address}: {error}"))
         })
     });
     let (mut keys, mut failures) = (Vec::new(), Vec::new());
@@ -81,8 +84,14 @@ pub async fn run(operator: &Operator, kind: Kind, Args { count }: Args) -> anyho
     Ok(())
 }
 
-fn ask(address: &str, shard: &str, kind: Kind, count: u8) -> Result<Vec<Outlier>, LinkError> {
-    let mut link = Link::open(address, PATIENCE)?;
+fn ask(
+    dialer: &Dialer,
+    address: &str,
+    shard: &str,
+    kind: Kind,
+    count: u8,
+) -> Result<Vec<Outlier>, LinkError> {
+    let mut link = Link::open(dialer, address, PATIENCE)?;
     let subcommand = if let Kind::Hot = kind { "HOTKEYS" } else { "BIGKEYS" };
     link.send(&["MEMORY", subcommand, "COUNT", &count.to_string()])?;
     let Value::Array(rows) = link.reply()? else { return Err(MalformedReply.into()) };

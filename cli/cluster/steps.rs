@@ -168,7 +168,7 @@ impl Step {
             }
             Self::Promote { member, .. } => match survey.topology.shard_of(member) {
                 Some((_, shard)) if shard.master == member => Ok(()),
-                _ => failover::promote(&survey.topology, member).await,
+                _ => failover::promote(survey, member).await,
             },
             Self::Remove(member) => {
                 let is_needed = |survey: &Survey| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use futures_util::future::join_all;
+use levee_common::net::Trust;
 use levee_common::peer::{
     self, Connection, Hello, MemberStatus, Operation, PeerError, Request, Response, Seed,
 };
@@ -25,17 +26,18 @@ pub struct Survey {
     pub topology: Arc<Topology>,
     /// Of those that answered, under their own ids.
     pub answers: BTreeMap<MemberId, MemberStatus>,
+    pub trust: Trust,
 }
 
 impl Survey {
     pub async fn take(operator: &Operator) -> anyhow::Result<Self> {
-        Ok(Self::starting_from(operator.topology().await?).await)
+        Ok(Self::starting_from(operator.topology().await?, operator.trust.clone()).await)
     }
 
-    pub async fn starting_from(mut topology: Arc<Topology>) -> Self {
+    pub async fn starting_from(mut topology: Arc<Topology>, trust: Trust) -> Self {
         loop {
             let asked = topology.members.iter().map(async |(&id, member)| {
-                peer::status(&member.into()).await.ok().filter(|status| status.id == id)
+                peer::status(&member.into(), &trust).await.ok().filter(|status| status.id == id)
             });
             let answers = join_all(asked).await.into_iter().flatten();
             let answers = BTreeMap::from_iter(answers.map(|status| (status.id, status)));
@@ -44,7 +46,7 @@ impl Survey {
             let newest = known.filter(|other| other.cluster == topology.cluster).max_by_key(|it| it.version);
             let newest = newest.unwrap_or(&topology).clone();
             if newest.members.keys().eq(topology.members.keys()) {
-                return Self { topology: newest, answers };
+                return Self { topology: newest, answers, trust };
             }
             topology = newest;
         }
@@ -99,7 +101,7 @@ impl Survey {
     }
 
     pub async fn refresh(&mut self) {
-        *self = Self::starting_from(self.topology.clone()).await;
+        *self = Self::starting_from(self.topology.clone(), self.trust.clone()).await;
     }
 
     /// Returns whether it came true in time.
@@ -123,7 +125,7 @@ impl Survey {
 
     pub async fn call(&self, member: MemberId, request: &Request) -> Result<Response, PeerError> {
         let (seed, cluster) = (Seed::from(&self.topology.members[&member]), Some(self.topology.cluster));
-        let (mut connection, _) = Connection::open(&seed, Hello::Visitor { cluster }).await?;
+        let (mut connection, _) = Connection::open(&seed, Hello::Visitor { cluster }, &self.trust).await?;
         timeout(PATIENCE, connection.call(request)).await?
     }
 
@@ -144,7 +146,7 @@ impl Survey {
                         .await
                     {
                         Ok(Response::Topology(topology)) => {
-                            *self = Self::starting_from(topology).await;
+                            *self = Self::starting_from(topology, self.trust.clone()).await;
                             return Ok(());
                         }
                         Ok(Response::Unavailable(reason)) => anyhow!(reason),

@@ -8,6 +8,7 @@ use levee_common::peer::Seed;
 use levee_common::topology::MemberId;
 use levee_transfer::Info;
 use serde::Serialize;
+use tokio::time::timeout;
 
 use super::survey::Survey;
 
@@ -30,7 +31,8 @@ pub struct Vitals {
 pub async fn gather(survey: &Survey) -> BTreeMap<MemberId, Vitals> {
     let ask = async |&id| {
         let address = Seed::from(&survey.topology.members[&id]).to_string();
-        let info = tokio::task::spawn_blocking(move || Info::fetch(&address, PATIENCE)).await.ok()?.ok()?;
+        let fetch = async { survey.trust.dialer().open(&address).await?.text(&["INFO"]).await };
+        let info = Info::new(timeout(PATIENCE, fetch).await.ok()?.ok()?);
         let vitals = Vitals {
             keys: info.keys(),
             used_memory: info.number("used_memory")?,

@@ -13,6 +13,7 @@ use anyhow::Result;
 use self::guarded::Guarded;
 use self::hold::Hold;
 use self::servers::Servers;
+use crate::access::ClientOptions;
 
 /// Beyond the statuses that commands commonly use, and below those of signals.
 const NOT_ACQUIRED: i32 = 75;
@@ -43,6 +44,8 @@ pub struct Args {
     /// Share the lock with others who ask for it shared
     #[arg(long)]
     shared: bool,
+    #[command(flatten)]
+    access: ClientOptions,
 }
 
 fn seconds(text: &str, least: f64) -> Result<Duration, String> {
@@ -56,8 +59,8 @@ pub fn run(args: Args) -> Result<()> {
     process::exit(runtime.block_on(hold_and_run(args))?)
 }
 
-async fn hold_and_run(Args { key, command, seed, ttl, wait, shared }: Args) -> Result<i32> {
-    let mut hold = Hold::new(Servers::new(seed), &key, ttl);
+async fn hold_and_run(Args { key, command, seed, ttl, wait, shared, access }: Args) -> Result<i32> {
+    let mut hold = Hold::new(Servers::new(seed, access.dialer()?), &key, ttl);
     let Some(token) = hold.acquire(shared, wait).await? else {
         eprintln!("error: the lock '{key}' is held by another owner");
         return Ok(NOT_ACQUIRED);

@@ -4,30 +4,28 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use levee_common::resp::{Value, encode_request};
+use levee_common::net::{Client, Dialer};
+use levee_common::resp::Value;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 /// How long a server that is well takes to answer, at the most.
 const ANSWER_TIME: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
-/// Only the list of a big cluster's members comes near this.
-const MAX_REPLY_LEN: usize = 16 << 20;
 /// Errors that say the request or its key is wrong. Any other may pass.
-const FINAL_ERRORS: [&str; 5] = ["ERR ", "WRONGTYPE ", "OOM ", "NOAUTH ", "DENIED "];
+const FINAL_ERRORS: [&str; 6] = ["ERR ", "NOPERM ", "WRONGTYPE ", "OOM ", "NOAUTH ", "DENIED "];
 
 pub struct Servers {
     /// The first is the one to try.
     addresses: VecDeque<String>,
     /// To the first, with no request in flight.
-    connection: Option<TcpStream>,
+    connection: Option<Client>,
+    dialer: Dialer,
 }
 
 impl Servers {
-    pub fn new(seeds: Vec<String>) -> Self {
-        Self { addresses: seeds.into(), connection: None }
+    pub fn new(seeds: Vec<String>, dialer: Dialer) -> Self {
+        Self { addresses: seeds.into(), connection: None, dialer }
     }
 
     /// Fails at once if every seed is wrong.
@@ -47,19 +45,19 @@ impl Servers {
     }
 
     /// Also learns the other members of a cluster, one of which will know who follows a dead master.
-    async fn connect(&mut self) -> Result<TcpStream> {
-        let mut stream = TcpStream::connect(&self.addresses[0]).await?;
+    async fn connect(&mut self) -> Result<Client> {
+        let mut client = self.dialer.open(&self.addresses[0]).await?;
         // Nothing else would end a long wait on a machine that has gone.
-        SockRef::from(&stream)
+        SockRef::from(client.tcp())
             .set_tcp_keepalive(&TcpKeepalive::new().with_time(ANSWER_TIME).with_interval(ANSWER_TIME))?;
-        let members = exchange(&mut stream, &["CLUSTER", "NODES"]).await?;
-        if let Some((Value::Bulk(lines), _)) = Value::decode(&members)? {
+        let members = client.call(&["CLUSTER", "NODES"]).await?;
+        if let Some((Value::Bulk(lines), _)) = Value::decode(members)? {
             for line in String::from_utf8_lossy(lines).lines() {
                 let address = line.split([' ', '@']).nth(1).map(String::from);
                 self.addresses.extend(address.filter(|address| !self.addresses.contains(address)));
             }
         }
-        Ok(stream)
+        Ok(client)
     }
 
     /// Returns an integer or nil. A server that is silent for `patience` is passed over.
@@ -130,24 +128,12 @@ impl Servers {
 
     /// If it is cancelled, the connection goes with it, so no late reply is taken for another's.
     async fn send(&mut self, request: &[String]) -> Result<Vec<u8>> {
-        let mut stream = match self.connection.take() {
-            Some(stream) => stream,
+        let mut client = match self.connection.take() {
+            Some(client) => client,
             None => timeout(ANSWER_TIME, self.connect()).await.context("no answer")??,
         };
-        let reply = exchange(&mut stream, request).await?;
-        self.connection = Some(stream);
+        let reply = client.call(request).await?.into();
+        self.connection = Some(client);
         Ok(reply)
     }
-}
-
-async fn exchange(stream: &mut TcpStream, request: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
-    let (mut bytes, mut reply) = (Vec::new(), Vec::new());
-    encode_request(&mut bytes, request);
-    stream.write_all(&bytes).await?;
-    while Value::decode(&reply)?.is_none() {
-        if reply.len() > MAX_REPLY_LEN || stream.read_buf(&mut reply).await? == 0 {
-            bail!("the connection ended without a reply");
-        }
-    }
-    Ok(reply)
 }

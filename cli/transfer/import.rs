@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use levee_common::net::{Dialer, Login, Tls, TlsSettings};
 use levee_transfer::SnapshotFile;
-use levee_transfer::live::Credentials;
 
 use super::live;
 use super::target::{Existing, Target};
@@ -28,12 +28,8 @@ pub struct Args {
     /// A running Redis or Valkey
     #[arg(long, value_name = "HOST:PORT")]
     from: Option<String>,
-    /// The source's user, who needs +psync +replconf +info +cluster|nodes
-    #[arg(long, value_name = "NAME", requires = "password")]
-    user: Option<String>,
-    /// The source's password. Other users can see a command line, so prefer the variable
-    #[arg(long, env = "REDISCLI_AUTH", hide_env_values = true)]
-    password: Option<String>,
+    #[command(flatten)]
+    source: SourceAccess,
     /// Cut over as soon as the copy has caught up
     #[arg(long)]
     once: bool,
@@ -43,7 +39,40 @@ pub struct Args {
     options: operator::Options,
 }
 
-pub fn run(Args { files, from, user, password, once, existing, options }: Args) -> anyhow::Result<()> {
+#[derive(clap::Args)]
+struct SourceAccess {
+    /// The source's user, who needs +psync +replconf +info +cluster|nodes
+    #[arg(long, value_name = "NAME", requires = "password")]
+    user: Option<String>,
+    /// The source's password. Other users can see a command line, so prefer the variable
+    #[arg(long, env = "REDISCLI_AUTH", hide_env_values = true)]
+    password: Option<String>,
+    /// Speak TLS to the source. Each of the next two implies it
+    #[arg(long, requires = "from")]
+    from_tls: bool,
+    /// The authorities that the source's certificate is checked against [default: the public ones]
+    #[arg(long, value_name = "FILE", requires = "from")]
+    from_cacert: Option<PathBuf>,
+    /// A certificate to show the source
+    #[arg(long, value_name = "FILE", requires = "from")]
+    from_cert: Option<PathBuf>,
+    /// Its private key [default: the one in the certificate's file]
+    #[arg(long, value_name = "FILE", requires = "from_cert")]
+    from_key: Option<PathBuf>,
+}
+
+impl SourceAccess {
+    fn dialer(self) -> anyhow::Result<Dialer> {
+        let Self { user, password, from_tls, from_cacert: ca_file, from_cert: cert_file, from_key: key_file } =
+            self;
+        let speaks_tls = from_tls || ca_file.is_some() || cert_file.is_some();
+        let settings = TlsSettings { cert_file, key_file, ca_file, ..TlsSettings::default() };
+        let tls = speaks_tls.then(|| Tls::new(&settings)).transpose()?;
+        Ok(Dialer { tls, login: password.map(|password| Login { user, password }) })
+    }
+}
+
+pub fn run(Args { files, from, source, once, existing, options }: Args) -> anyhow::Result<()> {
     ensure!(
         from.is_none() || !existing.merge,
         "--merge cannot be used with --from, as the source's writes would build on the cluster's old values; import an RDB file of the source instead"
@@ -51,8 +80,8 @@ pub fn run(Args { files, from, user, password, once, existing, options }: Args) 
     Operator::run(options, async |operator| {
         let target = Target::find(operator, existing).await?;
         if let Some(address) = from {
-            let credentials = password.map(|password| Credentials { user, password });
-            return live::run(operator, &target, live::Request { address, credentials, once }).await;
+            let dialer = source.dialer()?;
+            return live::run(operator, &target, live::Request { address, dialer, once }).await;
         }
         let names = Vec::from_iter(files.iter().map(|file| file.to_string_lossy())).join(", ");
         target.load(operator, &names, files.iter().map(|file| SnapshotFile::whole(file)).collect()).await

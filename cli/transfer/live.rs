@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use indicatif::HumanBytes;
-use levee_transfer::live::{Credentials, Feed, Import, Phase, Source, Status};
+use levee_common::net::Dialer;
+use levee_transfer::live::{Feed, Import, Phase, Source, Status};
 use levee_transfer::{Progress, TransferError};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
@@ -21,7 +22,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Request {
     pub address: String,
-    pub credentials: Option<Credentials>,
+    pub dialer: Dialer,
     pub once: bool,
 }
 
@@ -43,16 +44,14 @@ struct Outcome {
 }
 
 pub async fn run(operator: &Operator, target: &Target, request: Request) -> anyhow::Result<()> {
-    let Request { address, credentials, once } = request;
+    let Request { address, dialer, once } = request;
     let source =
-        spawn_blocking(move || Source::discover(&address, credentials)).await?.map_err(
-            |error| match error {
-                TransferError::Source { .. } => {
-                    anyhow!("{error}\nGive the source as HOST:PORT, and any password in REDISCLI_AUTH.")
-                }
-                error => error.into(),
-            },
-        )?;
+        spawn_blocking(move || Source::discover(&address, dialer)).await?.map_err(|error| match error {
+            TransferError::Source { .. } => {
+                anyhow!("{error}\nGive the source as HOST:PORT, and any password in REDISCLI_AUTH.")
+            }
+            error => error.into(),
+        })?;
     target.check(&source.demand(&target.cluster))?;
     let import = Arc::new(Import::new(source));
     if once {

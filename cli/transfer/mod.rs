@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use levee_common::peer;
 use levee_transfer::{Cluster, Progress, TransferError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
@@ -34,8 +33,7 @@ async fn find_cluster(operator: &Operator) -> anyhow::Result<Arc<Cluster>> {
     if let Some(shard) = down(&survey) {
         anyhow::bail!("{shard} is not serving; see `levee cluster check`");
     }
-    let members = survey.topology.members.values().map(Into::into).collect();
-    Ok(Arc::new(Cluster::new(survey.topology, peer::follow_topology(members))?))
+    Ok(Arc::new(Cluster::new(survey.topology, &survey.trust)?))
 }
 
 /// Runs blocking work under a progress bar, while this thread follows the topology.

@@ -9,11 +9,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use levee_common::net::Dialer;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::child::Children;
 use self::generate::Shape;
 use self::plan::{Plan, Role};
+use crate::access::SecretOptions;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 
@@ -28,6 +30,8 @@ pub struct Args {
     /// What members evict at that limit, such as allkeys-auto [default: noeviction]
     #[arg(long, value_name = "POLICY")]
     maxmemory_policy: Option<String>,
+    #[command(flatten)]
+    secret: SecretOptions,
     #[command(flatten, next_help_heading = "Without a file")]
     shape: Option<Shape>,
 }
@@ -39,11 +43,12 @@ pub fn run(args: Args) -> Result<()> {
         (None, shape) => shape.unwrap_or_default().plan()?,
     };
     plan.limit_memory(args.maxmemory, args.maxmemory_policy)?;
+    let dialer = plan.share_secret(&args.secret)?.dialer();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut stop_requests = StopRequests::listen()?;
         let mut children = Children::default();
         let outcome = tokio::select! {
-            outcome = supervise(&plan, &mut children) => outcome,
+            outcome = supervise(&plan, &dialer, &mut children) => outcome,
             () = stop_requests.next() => Ok(()),
         };
         children.stop(stop_requests.next()).await;
@@ -52,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Ends only in failure: a child could not start, or none is left.
-async fn supervise(plan: &Plan, children: &mut Children) -> Result<()> {
+async fn supervise(plan: &Plan, dialer: &Dialer, children: &mut Children) -> Result<()> {
     let name_width = plan.services.iter().map(|service| service.name.len()).max().unwrap_or(0);
     let mut started = Vec::new();
     for service in &plan.services {
@@ -62,7 +67,7 @@ async fn supervise(plan: &Plan, children: &mut Children) -> Result<()> {
         Some(exit) = children.next_exit() => {
             bail!("{} could not start ({}): {}", exit.service.name, exit.status, exit.last_words)
         }
-        () = readiness::wait_for_all(&started) => announce(&started, name_width)?,
+        () = readiness::wait_for_all(&started, dialer) => announce(&started, name_width)?,
     }
     while let Some(exit) = children.next_exit().await {
         let (name, command) = (&exit.service.name, exit.service.command_line());

@@ -8,12 +8,15 @@ use std::{env, fmt};
 
 use anyhow::{Context, Result, bail, ensure};
 use levee_common::cluster_file::ClusterFile;
+use levee_common::net::{Tls, Trust};
 use tracing::{info, warn};
 
+use crate::access::SecretOptions;
 use crate::memory;
 
 pub struct Plan {
     pub services: Vec<Service>,
+    pub cluster: ClusterFile,
 }
 
 /// A member or a router.
@@ -93,7 +96,17 @@ impl Plan {
             "no member or router in {} has an address of this machine",
             path.display()
         );
-        Ok(Self { services })
+        Ok(Self { services, cluster: cluster.clone() })
+    }
+
+    /// Makes the secret if need be, before any child looks for it.
+    pub fn share_secret(&mut self, options: &SecretOptions) -> Result<Trust> {
+        if let Some(file) = options.file() {
+            let option = ["--secret-file".into(), path::absolute(file)?.to_string_lossy().into_owned()];
+            self.services.iter_mut().for_each(|service| service.directives.extend(option.clone()));
+        }
+        let tls = self.cluster.tls.as_ref().map(Tls::new).transpose()?;
+        Ok(Trust { secret: options.load(Some(&self.cluster))?, tls })
     }
 
     /// Gives each member that holds data its `limit`, or else an equal share of this machine's memory.

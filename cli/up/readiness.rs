@@ -2,10 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use levee_common::resp::{Value, encode_request};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use anyhow::{Result, ensure};
+use levee_common::net::Dialer;
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
@@ -14,14 +12,13 @@ use super::plan::{Role, Service};
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
-const MAX_REPLY: u64 = 64 * 1024;
 
 /// Has no deadline, since members on other machines may be started at any time.
-pub async fn wait_for_all(started: &[(&Service, u32)]) {
+pub async fn wait_for_all(started: &[(&Service, u32)], dialer: &Dialer) {
     let mut last_report = Instant::now();
     for &(service, pid) in started {
         loop {
-            let reason = match timeout(PROBE_TIMEOUT, probe(service, pid)).await {
+            let reason = match timeout(PROBE_TIMEOUT, probe(service, pid, dialer)).await {
                 Ok(Ok(())) => break,
                 Ok(Err(error)) => error.to_string(),
                 Err(_) => "no answer yet".into(),
@@ -35,42 +32,23 @@ pub async fn wait_for_all(started: &[(&Service, u32)]) {
     }
 }
 
-async fn probe(service: &Service, pid: u32) -> Result<()> {
-    let mut stream = TcpStream::connect(&service.address).await?;
+async fn probe(service: &Service, pid: u32, dialer: &Dialer) -> Result<()> {
+    let mut client = dialer.open(&service.address).await?;
     let (question, expected): (&[&str], _) = match service.role {
         Role::Router => (&["PING"], "PONG"),
         _ => (&["CLUSTER", "INFO"], "cluster_state:ok"),
     };
-    let answer = ask(&mut stream, question).await?;
+    let answer = client.text(question).await?;
     ensure!(
         answer.lines().any(|line| line == expected),
         "the cluster forms once all its members are running"
     );
     if let Role::Master { .. } | Role::Replica { .. } = service.role {
-        let replication = ask(&mut stream, &["INFO", "replication"]).await?;
+        let replication = client.text(&["INFO", "replication"]).await?;
         ensure!(!replication.contains("master_link_status:down"), "it has yet to catch up with its master");
     }
     // Another cluster may have won the race for this port.
-    let (server, own_id) = (ask(&mut stream, &["INFO", "server"]).await?, format!("process_id:{pid}"));
+    let (server, own_id) = (client.text(&["INFO", "server"]).await?, format!("process_id:{pid}"));
     ensure!(server.lines().any(|line| line == own_id), "another process answers there");
     Ok(())
-}
-
-async fn ask(stream: &mut TcpStream, request: &[&str]) -> Result<String> {
-    let mut buffer = Vec::new();
-    encode_request(&mut buffer, request);
-    stream.write_all(&buffer).await?;
-    buffer.clear();
-    let mut reply = stream.take(MAX_REPLY);
-    loop {
-        ensure!(reply.read_buf(&mut buffer).await? > 0, "its reply was cut short");
-        match Value::decode(&buffer)? {
-            None => {}
-            Some((Value::Status(text) | Value::Bulk(text), _)) => {
-                return Ok(String::from_utf8_lossy(text).into());
-            }
-            Some((Value::Error(text), _)) => bail!("{}", String::from_utf8_lossy(text)),
-            Some(_) => bail!("its reply to {} is not text", request.join(" ")),
-        }
-    }
 }

@@ -110,7 +110,11 @@ pub fn auth(args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
 }
 
 fn check_user(user: &[u8]) -> Result<(), ConnectionError> {
-    if user == DEFAULT_USER.as_bytes() { Ok(()) } else { Err(ConnectionError::WrongPassword) }
+    if user == DEFAULT_USER.as_bytes() || user == crate::net::CLUSTER_USER.as_bytes() {
+        Ok(())
+    } else {
+        Err(ConnectionError::WrongPassword)
+    }
 }
 
 /// Text that `CLIENT LIST` can show between spaces.

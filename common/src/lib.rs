@@ -7,6 +7,7 @@ pub mod commit;
 pub mod glob;
 pub mod handshake;
 pub mod history;
+pub mod net;
 pub mod number;
 pub mod peer;
 pub mod pubsub;

@@ -1,8 +1,8 @@
 //! The protocol on a member's peer port, spoken by members, routers and the CLI.
 //!
-//! Each side opens with a fixed preamble that holds its protocol version. After it come postcard
-//! messages, each behind a 4-byte length: the caller's [`Hello`], the member's [`Greeting`] or
-//! [`Rejection`], then one [`Response`] for each [`Request`].
+//! Each side opens with a fixed preamble that holds its protocol version and a nonce. After it come postcard
+//! messages, each behind a 4-byte length: the caller's [`Hello`] and the member's [`Greeting`] or [`Rejection`],
+//! each with proof of the cluster secret, then one [`Response`] for each [`Request`].
 
 mod client;
 mod connection;

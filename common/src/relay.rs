@@ -7,7 +7,7 @@ use std::fmt::Display;
 use crate::number::parse_integer;
 use crate::resp::Reply;
 
-pub const VERSION: i64 = 1;
+pub const VERSION: i64 = 2;
 
 const REFUSED: &[u8] = b">2\r\n+refused\r\n";
 const BLOCKED: &[u8] = b">2\r\n+blocked\r\n";

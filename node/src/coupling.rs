@@ -1,11 +1,11 @@
 //! What passes between a member's control thread and its data thread.
 
-use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use levee_common::commit::Recovery;
 use levee_common::history::{Epoch, LogPosition};
+use levee_common::net::Stream;
 use levee_common::resharding::MoveId;
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::metadata::Step;
@@ -19,12 +19,12 @@ use crate::LinkEvent;
 pub enum Message {
     Instructions(Instructions),
     /// A connection to the master of an epoch. Dropping the sender asks for another.
-    Uplink(Epoch, TcpStream, oneshot::Sender<()>),
+    Uplink(Epoch, Stream, oneshot::Sender<()>),
     /// A connection from a replica.
-    Downlink(Epoch, MemberId, TcpStream),
+    Downlink(Epoch, MemberId, Stream),
     /// A connection to the target of a move, and one from its source.
-    Export(MoveId, TcpStream),
-    Import(MoveId, TcpStream),
+    Export(MoveId, Stream),
+    Import(MoveId, Stream),
     PubSub(LinkEvent),
     /// The lease, which had lapsed, holds again.
     Renewed,

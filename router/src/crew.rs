@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use levee_common::cluster_file::RouterSettings;
 use levee_common::command::ConnectionError;
+use levee_common::net::Trust;
 use mio::{Poll, Waker};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -27,6 +28,7 @@ pub type Letter = Box<dyn FnOnce(&mut Worker) + Send>;
 
 pub struct Crew {
     pub settings: RouterSettings,
+    pub trust: Trust,
     pub address: SocketAddr,
     pub started: Instant,
     pub run_id: String,
@@ -41,6 +43,7 @@ impl Crew {
     /// Also returns where the router's end is announced.
     pub fn start(
         settings: RouterSettings,
+        trust: Trust,
         address: SocketAddr,
         layout: &Layout,
     ) -> io::Result<(Arc<Self>, UnboundedReceiver<io::Result<()>>)> {
@@ -54,8 +57,17 @@ impl Crew {
         let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
         let (connections, clients) = Default::default();
         let started = Instant::now();
-        let crew =
-            Arc::new(Self { settings, address, started, run_id, connections, clients, mailboxes, ends });
+        let crew = Arc::new(Self {
+            settings,
+            trust,
+            address,
+            started,
+            run_id,
+            connections,
+            clients,
+            mailboxes,
+            ends,
+        });
         for (index, (poll, letters)) in desks.into_iter().enumerate() {
             let (crew, layout) = (Arc::clone(&crew), layout.clone());
             thread::Builder::new().name("reactor".into()).spawn(move || {

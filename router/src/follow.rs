@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use levee_common::net::Trust;
 use levee_common::peer::{self, Backoff, Seed};
 use levee_common::topology::{Member, MemberId, Topology};
 use tokio::net::lookup_host;
@@ -18,18 +19,24 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// A member may come back at another IP address under the same name, which changes no topology.
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(5);
 
-pub struct Follower(watch::Receiver<Option<Arc<Topology>>>);
+pub struct Follower {
+    latest: watch::Receiver<Option<Arc<Topology>>>,
+    trust: Trust,
+}
 
 impl Follower {
-    pub fn new(seeds: Vec<Seed>) -> Self {
-        Self(peer::follow_topology(seeds))
+    pub fn new(seeds: Vec<Seed>, trust: Trust) -> Self {
+        Self { latest: peer::follow_topology(seeds, trust.clone()), trust }
     }
 
     /// The layout, once the cluster has formed.
     pub async fn first(&mut self) -> Layout {
         let topology = self.latest().await;
         // Members learn of the topology one by one, and refuse requests until they have.
-        let masters = topology.shards.values().map(|shard| until_serving(&topology.members[&shard.master]));
+        let masters = topology
+            .shards
+            .values()
+            .map(|shard| until_serving(&topology.members[&shard.master], &self.trust));
         if timeout(STARTUP_GRACE, join_all(masters)).await.is_err() {
             tracing::warn!("not every master serves; `levee cluster status` shows which");
         }
@@ -38,7 +45,7 @@ impl Follower {
 
     pub async fn next(&mut self) -> Layout {
         tokio::select! {
-            Ok(()) = self.0.changed() => {}
+            Ok(()) = self.latest.changed() => {}
             () = sleep(LOOKUP_INTERVAL) => {}
         }
         resolve(&*self.latest().await).await
@@ -46,7 +53,7 @@ impl Follower {
 
     async fn latest(&mut self) -> Arc<Topology> {
         let formed = self
-            .0
+            .latest
             .wait_for(|topology| topology.as_deref().is_some_and(Topology::has_formed))
             .await
             .ok()
@@ -55,9 +62,9 @@ impl Follower {
     }
 }
 
-async fn until_serving(master: &Member) {
+async fn until_serving(master: &Member, trust: &Trust) {
     let (seed, mut backoff) = (Seed::from(master), Backoff::default());
-    while !peer::status(&seed).await.is_ok_and(|status| status.is_serving) {
+    while !peer::status(&seed, trust).await.is_ok_and(|status| status.is_serving) {
         sleep(backoff.next_pause()).await;
     }
 }

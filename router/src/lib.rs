@@ -39,6 +39,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 
 use levee_common::cluster_file::RouterSettings;
+use levee_common::net::Trust;
 use levee_common::peer::Seed;
 
 use crate::crew::Crew;
@@ -78,13 +79,18 @@ impl Router {
     }
 
     /// Waits for the cluster to form, then serves until a client says `SHUTDOWN`.
-    pub async fn serve(self, seeds: Vec<Seed>, settings: RouterSettings) -> Result<(), RouterError> {
+    pub async fn serve(
+        self,
+        seeds: Vec<Seed>,
+        settings: RouterSettings,
+        trust: Trust,
+    ) -> Result<(), RouterError> {
         tracing::info!("listening on {}; waiting for the cluster", self.address);
-        let mut follower = Follower::new(seeds);
+        let mut follower = Follower::new(seeds, trust.clone());
         let layout = follower.first().await;
         tracing::info!("ready: routing {} to {} shards", self.address, layout.shards.len());
 
-        let (crew, mut ends) = Crew::start(settings, self.address, &layout)?;
+        let (crew, mut ends) = Crew::start(settings, trust, self.address, &layout)?;
         let follow = async {
             loop {
                 crew.apply(&follower.next().await);

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
+use levee_common::net::{Stream, Tls};
 use levee_common::relay::{self, Notice};
 use levee_common::resp::{MalformedReply, Protocol, ReplyScanner, Value, encode_request};
 use levee_common::slot::Slot;
@@ -17,7 +17,7 @@ use crate::buffer::Buffer;
 use crate::client::ClientId;
 use crate::error::text_of;
 use crate::replies::Sequence;
-use crate::routes::NodeId;
+use crate::routes::{Node, NodeId};
 use crate::socket::{Received, Socket};
 use crate::tasks::CallId;
 
@@ -236,19 +236,23 @@ impl Link {
         }
     }
 
-    /// Sends what is queued, connecting first if need be.
-    pub fn flush(
+    pub fn connect(
         &mut self,
-        address: Option<SocketAddr>,
+        node: Option<&Node>,
+        tls: Option<&Tls>,
         registry: &Registry,
         token: Token,
     ) -> Result<(), LinkError> {
-        let Some(socket) = &mut self.socket else {
-            let stream = TcpStream::connect(address.ok_or(LinkError::Unresolved)?)?;
-            SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
-            self.socket = Some(Socket::register(stream, registry, token)?);
-            return Ok(());
-        };
+        let Some(Node { host, address: Some(address), .. }) = node else { return Err(LinkError::Unresolved) };
+        let tcp = TcpStream::connect(*address)?;
+        SockRef::from(&tcp).set_tcp_keepalive(&KEEPALIVE)?;
+        self.socket = Some(Socket::register(Stream::connected(tcp.into(), host, tls)?, registry, token)?);
+        Ok(())
+    }
+
+    /// Sends what is queued.
+    pub fn flush(&mut self) -> Result<(), LinkError> {
+        let Some(socket) = &mut self.socket else { return Ok(()) };
         let queue = &mut self.queue;
         let oldest = queue.tickets.front().map_or(0, |&(_, size)| size as usize);
         let end = if self.remote_id.is_some() { queue.bytes.len() } else { oldest };

@@ -1,14 +1,13 @@
 //! A non-blocking socket that remembers its readiness, so that no system call is spent on finding it out.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::Shutdown;
 
+use levee_common::net::Stream;
 use mio::event::Event;
-use mio::net::TcpStream;
-use mio::{Interest, Registry, Token};
+use mio::{Registry, Token};
 
 pub struct Socket {
-    stream: TcpStream,
+    stream: Stream,
     readable: bool,
     writable: bool,
     /// The peer's close came with an event that will not repeat, so reading must go on to the end.
@@ -22,9 +21,9 @@ pub enum Received<'a> {
 }
 
 impl Socket {
-    pub fn register(mut stream: TcpStream, registry: &Registry, token: Token) -> io::Result<Self> {
-        stream.set_nodelay(true)?;
-        registry.register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
+    pub fn register(stream: Stream, registry: &Registry, token: Token) -> io::Result<Self> {
+        stream.tcp().set_nodelay(true)?;
+        stream.register(registry, token)?;
         Ok(Self { stream, readable: false, writable: false, closing: false })
     }
 
@@ -45,7 +44,7 @@ impl Socket {
 
     /// Says that nothing more will be written. A failure shows in the next read.
     pub fn hang_up(&mut self) {
-        _ = self.stream.shutdown(Shutdown::Write);
+        _ = self.stream.hang_up();
     }
 
     pub fn is_writable(&self) -> bool {

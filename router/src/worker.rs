@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use levee_common::net::Stream;
 use mio::{Registry, Token};
 
 use crate::client::{Client, Next};
@@ -60,8 +61,8 @@ impl Worker {
             let id = self.clients.next_id();
             let open = || -> io::Result<Client> {
                 let session = Session::new(serial, &stream, self.dispatcher.now)?;
-                let socket =
-                    Socket::register(mio::net::TcpStream::from_std(stream), registry, Token(id.0 as usize))?;
+                let stream = Stream::accepted(stream, self.dispatcher.crew.trust.tls.as_ref())?;
+                let socket = Socket::register(stream, registry, Token(id.0 as usize))?;
                 Ok(Client::new(socket, Conversation::new(id, session)))
             };
             match open() {
@@ -138,9 +139,11 @@ impl Worker {
 
     /// Nodes are written to before clients, so that they work while the router does.
     pub fn write(&mut self, registry: &Registry) {
-        let Dispatcher { links, routes, .. } = &mut self.dispatcher;
-        let failures =
-            links.flush_due(|id, link| link.flush(routes.address(link.node), registry, token_of(id)));
+        let Dispatcher { links, routes, crew, .. } = &mut self.dispatcher;
+        let failures = links.flush_due(|id, link| match link.has_socket() {
+            true => link.flush(),
+            false => link.connect(routes.node(link.node), crew.trust.tls.as_ref(), registry, token_of(id)),
+        });
         self.clients.end_turn(|client| client.write(routes));
         // Clients that hear of a failure need a whole turn, as it may be time to resend their other requests.
         failures.into_iter().for_each(|(id, error)| self.close_link(id, &error));

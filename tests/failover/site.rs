@@ -146,8 +146,11 @@ impl Site {
     /// What the members say that answer at once.
     fn statuses(&self) -> Vec<MemberStatus> {
         let ask = async |member| {
-            tokio::time::timeout(std::time::Duration::from_millis(200), peer::status(&Seed::from(member)))
-                .await
+            tokio::time::timeout(
+                std::time::Duration::from_millis(200),
+                peer::status(&Seed::from(member), &crate::support::trust()),
+            )
+            .await
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime

@@ -144,8 +144,17 @@ fn a_folder_and_a_peer_port_have_one_owner() {
     let site = Site::new(1, 0);
     let running = site.form();
     let start = |settings| control::start(settings, coupling::couple().1, drop).unwrap_err();
-    let newcomer =
-        |n, dir| ControlSettings::joining("x", "127.0.0.1", site.ports.get(n), dir, site.seed(0)).unwrap();
+    let newcomer = |n, dir| {
+        ControlSettings::joining(
+            "x",
+            "127.0.0.1",
+            site.ports.get(n),
+            dir,
+            site.seed(0),
+            crate::support::trust(),
+        )
+        .unwrap()
+    };
 
     let error = start(newcomer(1, site.settings(0).dir().to_owned()));
     assert!(error.to_string().contains("another process is using it"), "{error}");

@@ -8,7 +8,7 @@ use levee_node::control::{self, Control, ControlError, ControlSettings};
 use levee_node::coupling::{self, Message};
 use tempfile::TempDir;
 
-use crate::support::{DEADLINE, Ports, eventually};
+use crate::support::{DEADLINE, Ports, eventually, trust};
 
 /// A cluster file in which member `i` is `m{i}`, with two ports left over for newcomers.
 pub struct Site {
@@ -39,7 +39,7 @@ impl Site {
     }
 
     pub fn settings(&self, n: usize) -> ControlSettings {
-        ControlSettings::from_cluster_file(&self.file, &format!("m{n}")).unwrap()
+        ControlSettings::from_cluster_file(&self.file, &format!("m{n}"), trust()).unwrap()
     }
 
     pub fn start(&self, n: usize) -> Running {
@@ -57,12 +57,13 @@ impl Site {
     pub fn join(&self, name: &str, n: usize, through: usize) -> Running {
         let dir = self.file.data_dir.join(format!("newcomer-{n}"));
         Running::start(
-            ControlSettings::joining(name, "127.0.0.1", self.ports.get(n), dir, self.seed(through)).unwrap(),
+            ControlSettings::joining(name, "127.0.0.1", self.ports.get(n), dir, self.seed(through), trust())
+                .unwrap(),
         )
     }
 
     pub fn status(&self, n: usize) -> MemberStatus {
-        eventually("a status", || block_on(peer::status(&self.seed(n))))
+        eventually("a status", || block_on(peer::status(&self.seed(n), &trust())))
     }
 }
 

@@ -7,13 +7,13 @@ use levee_common::peer::{self, Connection, Hello, PeerError, Rejection, Request,
 use levee_common::topology::{ClusterId, MemberId};
 
 use super::harness::{Site, block_on};
-use crate::support::DEADLINE;
+use crate::support::{DEADLINE, trust};
 
 #[test]
 fn a_follower_waits_for_the_cluster_and_outlives_its_seed() {
     let site = Site::new(3, 0);
     block_on(async {
-        let mut followed = peer::follow_topology(vec![site.seed(0)]);
+        let mut followed = peer::follow_topology(vec![site.seed(0)], trust());
         tokio::task::yield_now().await;
         let mut members = site.form();
         let first = followed.wait_for(Option::is_some).await.unwrap().clone().unwrap();
@@ -32,7 +32,7 @@ fn a_member_without_a_quorum_still_gives_its_topology() {
     members.truncate(1);
     crate::support::wait_until("the leader to be missed", || site.status(0).leader.is_none());
     block_on(async {
-        let mut followed = peer::follow_topology(vec![site.seed(2), site.seed(0)]);
+        let mut followed = peer::follow_topology(vec![site.seed(2), site.seed(0)], trust());
         assert_eq!(followed.wait_for(Option::is_some).await.unwrap().as_ref().unwrap().ring, site.file.ring);
     });
 }
@@ -44,7 +44,7 @@ fn strangers_are_turned_away() {
     let (cluster, to, from) = (members[0].topology().cluster, members[0].control.id(), MemberId([1; 20]));
     let seed = site.seed(0);
     block_on(async {
-        let rejection = async |hello| match Connection::open(&seed, hello).await {
+        let rejection = async |hello| match Connection::open(&seed, hello, &trust()).await {
             Err(PeerError::Rejected(rejection)) => rejection,
             other => panic!("{hello:?} got {other:?}"),
         };
@@ -59,10 +59,12 @@ fn strangers_are_turned_away() {
         );
         assert_eq!(rejection(Hello::Member { cluster, from, to: from }).await, Rejection::OtherMember(to));
 
-        let (mut visitor, _) = Connection::open(&seed, Hello::Visitor { cluster: None }).await.unwrap();
+        let (mut visitor, _) =
+            Connection::open(&seed, Hello::Visitor { cluster: None }, &trust()).await.unwrap();
         assert!(matches!(visitor.call(&Request::Raft(vec![6])).await, Ok(Response::Refused(_))));
 
-        let (mut member, _) = Connection::open(&seed, Hello::Member { cluster, from, to }).await.unwrap();
+        let (mut member, _) =
+            Connection::open(&seed, Hello::Member { cluster, from, to }, &trust()).await.unwrap();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             // Too short to hold a member id, so none of these is a whole Raft message.
@@ -108,7 +110,7 @@ fn another_protocol_version_is_named() {
         stream.write_all(b"LEVEE\n\0\x63").unwrap();
         stream
     });
-    let error = block_on(peer::status(&site.seed(0))).unwrap_err();
+    let error = block_on(peer::status(&site.seed(0), &trust())).unwrap_err();
     assert!(matches!(error, PeerError::Version(99)), "{error}");
     member.join().unwrap();
 }

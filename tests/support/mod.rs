@@ -10,6 +10,8 @@ use std::fmt::Debug;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use levee_common::net::{Secret, Trust};
+
 pub use self::cluster::Cluster;
 pub use self::connection::Connection;
 pub use self::node::Node;
@@ -18,6 +20,12 @@ pub use self::process::{Process, levee};
 
 /// Only a failing test waits this long, so it can be generous to a loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(30);
+
+pub const SECRET: &str = "the secret of every test cluster";
+
+pub fn trust() -> Trust {
+    Trust { secret: Secret::new(SECRET).unwrap(), tls: None }
+}
 
 /// Retries `attempt` until it succeeds, and fails with its last error at the deadline.
 #[track_caller]

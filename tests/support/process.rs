@@ -7,12 +7,12 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::NamedTempFile;
 
-use super::{Connection, eventually};
+use super::{Connection, SECRET, eventually};
 
 /// The command `levee ARGS`, to adjust and pass to [`Process::spawn`].
 pub fn levee<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_levee"));
-    command.args(args).env_remove("RUST_LOG");
+    command.args(args).env_remove("RUST_LOG").env("LEVEE_SECRET", SECRET);
     command
 }
 

@@ -5,7 +5,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use levee_common::history::Epoch;
-use levee_common::peer::{Backoff, Seed};
+use levee_common::net::{Dialer, Trust};
+use levee_common::peer::{self, Backoff, Seed};
 use levee_common::ring::ShardId;
 use levee_common::topology::Topology;
 use tokio::sync::watch;
@@ -23,6 +24,7 @@ const PASSING: [&str; 7] = ["MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "READ
 pub struct Cluster {
     pub(crate) first: Arc<Topology>,
     latest: watch::Receiver<Option<Arc<Topology>>>,
+    dialer: Dialer,
 }
 
 /// A connection to whoever is a shard's master.
@@ -36,8 +38,10 @@ pub(crate) struct MasterLink<'a> {
 }
 
 impl Cluster {
-    pub fn new(first: Arc<Topology>, latest: watch::Receiver<Option<Arc<Topology>>>) -> Result<Self> {
-        let cluster = Self { first, latest };
+    /// Follows the topology in a task of the current runtime.
+    pub fn new(first: Arc<Topology>, trust: &Trust) -> Result<Self> {
+        let latest = peer::follow_topology(first.members.values().map(Seed::from).collect(), trust.clone());
+        let cluster = Self { first, latest, dialer: trust.dialer() };
         cluster.topology()?;
         Ok(cluster)
     }
@@ -113,7 +117,7 @@ impl MasterLink<'_> {
             self.link.take_if(|(epoch, _)| *epoch != shard.epoch);
             let outcome = match &mut self.link {
                 Some((_, link)) => step(link, false),
-                None => Link::open(&Seed::from(master).to_string(), GLANCE)
+                None => Link::open(&self.cluster.dialer, &Seed::from(master).to_string(), GLANCE)
                     .and_then(|link| step(&mut self.link.insert((shard.epoch, link)).1, true)),
             };
             let cause = match outcome {

@@ -1,14 +1,12 @@
 //! What a server says of itself in `INFO`.
 
-use std::time::Duration;
-
 use crate::{Link, LinkError};
 
 pub struct Info(pub(crate) String);
 
 impl Info {
-    pub fn fetch(address: &str, patience: Duration) -> Result<Self, LinkError> {
-        Self::ask(&mut Link::open(address, patience)?, "default")
+    pub fn new(text: String) -> Self {
+        Self(text)
     }
 
     pub(crate) fn ask(link: &mut Link, section: &str) -> Result<Self, LinkError> {

@@ -16,13 +16,15 @@ mod manifest;
 mod snapshot;
 mod work;
 
+pub use levee_common::net::LinkError;
+
 pub use self::backup::Backup;
 pub use self::cluster::Cluster;
 pub use self::demand::Demand;
 pub use self::error::TransferError;
 pub use self::export::{Dialect, ExportOptions, Exported, export};
 pub use self::info::Info;
-pub use self::link::{Link, LinkError};
+pub use self::link::Link;
 pub use self::manifest::{Manifest, ManifestError};
 pub use self::snapshot::{Census, SnapshotFile, load_files};
 pub use self::work::Progress;

@@ -1,44 +1,19 @@
 //! A blocking connection to a RESP server, which can also be read as bytes.
 
 use std::io::{self, BufRead, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use levee_common::net::{Dialer, LinkError, Stream, text_of};
 use levee_common::resp::{MAX_LINE_LEN, MalformedReply, ReplyScanner, Value, encode_request};
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 const MIN_READ_BYTES: u64 = 4 << 10;
 const MAX_READ_BYTES: u64 = 256 << 10;
 /// No reply or request is longer.
 const MAX_BUFFER: usize = 2 << 30;
 
-#[derive(Debug, thiserror::Error)]
-pub enum LinkError {
-    #[error("it did not answer in time")]
-    Silent,
-    #[error("it closed the connection")]
-    Closed,
-    #[error(transparent)]
-    Io(io::Error),
-    #[error(transparent)]
-    Malformed(#[from] MalformedReply),
-    #[error("it answered: {0}")]
-    Refused(String),
-}
-
-impl From<io::Error> for LinkError {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => Self::Silent,
-            ErrorKind::UnexpectedEof => Self::Closed,
-            _ => Self::Io(error),
-        }
-    }
-}
-
 /// A read that ends in [`LinkError::Silent`] has lost nothing, and may be tried again.
 pub struct Link {
-    pub(crate) socket: TcpStream,
+    pub(crate) socket: Stream,
     /// Bytes, in all.
     pub(crate) received: u64,
     buffer: Vec<u8>,
@@ -48,26 +23,14 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(address: &str, patience: Duration) -> Result<Self, LinkError> {
-        let mut socket = Err(io::Error::other("the name has no address"));
-        for address in address.to_socket_addrs()? {
-            socket = socket.or_else(|_| TcpStream::connect_timeout(&address, patience.min(CONNECT_LIMIT)));
-        }
-        let link = Self {
-            socket: socket?,
-            received: 0,
-            buffer: Vec::new(),
-            start: 0,
-            end: 0,
-            scanner: Default::default(),
-        };
-        link.socket.set_nodelay(true)?;
-        link.set_patience(patience)?;
-        Ok(link)
+    pub fn open(dialer: &Dialer, address: &str, patience: Duration) -> Result<Self, LinkError> {
+        let socket = dialer.open_blocking(address, patience)?;
+        Ok(Self { socket, received: 0, buffer: Vec::new(), start: 0, end: 0, scanner: Default::default() })
     }
 
     pub(crate) fn set_patience(&self, patience: Duration) -> io::Result<()> {
-        self.socket.set_read_timeout(Some(patience)).and(self.socket.set_write_timeout(Some(patience)))
+        let tcp = self.socket.tcp();
+        tcp.set_read_timeout(Some(patience)).and(tcp.set_write_timeout(Some(patience)))
     }
 
     /// Returns the text of a reply that is no aggregate.
@@ -77,11 +40,7 @@ impl Link {
     }
 
     pub(crate) fn text(&mut self) -> Result<String, LinkError> {
-        match self.reply()? {
-            Value::Status(text) | Value::Bulk(text) => Ok(String::from_utf8_lossy(text).into()),
-            Value::Integer(number) => Ok(number.to_string()),
-            _ => Err(MalformedReply.into()),
-        }
+        text_of(self.raw_reply()?)
     }
 
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<(), LinkError> {

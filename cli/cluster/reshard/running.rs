@@ -114,7 +114,8 @@ pub(super) async fn give(survey: &mut Survey, order: Order) -> anyhow::Result<()
 /// Waits for the latest plan to finish, unless `is_detached`.
 pub(super) async fn follow(survey: &Survey, is_detached: bool) -> anyhow::Result<Progress> {
     let mut topology = survey.topology.clone();
-    let mut news = peer::follow_topology(topology.members.values().map(Seed::from).collect());
+    let mut news =
+        peer::follow_topology(topology.members.values().map(Seed::from).collect(), survey.trust.clone());
     let (number, bar) = (topology.resharding.next_number() - 1, progress_bar(0, ""));
     loop {
         let plan = topology.resharding.plan.as_ref().filter(|plan| plan.number == number);

@@ -12,6 +12,7 @@ use super::syntax::{self, Document, Number, OnShardLoss, Text};
 use super::{
     ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSettings, RouterSpec, ShardSpec, address,
 };
+use crate::net::{ClientCerts, TlsSettings};
 use crate::ring::{MAX_SHARDS, MAX_VIRTUAL_NODES, MIN_SHARE, Ring, RingError, ShardId};
 use crate::slot::SLOT_COUNT;
 use crate::topology::Policy;
@@ -48,7 +49,21 @@ pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mi
     }
     let policy = policy(&document)?;
     let data_dir = folder.join(document.data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
-    Ok(ClusterFile { data_dir, virtual_nodes, policy, members, shards, routers, ring })
+    let (secret_file, tls) = (
+        document.secret_file.map(|path| folder.join(path)),
+        document.tls.map(|written| tls(written, folder)),
+    );
+    Ok(ClusterFile { data_dir, secret_file, tls, virtual_nodes, policy, members, shards, routers, ring })
+}
+
+fn tls(written: syntax::Tls, folder: &Path) -> TlsSettings {
+    TlsSettings {
+        cert_file: Some(folder.join(written.cert_file)),
+        key_file: written.key_file.map(|path| folder.join(path)),
+        ca_file: written.ca_file.map(|path| folder.join(path)),
+        client_certs: if written.require_client_certs { ClientCerts::Required } else { ClientCerts::Ignored },
+        ..TlsSettings::default()
+    }
 }
 
 fn policy(document: &Document) -> Result<Policy, Mistake> {

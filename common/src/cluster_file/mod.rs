@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::net::TlsSettings;
 use crate::ring::{Ring, ShardId};
 use crate::topology::Policy;
 
@@ -20,6 +21,8 @@ pub const PEER_PORT_OFFSET: u16 = 10_000;
 pub struct ClusterFile {
     /// Holds a folder for each member. Already resolved against the file's own folder.
     pub data_dir: PathBuf,
+    pub secret_file: Option<PathBuf>,
+    pub tls: Option<TlsSettings>,
     pub virtual_nodes: u32,
     pub policy: Policy,
     /// In the file's order, witnesses included.

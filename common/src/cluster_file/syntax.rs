@@ -22,6 +22,8 @@ pub struct Document {
     #[serde(default)]
     pub on_shard_loss: OnShardLoss,
     pub shard_loss_seconds: Option<Number>,
+    pub secret_file: Option<PathBuf>,
+    pub tls: Option<Tls>,
     #[serde(default)]
     pub member: Vec<Member>,
     #[serde(default)]
@@ -36,6 +38,16 @@ pub enum OnShardLoss {
     #[default]
     Wait,
     Redistribute,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [tls] table")]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    #[serde(default)]
+    pub require_client_certs: bool,
 }
 
 #[derive(Deserialize)]

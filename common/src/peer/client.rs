@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 
 use super::{Connection, Hello, KEEPALIVE_INTERVAL, MemberStatus, PeerError, Request, Response, Seed};
+use crate::net::Trust;
 use crate::topology::Topology;
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,9 +20,9 @@ const SILENCE_LIMIT: Duration = KEEPALIVE_INTERVAL.saturating_mul(3);
 type Latest = watch::Sender<Option<Arc<Topology>>>;
 
 /// Asks one node for its view of the cluster, giving up after two seconds.
-pub async fn status(seed: &Seed) -> Result<MemberStatus, PeerError> {
+pub async fn status(seed: &Seed, trust: &Trust) -> Result<MemberStatus, PeerError> {
     let query = async {
-        let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster: None }).await?;
+        let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster: None }, trust).await?;
         match connection.call(&Request::Status).await? {
             Response::Status(status) => Ok(status),
             _ => Err(PeerError::Malformed),
@@ -34,19 +35,24 @@ pub async fn status(seed: &Seed) -> Result<MemberStatus, PeerError> {
 ///
 /// The value is `None` until the cluster has formed. From then on its version only rises, and it stays
 /// with that cluster. When a followed member dies, stalls or loses its leader, any other will do.
-pub fn follow_topology(seeds: Vec<Seed>) -> watch::Receiver<Option<Arc<Topology>>> {
+pub fn follow_topology(seeds: Vec<Seed>, trust: Trust) -> watch::Receiver<Option<Arc<Topology>>> {
     let (latest, receiver) = watch::channel(None);
     tokio::spawn(async move {
         let followed = Mutex::default();
         tokio::select! {
             () = latest.closed() => {}
-            _ = join_all((0..FOLLOWED_MEMBERS).map(|_| follow_any(&seeds, &latest, &followed))) => {}
+            _ = join_all((0..FOLLOWED_MEMBERS).map(|_| follow_any(&seeds, &trust, &latest, &followed))) => {}
         }
     });
     receiver
 }
 
-async fn follow_any(seeds: &[Seed], latest: &Latest, followed: &Mutex<Vec<Seed>>) -> Infallible {
+async fn follow_any(
+    seeds: &[Seed],
+    trust: &Trust,
+    latest: &Latest,
+    followed: &Mutex<Vec<Seed>>,
+) -> Infallible {
     let mut backoff = Backoff::default();
     loop {
         for seed in candidates(seeds, latest) {
@@ -56,9 +62,9 @@ async fn follow_any(seeds: &[Seed], latest: &Latest, followed: &Mutex<Vec<Seed>>
             }
             taken.push(seed.clone());
             drop(taken);
-            let Err(error) = follow(&seed, latest, &mut backoff).await;
+            let Err(error) = follow(&seed, trust, latest, &mut backoff).await;
             followed.lock().await.retain(|other| *other != seed);
-            if matches!(error, PeerError::Io(_) | PeerError::TimedOut | PeerError::Closed) {
+            if error.is_absence() {
                 tracing::debug!("cannot follow the topology at {seed}: {error}");
             } else if backoff.is_fresh() {
                 tracing::warn!("cannot follow the topology at {seed}: {error}");
@@ -78,9 +84,14 @@ fn candidates(seeds: &[Seed], latest: &Latest) -> Vec<Seed> {
     members.iter().chain(seeds.iter().filter(|seed| !members.contains(seed))).cloned().collect()
 }
 
-async fn follow(seed: &Seed, latest: &Latest, backoff: &mut Backoff) -> Result<Infallible, PeerError> {
+async fn follow(
+    seed: &Seed,
+    trust: &Trust,
+    latest: &Latest,
+    backoff: &mut Backoff,
+) -> Result<Infallible, PeerError> {
     let cluster = latest.borrow().as_ref().map(|topology| topology.cluster);
-    let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster }).await?;
+    let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster }, trust).await?;
     let mut response = timeout(SILENCE_LIMIT, connection.call(&Request::Follow)).await??;
     loop {
         match response {

@@ -13,8 +13,9 @@ use tokio::time::timeout;
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use super::{Greeting, Hello, Rejection, Request, Response, Seed};
+use crate::net::{self, AsyncStream, LinkError, Proof, Stream, TLS_ALERT, Trust};
 
-pub const PROTOCOL_VERSION: u16 = 4;
+pub const PROTOCOL_VERSION: u16 = 5;
 
 const MAGIC: [u8; 6] = *b"LEVEE\n";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,6 +35,12 @@ pub enum PeerError {
     NotLevee,
     #[error("it speaks version {0} of the peer protocol, and this program version {PROTOCOL_VERSION}")]
     Version(u16),
+    #[error("{}", LinkError::WantsTls)]
+    WantsTls,
+    #[error(
+        "it has another cluster secret; give this process the same, in LEVEE_SECRET or with --secret-file"
+    )]
+    OtherSecret,
     #[error("it sent a malformed message")]
     Malformed,
     #[error(transparent)]
@@ -45,6 +52,14 @@ impl PeerError {
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::ConnectionRefused)
     }
+
+    /// Whether nobody has answered, as against somebody who is not the expected peer or does not trust this one.
+    pub fn is_absence(&self) -> bool {
+        match self {
+            Self::Io(error) => error.kind() != io::ErrorKind::InvalidData,
+            _ => matches!(self, Self::TimedOut | Self::Closed),
+        }
+    }
 }
 
 impl From<tokio::time::error::Elapsed> for PeerError {
@@ -55,27 +70,42 @@ impl From<tokio::time::error::Elapsed> for PeerError {
 
 /// A peer connection that has passed its handshake. Only the handshake has a deadline of its own.
 #[derive(Debug)]
-pub struct Connection(Framed<TcpStream, LengthDelimitedCodec>);
+pub struct Connection(Framed<AsyncStream, LengthDelimitedCodec>);
+
+/// A member shows a caller nothing, not even its own proof, until that has proved itself.
+type Answer = Option<(Proof, Result<Greeting, Rejection>)>;
+
+/// Each side's contribution to what both must sign, so that no proof can be used twice.
+type Nonce = [u8; 16];
 
 impl Connection {
-    pub async fn open(seed: &Seed, hello: Hello) -> Result<(Self, Greeting), PeerError> {
+    pub async fn open(seed: &Seed, hello: Hello, trust: &Trust) -> Result<(Self, Greeting), PeerError> {
         let handshake = async {
-            let stream = TcpStream::connect((seed.host.as_str(), seed.peer_port)).await?;
-            let mut connection = Self::exchange_preambles(stream).await?;
-            connection.send(&hello).await?;
-            let greeting = connection.receive::<Result<Greeting, Rejection>>().await??;
+            let stream = net::connect(&seed.host, seed.peer_port, trust.tls.as_ref()).await?;
+            let (mut connection, caller, member) = Self::exchange_preambles(stream).await?;
+            connection.send(&(trust.secret.prove(&challenge("caller", caller, member)), hello)).await?;
+            let answer = connection.receive::<Answer>().await?;
+            let is_proved =
+                |(proof, _): &_| trust.secret.accepts(&challenge("member", caller, member), proof);
+            let greeting = answer.filter(is_proved).ok_or(PeerError::OtherSecret)?.1?;
             connection.0.codec_mut().set_max_frame_length(MAX_FRAME);
             Ok((connection, greeting))
         };
         timeout(HANDSHAKE_TIMEOUT, handshake).await?
     }
 
-    pub async fn accept(stream: TcpStream, me: &Greeting) -> Result<(Self, Hello), PeerError> {
+    pub async fn accept(stream: TcpStream, me: &Greeting, trust: &Trust) -> Result<(Self, Hello), PeerError> {
         let handshake = async {
-            let mut connection = Self::exchange_preambles(stream).await?;
-            let hello = connection.receive().await?;
-            let verdict = me.accepts(hello);
-            connection.send(&verdict.map(|()| me)).await?;
+            let stream = net::accept(stream, trust.tls.as_ref()).await?;
+            let (mut connection, member, caller) = Self::exchange_preambles(stream).await?;
+            let (proof, hello) = connection.receive().await?;
+            if !trust.secret.accepts(&challenge("caller", caller, member), &proof) {
+                connection.send(&Answer::None).await?;
+                return Err(PeerError::OtherSecret);
+            }
+            let (proof, verdict) =
+                (trust.secret.prove(&challenge("member", caller, member)), me.accepts(hello));
+            connection.send(&Answer::Some((proof, verdict.map(|()| me.clone())))).await?;
             verdict?;
             connection.0.codec_mut().set_max_frame_length(MAX_FRAME);
             Ok((connection, hello))
@@ -105,29 +135,30 @@ impl Connection {
     }
 
     /// The bare frames, for a stream that is no longer requests and responses.
-    pub fn into_frames(self) -> Framed<TcpStream, LengthDelimitedCodec> {
+    pub fn into_frames(self) -> Framed<AsyncStream, LengthDelimitedCodec> {
         self.0
     }
 
     /// The bare socket. The other side must have sent nothing beyond what was received.
-    pub fn into_socket(self) -> io::Result<std::net::TcpStream> {
-        self.0.into_inner().into_std()
+    pub fn into_socket(self) -> io::Result<Stream> {
+        self.0.into_inner().try_into()
     }
 
-    async fn exchange_preambles(mut stream: TcpStream) -> Result<Self, PeerError> {
-        stream.set_nodelay(true)?;
-        stream.write_all(&[&MAGIC[..], &PROTOCOL_VERSION.to_be_bytes()].concat()).await?;
-        let mut magic = [0; MAGIC.len()];
+    /// Also returns this side's nonce, and the other's.
+    async fn exchange_preambles(mut stream: AsyncStream) -> Result<(Self, Nonce, Nonce), PeerError> {
+        let (ours, mut theirs, mut magic) = (net::random()?, Nonce::default(), [0; MAGIC.len()]);
+        stream.write_all(&[&MAGIC[..], &PROTOCOL_VERSION.to_be_bytes(), &ours as &Nonce].concat()).await?;
+        stream.flush().await?;
         stream.read_exact(&mut magic).await?;
         if magic != MAGIC {
-            return Err(PeerError::NotLevee);
+            return Err(if magic.starts_with(TLS_ALERT) { PeerError::WantsTls } else { PeerError::NotLevee });
         }
         match stream.read_u16().await? {
-            PROTOCOL_VERSION => Ok(Self(
-                LengthDelimitedCodec::builder().max_frame_length(MAX_HANDSHAKE_FRAME).new_framed(stream),
-            )),
-            other => Err(PeerError::Version(other)),
-        }
+            PROTOCOL_VERSION => stream.read_exact(&mut theirs).await?,
+            other => return Err(PeerError::Version(other)),
+        };
+        let frames = LengthDelimitedCodec::builder().max_frame_length(MAX_HANDSHAKE_FRAME).new_framed(stream);
+        Ok((Self(frames), ours, theirs))
     }
 
     async fn send(&mut self, message: &impl Serialize) -> Result<(), PeerError> {
@@ -138,6 +169,10 @@ impl Connection {
     async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, PeerError> {
         decode(&self.0.next().await.ok_or(PeerError::Closed)??)
     }
+}
+
+fn challenge(prover: &str, caller: Nonce, member: Nonce) -> Vec<u8> {
+    [prover.as_bytes(), &caller, &member].concat()
 }
 
 fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, PeerError> {

@@ -47,7 +47,7 @@ async fn form(local: &LocalMember, file: &ClusterFile) -> Result<Arc<Topology>, 
     'asking: loop {
         let mut ids = BTreeMap::from([(me.name.clone(), local.identity.id)]);
         let mut missing = Vec::new();
-        let answers = join_all(seeds.iter().map(peer::status)).await;
+        let answers = join_all(seeds.iter().map(|seed| peer::status(seed, &local.settings.trust))).await;
         for ((member, seed), answer) in asked.iter().zip(&seeds).zip(answers) {
             match answer.map(|status| (status.topology, status.name, status.id)) {
                 Ok((Some(topology), ..)) => match find_self(local, topology, seed).await? {
@@ -116,10 +116,11 @@ async fn join(local: &LocalMember, seed: &Seed) -> Result<Arc<Topology>, String>
     let (started, mut backoff) = (Instant::now(), Backoff::default());
     loop {
         let ask = async {
-            let listed = peer::status(seed).await?.topology;
+            let listed = peer::status(seed, &local.settings.trust).await?.topology;
             let namesake = listed.and_then(|topology| Some(topology.member_named(&member.name)?.0));
             let request = Request::Join { id, member: member.clone(), namesake };
-            let (mut connection, _) = Connection::open(seed, Hello::Visitor { cluster: None }).await?;
+            let (mut connection, _) =
+                Connection::open(seed, Hello::Visitor { cluster: None }, &local.settings.trust).await?;
             timeout(JOIN_PATIENCE, connection.call(&request)).await?
         };
         match ask.await {

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Mutex;
 
 use futures_util::future::{BoxFuture, select_ok};
+use levee_common::net::Trust;
 use levee_common::peer::{Backoff, Connection, Hello, PeerError, Rejection, Request, Response, Seed};
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::Transport;
@@ -15,6 +16,7 @@ const MAX_IDLE_CONNECTIONS: usize = 2;
 
 pub(super) struct Links {
     me: MemberId,
+    trust: Trust,
     /// By name. They count for when members have moved and Raft has yet to hear of it.
     other_addresses: HashMap<String, Seed>,
     links: Mutex<HashMap<MemberId, Link>>,
@@ -30,8 +32,8 @@ struct Link {
 }
 
 impl Links {
-    pub fn new(me: MemberId, other_addresses: HashMap<String, Seed>) -> Self {
-        Self { me, other_addresses, links: Mutex::default() }
+    pub fn new(me: MemberId, trust: Trust, other_addresses: HashMap<String, Seed>) -> Self {
+        Self { me, trust, other_addresses, links: Mutex::default() }
     }
 
     /// Opens a connection of its own. The handshake makes sure of who answers, so any address may be tried.
@@ -40,7 +42,10 @@ impl Links {
         let (listed, hello) =
             (Seed::from(member), Hello::Member { cluster: topology.cluster, from: self.me, to });
         let other = self.other_addresses.get(&member.name).filter(|&other| *other != listed);
-        let attempts = other.into_iter().chain([&listed]).map(|seed| Box::pin(Connection::open(seed, hello)));
+        let attempts = other
+            .into_iter()
+            .chain([&listed])
+            .map(|seed| Box::pin(Connection::open(seed, hello, &self.trust)));
         let ((connection, _), _) = select_ok(attempts).await?;
         Ok(connection)
     }
@@ -86,10 +91,7 @@ impl Links {
 }
 
 fn is_stranger(error: &PeerError) -> bool {
-    !matches!(
-        error,
-        PeerError::Io(_) | PeerError::TimedOut | PeerError::Closed | PeerError::Rejected(Rejection::Pristine)
-    )
+    !error.is_absence() && !matches!(error, PeerError::Rejected(Rejection::Pristine))
 }
 
 impl Transport for Links {

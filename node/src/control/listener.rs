@@ -58,11 +58,12 @@ pub(super) async fn serve(listener: TcpListener, local: Arc<LocalMember>) {
 async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, PeerError> {
     // A member's link may be idle for days, so only the kernel can tell that its host has vanished.
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(STALL_LIMIT))?;
-    let (connection, hello) = Connection::accept(stream, &local.greeting()).await.inspect_err(|error| {
-        if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
-            local.summoned.notify_one();
-        }
-    })?;
+    let (connection, hello) =
+        Connection::accept(stream, &local.greeting(), &local.settings.trust).await.inspect_err(|error| {
+            if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
+                local.summoned.notify_one();
+            }
+        })?;
     let Hello::Member { from, .. } = hello else { return answer(connection, hello, local).await };
     local.links.heard_from(from);
     let ended = answer(connection, hello, local).await;

@@ -22,7 +22,7 @@ pub(super) async fn check_for_twin(local: &LocalMember, topology: &Topology) -> 
     let Some(listed) = topology.members.get(&id).map(Seed::from).filter(|listed| *listed != ours) else {
         return Ok(());
     };
-    match peer::status(&listed).await {
+    match peer::status(&listed, &local.settings.trust).await {
         Ok(found) if found.id == id => Err(ControlError::Twin { name: found.name, listed }),
         _ => Ok(()),
     }
@@ -80,7 +80,8 @@ async fn ask_around(local: &LocalMember, topology: &Topology, request: Request) 
         let mut connection = match (voter, &local.settings.entry) {
             (Some(voter), _) => local.links.dial(topology, voter).await?,
             (None, Entry::Join(seed)) => {
-                Connection::open(seed, Hello::Visitor { cluster: Some(topology.cluster) }).await?.0
+                let hello = Hello::Visitor { cluster: Some(topology.cluster) };
+                Connection::open(seed, hello, &local.settings.trust).await?.0
             }
             (None, Entry::Form(_)) => return Err(PeerError::Closed),
         };

@@ -66,7 +66,7 @@ impl LocalMember {
             }
         };
         Ok(Self {
-            links: Arc::new(Links::new(identity.id, settings.known_addresses())),
+            links: Arc::new(Links::new(identity.id, settings.trust.clone(), settings.known_addresses())),
             consensus: OnceLock::new(),
             confirmed: watch::Sender::new(None),
             summoned: Notify::new(),

@@ -3,13 +3,12 @@
 //! That includes this node, so a recovered step takes the same path as a coordinator's.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::commit::{Addressee, Recovery};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
+use levee_common::net::LinkError;
+use levee_common::peer::Seed;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -19,8 +18,6 @@ use super::member::LocalMember;
 const MAX_CONNECTIONS: usize = 32;
 /// By then a silent master is being replaced.
 const STEP_LIMIT: Duration = Duration::from_millis(500);
-/// Every answer is one short line.
-const MAX_ANSWER: u64 = 1024;
 
 pub(super) async fn run(local: Arc<LocalMember>, mut recoveries: mpsc::UnboundedReceiver<Recovery>) {
     let (mut tasks, mut subjects, room) =
@@ -47,23 +44,21 @@ pub(super) async fn run(local: Arc<LocalMember>, mut recoveries: mpsc::Unbounded
     }
 }
 
-async fn carry_out(recovery: Recovery, local: &LocalMember) -> io::Result<()> {
+async fn carry_out(recovery: Recovery, local: &LocalMember) -> Result<(), LinkError> {
     let mut next = Some(recovery);
     while let Some(recovery) = next {
         let (addressee, request) = recovery.request();
-        let topology = local.confirmed.borrow().clone().ok_or(io::ErrorKind::NotConnected)?;
+        let topology = local.confirmed.borrow().clone().ok_or(LinkError::Closed)?;
         let member = match addressee {
             Addressee::MasterOf(slot) => topology.master_of(slot).1,
-            Addressee::Home => topology.members.get(&local.identity.id).ok_or(io::ErrorKind::NotFound)?,
+            Addressee::Home => topology.members.get(&local.identity.id).ok_or(LinkError::Closed)?,
         };
-        next = recovery.on_reply(&timeout(STEP_LIMIT, call((&member.host, member.port), &request)).await??);
+        let step = async {
+            let mut client = local.settings.trust.dialer().open(&Seed::from(member).to_string()).await?;
+            client.send(&request).await?;
+            client.reply().await.map(Vec::from)
+        };
+        next = recovery.on_reply(&timeout(STEP_LIMIT, step).await.map_err(|_| LinkError::Silent)??);
     }
     Ok(())
-}
-
-async fn call(address: (&str, u16), request: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut socket, mut answer) = (TcpStream::connect(address).await?, Vec::new());
-    socket.write_all(request).await?;
-    BufReader::new(socket.take(MAX_ANSWER)).read_until(b'\n', &mut answer).await?;
-    Ok(answer)
 }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use levee_common::cluster_file::{ClusterFile, MemberSpec};
+use levee_common::net::Trust;
 use levee_common::peer::Seed;
 
 use super::ControlError;
@@ -14,6 +15,7 @@ pub struct ControlSettings {
     pub(super) member: MemberSpec,
     pub(super) dir: PathBuf,
     pub(super) entry: Entry,
+    pub trust: Trust,
 }
 
 /// The way in for a pristine node. One that has been admitted goes by its data folder alone.
@@ -24,12 +26,17 @@ pub(super) enum Entry {
 }
 
 impl ControlSettings {
-    pub fn from_cluster_file(file: &ClusterFile, name: &str) -> Result<Self, ControlError> {
+    pub fn from_cluster_file(file: &ClusterFile, name: &str, trust: Trust) -> Result<Self, ControlError> {
         let member = file.member(name).ok_or_else(|| {
             let known: Vec<_> = file.members.iter().map(|member| member.name.as_str()).collect();
             ControlError::NotInFile { name: name.into(), known: known.join(", ") }
         })?;
-        Ok(Self { member: member.clone(), dir: file.member_dir(member), entry: Entry::Form(file.clone()) })
+        Ok(Self {
+            member: member.clone(),
+            dir: file.member_dir(member),
+            entry: Entry::Form(file.clone()),
+            trust,
+        })
     }
 
     /// A spare that asks the member at `seed` to admit it. `dir` is its own data folder.
@@ -39,13 +46,14 @@ impl ControlSettings {
         port: u16,
         dir: impl Into<PathBuf>,
         seed: Seed,
+        trust: Trust,
     ) -> Result<Self, ControlError> {
         if host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
             return Err(ControlError::UnspecifiedHost(host.into()));
         }
         let Seed { host, port, peer_port } = Seed::new(host, port)?;
         let member = MemberSpec { name: name.into(), host, port, peer_port, zone: None, witness: false };
-        Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed) })
+        Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed), trust })
     }
 
     /// What a cluster file would have said of a member that joins.

@@ -199,7 +199,7 @@ async fn is_wiped(local: &LocalMember, member: MemberId) -> bool {
     let listed =
         local.confirmed.borrow().as_ref().and_then(|topology| topology.members.get(&member).cloned());
     let Some(listed) = listed else { return false };
-    peer::status(&Seed::from(&listed))
+    peer::status(&Seed::from(&listed), &local.settings.trust)
         .await
         .is_ok_and(|found| found.name == listed.name && found.topology.is_none())
 }

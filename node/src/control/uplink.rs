@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::history::Epoch;
+use levee_common::net::Stream;
 use levee_common::peer::{Backoff, PeerError, Request, Response};
 use levee_common::topology::MemberId;
 use levee_membership::shard::Role;
@@ -55,7 +56,7 @@ async fn follow(local: &LocalMember, epoch: Epoch, master: MemberId) -> Infallib
     }
 }
 
-async fn open(local: &LocalMember, epoch: Epoch, master: MemberId) -> Result<std::net::TcpStream, PeerError> {
+async fn open(local: &LocalMember, epoch: Epoch, master: MemberId) -> Result<Stream, PeerError> {
     let mut connection = local.dial(master).await?;
     match connection.call(&Request::Replicate(epoch)).await? {
         Response::KeepAlive => Ok(connection.into_socket()?),

@@ -4,11 +4,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::net::TcpStream;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
+
+use levee_common::net::Stream;
 
 const MAX_DOWNLOADS: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -23,13 +24,13 @@ impl Permit {
     }
 }
 
-pub fn send(file: File, len: u64, clients: Vec<(TcpStream, Permit)>) {
+pub fn send(file: File, len: u64, clients: Vec<(Stream, Permit)>) {
     let file = Arc::new(file);
     for (socket, permit) in clients {
         let file = file.clone();
         let sending = thread::Builder::new().name("download".into()).spawn(move || {
             let _permit = permit;
-            copy(&file, len, &socket).unwrap_or_else(warn);
+            copy(&file, len, socket).unwrap_or_else(warn);
         });
         sending.map(drop).unwrap_or_else(warn);
     }
@@ -39,9 +40,9 @@ fn warn(error: io::Error) {
     tracing::warn!("a client did not get its whole snapshot: {error}");
 }
 
-fn copy(file: &File, len: u64, mut socket: &TcpStream) -> io::Result<()> {
+fn copy(file: &File, len: u64, mut socket: Stream) -> io::Result<()> {
+    socket.tcp().set_write_timeout(Some(PATIENCE))?;
     socket.set_nonblocking(false)?;
-    socket.set_write_timeout(Some(PATIENCE))?;
     socket.write_all(format!("${len}\r\n").as_bytes())?;
     let mut buffer = vec![0; 256 << 10];
     for start in (0..len).step_by(buffer.len()) {

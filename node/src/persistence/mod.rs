@@ -16,13 +16,13 @@ mod snapshot_file;
 mod snapshots;
 
 use std::fs::File;
-use std::net::TcpStream;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use levee_common::command::PersistenceError;
+use levee_common::net::Stream;
 use levee_engine::config::SyncPolicy;
 use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Asker, Shutdown};
@@ -221,10 +221,7 @@ impl Storage {
     }
 
     /// Sends a snapshot down the socket that `detach` gives up.
-    pub fn send_snapshot(
-        &mut self,
-        detach: impl FnOnce() -> Option<TcpStream>,
-    ) -> Result<(), PersistenceError> {
+    pub fn send_snapshot(&mut self, detach: impl FnOnce() -> Option<Stream>) -> Result<(), PersistenceError> {
         let permit = self.downloads.issue().ok_or(PersistenceError::TooManyDownloads)?;
         self.queue.downloads.extend(detach().map(|socket| (socket, permit)));
         Ok(())

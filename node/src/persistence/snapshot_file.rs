@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::net::TcpStream;
 use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -11,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
+use levee_common::net::Stream;
 use levee_engine::rdb::{Checksum, Version};
 
 use super::error::Context;
@@ -29,7 +29,7 @@ pub enum Destination {
         supersedes: Generation,
     },
     Base(Generation),
-    Clients(Vec<(TcpStream, download::Permit)>),
+    Clients(Vec<(Stream, download::Permit)>),
 }
 
 enum Piece {

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::mem;
-use std::net::TcpStream;
 use std::time::Duration;
 
 use levee_common::command::PersistenceError;
+use levee_common::net::Stream;
 use levee_engine::persistence::{Asker, Series};
 use levee_engine::{Backlog, Engine};
 
@@ -47,7 +47,7 @@ pub struct Job {
 #[derive(Default)]
 pub struct Queue {
     pub savers: Vec<Asker>,
-    pub downloads: Vec<(TcpStream, Permit)>,
+    pub downloads: Vec<(Stream, Permit)>,
 }
 
 impl Kind {

@@ -6,10 +6,9 @@
 
 use std::io::{self, ErrorKind};
 
+use levee_common::net::Stream;
 use levee_engine::Pause;
 use mio::event::Event;
-use mio::net::TcpStream;
-use rustix::buffer::spare_capacity;
 
 use super::buffers::{Inbound, Pool};
 use super::outbound::Outbound;
@@ -21,7 +20,7 @@ const MAX_UNSENT: usize = 256 << 10;
 const MAX_WAITING: usize = 32 << 20;
 
 pub struct Connection {
-    pub socket: TcpStream,
+    pub socket: Stream,
     pub inbound: Inbound,
     pub outbound: Outbound,
     /// How much of its output is pushes. They hold back no request, or a flooded subscriber could not leave.
@@ -42,7 +41,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: TcpStream) -> Self {
+    pub fn new(socket: Stream) -> Self {
         Self {
             socket,
             inbound: Inbound::default(),
@@ -114,7 +113,7 @@ impl Connection {
         }
         let buffer = self.inbound.with_room(pool);
         let room = buffer.capacity() - buffer.len();
-        let outcome = rustix::io::read(&self.socket, spare_capacity(buffer)).map_err(io::Error::from);
+        let outcome = self.socket.read_spare(buffer);
         let Some(len) = progress(outcome, &mut self.readable)? else { return Ok(0) };
         // A short read has emptied the socket, which saves the call that would say so.
         self.readable = len == room || self.hung_up;

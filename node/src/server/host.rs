@@ -74,7 +74,7 @@ impl Host for Sockets {
     fn socket(&self, client: ClientId) -> Option<Socket> {
         let connection = self.connections.get(client.0)?.as_ref()?;
         Some(Socket {
-            descriptor: connection.socket.as_raw_fd(),
+            descriptor: connection.socket.tcp().as_raw_fd(),
             unread: connection.inbound.pending().len(),
             unsent: connection.outbound.len(),
         })

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsFd;
 use std::time::Duration;
 
+use levee_common::net::Stream;
 use levee_engine::{ClientId, Endpoints, Engine, Host};
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
@@ -157,7 +157,7 @@ impl Sockets {
 
     fn adopt(
         &mut self,
-        mut socket: TcpStream,
+        socket: TcpStream,
         peer: std::net::SocketAddr,
         engine: &mut Engine,
     ) -> io::Result<()> {
@@ -168,48 +168,45 @@ impl Sockets {
             let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
             SockRef::from(&socket).set_tcp_keepalive(&probes)?;
         }
-        let client =
-            match engine.connect(Endpoints { peer, local: socket.local_addr()? }, self.clock().into()) {
-                Ok(client) => client,
-                Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
-            };
-        let registered = self.poll.registry().register(
-            &mut socket,
-            Token(client.0),
-            Interest::READABLE | Interest::WRITABLE,
-        );
-        registered.inspect_err(|_| engine.disconnect(client))?;
+        let local = socket.local_addr()?;
+        let mut socket = Stream::accepted(socket.into(), None)?;
+        let client = match engine.connect(Endpoints { peer, local }, self.clock().into()) {
+            Ok(client) => client,
+            Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
+        };
+        socket.register(self.poll.registry(), Token(client.0)).inspect_err(|_| engine.disconnect(client))?;
         self.connections.resize_with(self.connections.len().max(client.0 + 1), || None);
         self.connections[client.0] = Some(Connection::new(socket));
         Ok(())
     }
 
     /// Adds a link to another copy to the event loop.
-    pub fn watch(&self, socket: std::net::TcpStream) -> io::Result<TcpStream> {
-        let mut socket = TcpStream::from_std(socket);
+    pub fn watch(&self, socket: Stream) -> io::Result<Stream> {
         // An idle link carries nothing, so only the kernel can find that it is gone.
         let probes =
             TcpKeepalive::new().with_time(Duration::from_secs(1)).with_interval(Duration::from_secs(1));
-        SockRef::from(&socket).set_tcp_keepalive(&probes.with_retries(3))?;
-        self.poll.registry().register(&mut socket, COPIES, Interest::READABLE | Interest::WRITABLE)?;
+        SockRef::from(socket.tcp()).set_tcp_keepalive(&probes.with_retries(3))?;
+        socket.register(self.poll.registry(), COPIES)?;
         Ok(socket)
     }
 
     /// Takes a client's socket out of the event loop.
-    pub fn detach(&mut self, client: ClientId, engine: &mut Engine) -> Option<std::net::TcpStream> {
-        let socket = &mut self.connections.get_mut(client.0)?.as_mut()?.socket;
-        let copy = self.poll.registry().deregister(socket).and_then(|()| socket.as_fd().try_clone_to_owned());
-        self.close(client, engine);
-        copy.ok().map(Into::into)
+    pub fn detach(&mut self, client: ClientId, engine: &mut Engine) -> Option<Stream> {
+        let socket = self.remove(client, engine)?.socket;
+        socket.deregister(self.poll.registry()).ok().map(|()| socket)
     }
 
     pub(super) fn close(&mut self, client: ClientId, engine: &mut Engine) {
         // Closing the socket also takes it out of the poll.
-        if let Some(connection) = self.connections[client.0].take() {
-            if connection.is_queued {
-                self.ready.retain(|&queued| queued != client);
-            }
-            engine.disconnect(client);
+        self.remove(client, engine);
+    }
+
+    fn remove(&mut self, client: ClientId, engine: &mut Engine) -> Option<Connection> {
+        let connection = self.connections.get_mut(client.0)?.take()?;
+        if connection.is_queued {
+            self.ready.retain(|&queued| queued != client);
         }
+        engine.disconnect(client);
+        Some(connection)
     }
 }

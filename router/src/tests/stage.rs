@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::cluster_file::RouterSettings;
+use levee_common::net::{Secret, Trust};
 use levee_common::resp::{ReplyScanner, encode_request};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
@@ -26,8 +27,9 @@ impl Stage {
 
     pub fn with(settings: RouterSettings) -> Self {
         let [listener, nodes @ ..] = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let trust = Trust { secret: Secret::new("the secret of the stage").unwrap(), tls: None };
         let (crew, _) =
-            Crew::start(settings, listener.local_addr().unwrap(), &layout(1, &nodes, [0, 1])).unwrap();
+            Crew::start(settings, trust, listener.local_addr().unwrap(), &layout(1, &nodes, [0, 1])).unwrap();
         Self { nodes, crew, listener }
     }
 
@@ -46,7 +48,7 @@ impl Stage {
 
     pub fn link(&self, node: usize) -> Peer {
         let mut link = self.accept(node);
-        link.serve("RELAY START 1", ":1");
+        link.serve("RELAY START 2", ":1");
         link
     }
 

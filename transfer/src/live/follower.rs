@@ -172,7 +172,7 @@ impl<'a> Follower<'a> {
             self.neighbours = nodes.iter().map(|node| address_of(node, &self.address)).collect();
             if !nodes.iter().any(|node| node.is_myself && !node.slots.is_empty()) {
                 // It would go on feeding this link as a replica, which cannot say where the stream ends.
-                self.link.socket.shutdown(Shutdown::Both).ok();
+                self.link.socket.tcp().shutdown(Shutdown::Both).ok();
                 return Ok(None);
             }
         }

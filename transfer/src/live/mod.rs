@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use self::feed::Feed;
 use self::follower::Follower;
 pub use self::nodes::{Node, parse_nodes};
-pub use self::source::{Credentials, Master, Source};
+pub use self::source::{Master, Source};
 use crate::{Cluster, Progress, Result};
 
 pub struct Import {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use levee_common::net::Dialer;
 use levee_common::peer::Seed;
 use levee_common::resp::MalformedReply;
 use levee_common::slot::{SLOT_COUNT, Slot};
@@ -12,14 +13,8 @@ use crate::{Cluster, Demand, Info, Link, LinkError, Result, TransferError};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Clone)]
-pub struct Credentials {
-    pub user: Option<String>,
-    pub password: String,
-}
-
 pub struct Source {
-    credentials: Option<Credentials>,
+    dialer: Dialer,
     /// Its name and version.
     pub server: String,
     pub keys: u64,
@@ -41,8 +36,8 @@ pub(super) fn at_source(address: &str) -> impl Fn(LinkError) -> TransferError {
 
 impl Source {
     /// Any node of a cluster will do.
-    pub fn discover(address: &str, credentials: Option<Credentials>) -> Result<Self> {
-        let mut source = Self { credentials, server: String::new(), keys: 0, masters: Vec::new() };
+    pub fn discover(address: &str, dialer: Dialer) -> Result<Self> {
+        let mut source = Self { dialer, server: String::new(), keys: 0, masters: Vec::new() };
         let mut link = source.connect(address).map_err(at_source(address))?;
         let info = Info::ask(&mut link, "default").map_err(at_source(address))?;
         if info.text("levee_version").is_some() {
@@ -95,11 +90,7 @@ impl Source {
     }
 
     pub(super) fn connect(&self, address: &str) -> std::result::Result<Link, LinkError> {
-        let mut link = Link::open(address, PATIENCE)?;
-        if let Some(Credentials { user, password }) = &self.credentials {
-            link.call(&Vec::from_iter(["AUTH"].into_iter().chain(user.as_deref()).chain([&**password])))?;
-        }
-        Ok(link)
+        Link::open(&self.dialer, address, PATIENCE)
     }
 
     /// Where these slots are now, by the word of any node that answers.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Rises when the encoding of anything stored changes, commands and the topology included.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 const FILE_NAME: &str = "raft.redb";
 const CACHE_BYTES: usize = 1 << 20;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use levee_common::net::Stream;
 use levee_common::resharding::Move;
 use levee_engine::log::record::HEADER_LEN;
 use levee_engine::log::{LogOffset, Replayer};
@@ -9,7 +10,6 @@ use levee_engine::migration::Room;
 use levee_engine::{Backlog, Engine, HoldId, UnixMillis};
 use levee_membership::reshard::{MarkKind, Receipts};
 use levee_membership::shard::Moment;
-use mio::net::TcpStream;
 
 use super::wire::{self, Receipt};
 use crate::server::replication::{LinkError, Wire};
@@ -40,7 +40,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    pub fn new(record: Move, socket: TcpStream, name: String, may_evict: bool) -> Self {
+    pub fn new(record: Move, socket: Stream, name: String, may_evict: bool) -> Self {
         let (inbox, start, is_waiting, flushes, receipts, receipt, told, outbox, hold) = Default::default();
         let wire = Some(Wire::new(socket));
         Self {

@@ -6,10 +6,10 @@ mod incoming;
 mod outgoing;
 mod wire;
 
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
+use levee_common::net::Stream;
 use levee_common::resharding::{Move, MoveId};
 use levee_common::ring::ShardId;
 use levee_common::topology::Topology;
@@ -91,7 +91,7 @@ impl Migration {
     }
 
     /// The log must just have been cut.
-    pub fn add_export(&mut self, id: MoveId, socket: TcpStream, engine: &mut Engine, sockets: &Sockets) {
+    pub fn add_export(&mut self, id: MoveId, socket: Stream, engine: &mut Engine, sockets: &Sockets) {
         if let Some((outgoing, (_, topology))) = self.outgoing.as_mut().zip(self.view.as_ref())
             && outgoing.record.id == id
             && let Ok(socket) = sockets.watch(socket)
@@ -100,7 +100,7 @@ impl Migration {
         }
     }
 
-    pub fn add_import(&mut self, id: MoveId, socket: TcpStream, sockets: &Sockets) {
+    pub fn add_import(&mut self, id: MoveId, socket: Stream, sockets: &Sockets) {
         self.incoming.retain(|other| other.record.id != id || other.has_begun());
         if let Some((record, (own, topology))) = find_incoming(&self.view, id).zip(self.view.as_ref())
             && self.incoming.iter().all(|other| other.record.id != id)

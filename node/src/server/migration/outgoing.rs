@@ -1,11 +1,11 @@
 //! The source's end of a move: it sends the engine's stream, and does as its [`Courier`] says.
 
+use levee_common::net::Stream;
 use levee_common::resharding::Move;
 use levee_engine::log::{LogOffset, record};
 use levee_engine::{Backlog, Engine, HoldId};
 use levee_membership::reshard::{Courier, Link, MarkKind, Progress, Throttle};
 use levee_membership::shard::Moment;
-use mio::net::TcpStream;
 
 use super::wire::{self, Receipt};
 use crate::server::replication::{LinkError, Wire};
@@ -45,7 +45,7 @@ impl Outgoing {
         }
     }
 
-    pub fn connect(&mut self, socket: TcpStream, carries_code: bool, engine: &mut Engine) {
+    pub fn connect(&mut self, socket: Stream, carries_code: bool, engine: &mut Engine) {
         if self.progress.link == Link::Awaited && !self.courier.has_given_up() {
             (self.wire, self.progress.link) = (Some(Wire::new(socket)), Link::Open);
             engine.begin_export(&self.record.slots, carries_code);

@@ -1,10 +1,10 @@
 //! A replica's end of the link to its master.
 
+use levee_common::net::Stream;
 use levee_engine::Engine;
 use levee_engine::log::record::{HEADER_LEN, Header};
 use levee_engine::log::{LogOffset, LogPosition};
 use levee_engine::replication::Uplink;
-use mio::net::TcpStream;
 use tokio::sync::oneshot;
 
 use super::spool::Spool;
@@ -46,7 +46,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(socket: TcpStream, position: LogPosition, control: oneshot::Sender<()>) -> Self {
+    pub fn new(socket: Stream, position: LogPosition, control: oneshot::Sender<()>) -> Self {
         Self {
             wire: Wire::new(socket),
             phase: Phase::Opening,

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
+use levee_common::net::Stream;
 use levee_common::topology::{Durability, MemberId};
 use levee_engine::log::LogOffset;
 use levee_engine::replication::Follower;
 use levee_engine::{Backlog, Engine};
 use levee_membership::shard::{Feed, Moment, Orders, Start};
-use mio::net::TcpStream;
 
 use super::outlet::{Outlet, Phase, Received};
 use super::wire::{Frame, LinkError, MAX_PAYLOAD};
@@ -42,7 +42,7 @@ impl Master {
         self.limit(engine);
     }
 
-    pub fn connect(&mut self, member: MemberId, socket: TcpStream, now: Moment, engine: &mut Engine) {
+    pub fn connect(&mut self, member: MemberId, socket: Stream, now: Moment, engine: &mut Engine) {
         self.disconnect_unless(|other| other != member, engine);
         self.outlets.insert(member, Outlet::new(socket, now));
     }

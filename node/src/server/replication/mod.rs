@@ -10,10 +10,10 @@ mod replica;
 mod spool;
 mod wire;
 
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use levee_common::net::Stream;
 use levee_common::ring::ShardId;
 use levee_common::topology::{MemberId, Shard, Topology};
 use levee_engine::log::{Epoch, LogOffset, LogPosition};
@@ -138,7 +138,7 @@ impl Replication {
         &mut self,
         epoch: Epoch,
         member: MemberId,
-        socket: TcpStream,
+        socket: Stream,
         engine: &mut Engine,
         sockets: &Sockets,
     ) {
@@ -152,7 +152,7 @@ impl Replication {
     pub fn add_uplink(
         &mut self,
         epoch: Epoch,
-        socket: TcpStream,
+        socket: Stream,
         control: oneshot::Sender<()>,
         engine: &Engine,
         sockets: &Sockets,

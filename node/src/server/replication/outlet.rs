@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use levee_common::net::Stream;
 use levee_engine::log::{EffectLog, LogOffset, LogPosition};
 use levee_membership::shard::Moment;
-use mio::net::TcpStream;
 
 use super::wire::{Acknowledgement, Frame, LinkError, MAX_PAYLOAD, Wire};
 
@@ -44,7 +44,7 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(socket: TcpStream, now: Moment) -> Self {
+    pub fn new(socket: Stream, now: Moment) -> Self {
         let (sent, frames, inbox) = Default::default();
         Self {
             wire: Wire::new(socket),

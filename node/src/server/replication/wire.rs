@@ -9,10 +9,9 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use levee_common::net::Stream;
 use levee_engine::log::{LogOffset, LogPosition, record};
 use levee_engine::rdb::Version;
-use mio::net::TcpStream;
-use rustix::buffer::spare_capacity;
 
 use crate::server::sockets::Stir;
 
@@ -105,7 +104,7 @@ impl Acknowledgement {
 
 /// A socket, and what is known of its edge-triggered readiness.
 pub struct Wire {
-    socket: TcpStream,
+    socket: Stream,
     pub is_readable: bool,
     pub is_writable: bool,
     /// Some link is closing, so a short read is no proof that this one has nothing more to say.
@@ -113,7 +112,7 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(socket: TcpStream) -> Self {
+    pub fn new(socket: Stream) -> Self {
         Self { socket, is_readable: true, is_writable: true, must_drain: true }
     }
 
@@ -132,17 +131,17 @@ impl Wire {
             return Ok(0);
         }
         buffer.reserve(room);
-        match rustix::io::read(&self.socket, spare_capacity(buffer)) {
+        match self.socket.read_spare(buffer) {
             Ok(0) => Err(LinkError::Closed),
             Ok(len) => {
                 self.is_readable = self.must_drain || buffer.len() == buffer.capacity();
                 Ok(len)
             }
-            Err(rustix::io::Errno::AGAIN) => {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 (self.is_readable, self.must_drain) = (false, false);
                 Ok(0)
             }
-            Err(error) => Err(io::Error::from(error).into()),
+            Err(error) => Err(error.into()),
         }
     }
 
