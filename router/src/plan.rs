@@ -1,9 +1,9 @@
 //! Where a request goes, according to the command table.
 
 use levee_common::command::{
-    Args, Begin, ClientCommand, Command, CommandError, ConnectionCommand, Find, Flags, Group, KeySpec,
-    KeysCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand, ServerCommand, Spec,
-    StringCommand, TransactionCommand,
+    Args, Begin, CacheCommand, ClientCommand, Command, CommandError, ConnectionCommand, Find, Flags, Group,
+    KeySpec, KeysCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand, ServerCommand,
+    Spec, StringCommand, TransactionCommand,
 };
 use levee_common::glob::Pattern;
 use levee_common::pubsub::Topic;
@@ -160,7 +160,10 @@ fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
         }
         Command::Keys(KeysCommand::RandomKey) => Merge::AnyString,
         Command::Keys(KeysCommand::Keys) | Command::Server(MemoryBigKeys | MemoryHotKeys) => Merge::Join,
-        Command::Server(DbSize) => Merge::Each(Tally::Sum),
+        Command::Server(DbSize) | Command::Cache(CacheCommand::WarmBegin | CacheCommand::WarmEnd) => {
+            Merge::Each(Tally::Sum)
+        }
+        Command::Cache(CacheCommand::Void) => Merge::Unanimous,
         Command::Server(Wait | WaitAof) | Command::Persistence(LastSave) => Merge::Each(Tally::Min),
         // The router brings a script from any shard that has it to one that needs it.
         Command::Scripting(ScriptExists) => Merge::Each(Tally::Max),

@@ -236,6 +236,7 @@ impl Engine {
             self.hot_keys.fade(now);
             self.close_idle_clients(now);
             self.end_silent_imports(now);
+            self.fills.warm_ups.forget(|warm_up| warm_up.has_lapsed(now));
             self.wakings.age();
             self.clients.cut_off_slow_subscribers(now);
         }

@@ -11,6 +11,7 @@ use levee_common::slot::Slot;
 
 use crate::client::key_map::KeyMap;
 use crate::context::Call;
+use crate::warm_ups::{Prefixes, WarmUp, WarmUps};
 use crate::{Engine, UnixMillis};
 
 /// The most loads at a time, whatever `cache-max-fills` says.
@@ -55,6 +56,9 @@ pub struct Fills {
     key_bytes: usize,
     /// The load whose token is good, for each key that has one.
     leases: KeyMap<Serial>,
+    pub warm_ups: WarmUps,
+    /// False only if there is no lease and no warm-up, so that one branch spares a write both.
+    watches_writes: bool,
 }
 
 impl Default for Fills {
@@ -67,6 +71,8 @@ impl Default for Fills {
             deadlines: BTreeSet::new(),
             key_bytes: 0,
             leases: KeyMap::default(),
+            warm_ups: WarmUps::default(),
+            watches_writes: false,
         }
     }
 }
@@ -98,11 +104,17 @@ impl Fills {
     /// Voids any earlier token for the key.
     pub fn begin(&mut self, load: Load) -> FillToken {
         self.last_serial.0 += 1;
+        self.watches_writes = true;
         *self.leases.get_or_default(load.database, &load.key) = self.last_serial;
         self.deadlines.insert((load.deadline, self.last_serial));
         self.key_bytes += load.key.len();
         self.loads.insert(self.last_serial, load);
         FillToken(u128::from(self.issuer) << 64 | u128::from(self.last_serial.0))
+    }
+
+    pub fn begin_warm_up(&mut self, warm_up: WarmUp) {
+        self.watches_writes = true;
+        self.warm_ups.begin(warm_up);
     }
 }
 
@@ -147,24 +159,37 @@ impl Engine {
         }
     }
 
+    /// Does what a write to every key with one of the prefixes would.
+    pub(crate) fn void_prefixes(&mut self, prefixes: &Prefixes) {
+        let database = self.store.selected();
+        self.fills.warm_ups.forget(|it| it.database == database && it.prefixes.overlap(prefixes));
+        for load in self.fills.loads.values().filter(|it| it.database == database && prefixes.cover(&it.key))
+        {
+            self.fills.leases.update(database, &load.key, |_| false);
+            self.waiters.key_changed(database, &load.key);
+        }
+    }
+
     /// Voids the tokens of the keys that a command may write, though it found nothing to change.
     #[inline(always)]
     pub(crate) fn void_tokens(&mut self, call: Call<'_>) {
-        if !self.fills.leases.is_empty() && call.spec.is(Flags::WRITE) {
+        if self.fills.watches_writes && call.spec.is(Flags::WRITE) {
             self.void_tokens_of_write(call);
         }
     }
 
     #[inline(never)]
     fn void_tokens_of_write(&mut self, Call { spec, request, .. }: Call<'_>) {
+        self.fills.watches_writes = !self.fills.leases.is_empty() || self.fills.warm_ups.watch_any_key();
         let databases = match spec.command {
-            // These write only with a good token, which they use up.
+            // These only copy the database, so they are no sign that it has changed.
             Command::Cache(_) => return,
             Command::Keys(KeysCommand::Copy | KeysCommand::Move) => 0..self.store.databases().len(),
             _ => self.store.selected()..self.store.selected() + 1,
         };
         for (index, _) in spec.key_positions(request).filter(|(_, flags)| !flags.contains(KeyFlags::RO)) {
             for database in databases.clone() {
+                self.fills.warm_ups.note_write(database, request[index]);
                 self.fills.leases.update(database, request[index], |_| {
                     self.waiters.key_changed(database, request[index]);
                     false

@@ -32,6 +32,7 @@ pub mod structures;
 mod time;
 mod tracking;
 pub mod value;
+mod warm_ups;
 
 pub use batch::{Input, Pause};
 pub use client::{ClientId, ClientState, Endpoints};

@@ -58,6 +58,7 @@ impl Engine {
             }
         }
         self.forget_loads(|load| load.database == database);
+        self.fills.warm_ups.forget(|warm_up| warm_up.database == database);
         self.waiters.database_changed(database);
     }
 }

@@ -65,7 +65,9 @@ impl Engine {
         self.store.set_foreign(&foreign);
         self.replication.strays = own.map(|id| topology.kept_slots(id).complement());
         let new = Cluster::new(me, topology);
-        if self.cluster.take().expect("only a member has a topology").serves_more_than(&new) {
+        let old = self.cluster.take().expect("only a member has a topology");
+        self.fills.warm_ups.forget(|_| old.serves_more_than(&new) || new.serves_more_than(&old));
+        if old.serves_more_than(&new) {
             self.part_with(|slot| !new.serves(slot));
         }
         self.cluster = Some(new);
@@ -105,6 +107,7 @@ impl Engine {
     pub fn begin_epoch(&mut self, epoch: Epoch) {
         if epoch != self.store.changes.effects.position().epoch {
             self.forget_loads(|_| true);
+            self.fills.warm_ups.forget(|_| true);
         }
         let effects = &mut self.store.changes.effects;
         effects.begin_epoch(epoch);

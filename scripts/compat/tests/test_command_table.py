@@ -15,7 +15,8 @@ from harness.wire import Command, Connection, Reply, command
 NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encoding"}
 # Redis has none of these, so conversations test them.
 PATTERNS = {"cl.throttle"}
-PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release")}
+PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release", "void")}
+PATTERNS |= {f"warm.{verb}" for verb in ("begin", "set", "hset", "end")}
 PATTERNS |= {f"lock.{verb}" for verb in ("acquire", "extend", "release", "info", "record")}
 PATTERNS |= {"script|cache", "script|show", "txn", "txn|help", "txn|list", "txn|record"}
 PATTERNS |= {f"txn|{verb}" for verb in ("prepare", "decide", "commit", "abort", "query", "forget")}

@@ -36,6 +36,13 @@ impl Store {
         OpenKey { store: self, key, address, place }
     }
 
+    /// Opens a key that holds nothing, not even an absent marker.
+    #[inline]
+    pub fn open_if_vacant<'a>(&'a mut self, key: &'a [u8]) -> Option<OpenKey<'a>> {
+        let (address, place) = self.find_live(key, Marker::Show);
+        place.is_none().then_some(OpenKey { store: self, key, address, place })
+    }
+
     /// Opens a key whose value goes into the reply, which counts as a hit or a miss.
     #[inline]
     pub fn open_to_read<'a>(&'a mut self, key: &'a [u8]) -> OpenKey<'a> {

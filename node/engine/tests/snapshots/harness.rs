@@ -107,15 +107,26 @@ impl Harness {
         self.call(&line.split(' ').collect::<Vec<_>>())
     }
 
-    /// Asks on a connection of its own, as the others may be waiting. A key that needs no load gets a void token.
-    pub fn fill_token(&mut self, key: &[u8]) -> Vec<u8> {
+    /// Asks on a connection of its own, as the others may be waiting.
+    fn ask_aside(&mut self, words: &[&[u8]]) -> Vec<u8> {
         let (client, mut request) = (self.engine.connect(endpoints(), START.into()).unwrap(), Vec::new());
         encode_request(&mut request, &["SELECT", &self.home.to_string()]);
-        encode_request(&mut request, &[b"CACHE.GET", key, b"LEASE", b"20"]);
+        encode_request(&mut request, words);
         self.engine.run(&mut [Input::new(client, &request, usize::MAX)], &mut self.clock);
-        let reply = std::mem::take(self.engine.output(client));
+        let mut reply = std::mem::take(self.engine.output(client));
         self.engine.disconnect(client);
-        match Value::decode(&reply["+OK\r\n".len()..]) {
+        reply.split_off("+OK\r\n".len())
+    }
+
+    pub fn begin_warm_up(&mut self, id: i64) -> String {
+        let id = id.to_string();
+        self.ask_aside(&[b"WARM.BEGIN", id.as_bytes(), b"1000", b""]);
+        id
+    }
+
+    /// A key that needs no load gets a void token.
+    pub fn fill_token(&mut self, key: &[u8]) -> Vec<u8> {
+        match Value::decode(&self.ask_aside(&[b"CACHE.GET", key, b"LEASE", b"20"])) {
             Ok(Some((Value::Array(items), _))) if let Value::Bulk(token) = items[2] => token.into(),
             _ => b"0".into(),
         }

@@ -117,6 +117,9 @@ impl Workload {
         if form.starts_with("CACHE.") {
             words.insert(2, harness.fill_token(&words[1]));
         }
+        if form.starts_with("WARM.") {
+            words.insert(2, harness.begin_warm_up(self.random.i64(..)).into());
+        }
         harness.send(client, &words);
     }
 

@@ -11,7 +11,7 @@ use crate::value::cached::Freshness;
 use crate::{Engine, UnixMillis};
 
 const ABSENT: Event = Event(EventClass::GENERIC, "cache.absent");
-const MAX_LIFETIME_SECONDS: i64 = 100 * 365 * 86_400;
+pub const MAX_LIFETIME_SECONDS: i64 = 100 * 365 * 86_400;
 const MAX_STALE_SECONDS: i64 = u32::MAX as i64 / 1000;
 /// The log holds a value with its framing as one argument, which must still be readable.
 const MAX_VALUE_LEN: usize = MAX_BULK_LEN - (1 << 20);

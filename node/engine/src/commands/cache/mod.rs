@@ -2,6 +2,7 @@
 
 mod fill;
 mod get;
+mod warm;
 
 use levee_common::command::{Args, CacheCommand, CacheError, CommandError, FromArg};
 use levee_common::resp::Reply;
@@ -10,6 +11,7 @@ pub(super) use self::get::answer_busy;
 use super::Outcome;
 use crate::context::{Call, Context};
 use crate::fills::FillToken;
+use crate::warm_ups::Prefixes;
 
 #[inline]
 pub fn run(command: CacheCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
@@ -22,6 +24,15 @@ pub fn run(command: CacheCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &
             let (key, token) = args.parse()?;
             cx.engine.redeem(key, token).is_some()
         }
+        CacheCommand::Void => {
+            cx.engine.void_prefixes(&Prefixes::new(args.rest())?);
+            reply.ok();
+            return Ok(());
+        }
+        CacheCommand::WarmBegin => return warm::begin(cx.engine, args).map(|slots| reply.count(slots)),
+        CacheCommand::WarmEnd => return warm::end(cx.engine, args).map(|slots| reply.count(slots)),
+        CacheCommand::WarmHSet => warm::set_hash(cx.engine, args)?,
+        CacheCommand::WarmSet => warm::set(cx.engine, args)?,
     };
     reply.flag(applied);
     Ok(())

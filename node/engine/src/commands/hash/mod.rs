@@ -8,6 +8,7 @@ mod write;
 use levee_common::command::{Args, HashCommand};
 use levee_common::resp::Reply;
 
+pub(super) use self::write::set;
 use super::Outcome;
 use super::deadline::TimeUnit;
 use super::members::handfuls;

@@ -28,9 +28,13 @@ pub fn keys(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome
 
 pub fn scan(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     let cursor = args.parse()?;
-    let mut type_name = None;
+    let (mut type_name, mut lists_markers) = (None, false);
     let options = ScanOptions::parse(args, |option, args| match &*option {
         b"TYPE" => args.bytes().map(|name| type_name = Some(name)),
+        b"WITHABSENT" => {
+            lists_markers = true;
+            Ok(())
+        }
         b"NOVALUES" => Err(KeysError::NoValuesOutsideHashScan.into()),
         _ => Err(CommandError::Syntax),
     })?;
@@ -43,7 +47,8 @@ pub fn scan(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outc
             position = database.scan(position, options.count.saturating_sub(visited).max(1), |entry| {
                 visited += 1;
                 let has_type = |name: &[u8]| name.eq_ignore_ascii_case(entry.value_type().name().as_bytes());
-                if !entry.is_hidden(now) && options.matches(entry.key()) && type_name.is_none_or(has_type) {
+                let is_hidden = if lists_markers { entry.is_expired(now) } else { entry.is_hidden(now) };
+                if !is_hidden && options.matches(entry.key()) && type_name.is_none_or(has_type) {
                     reply.bulk(entry.key());
                     len += 1;
                 }

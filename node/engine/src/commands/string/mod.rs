@@ -9,7 +9,7 @@ mod set;
 use levee_common::command::{Args, StringCommand, StringError};
 use levee_common::resp::Reply;
 
-pub(super) use self::set::SET;
+pub(super) use self::set::{SET, store_expiring};
 use super::Outcome;
 use super::deadline::TimeUnit;
 use crate::store::{Entry, Store};

@@ -96,7 +96,7 @@ fn store_lasting(key: &mut OpenKey<'_>, value: &[u8]) {
     key.changed(SET);
 }
 
-fn store_expiring(key: &mut OpenKey<'_>, value: &[u8], deadline: UnixMillis) {
+pub(in crate::commands) fn store_expiring(key: &mut OpenKey<'_>, value: &[u8], deadline: UnixMillis) {
     if deadline <= key.now() {
         return delete_as_overdue(key);
     }
