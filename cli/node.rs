@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{Arg, ArgAction, ArgMatches};
 use levee_common::cluster_file::ClusterFile;
-use levee_common::net::Trust;
+use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
 use levee_node::config_file;
@@ -51,16 +51,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         directive.set(&mut config, value).with_context(|| format!("--{} '{value}'", directive.name()))?;
     }
     let set_log_level = logging::start_for_node(&config)?;
-    let membership = match (args.cluster, args.join, args.id) {
-        (Some(file), _, Some(name)) => {
-            let file = ClusterFile::load(&file)?;
-            let trust = Trust { secret: args.secret.load(Some(&file))?, tls: None };
-            Some(ControlSettings::from_cluster_file(&file, &name, trust)?)
-        }
+    let file = args.cluster.as_ref().map(ClusterFile::load).transpose()?;
+    if args.id.is_some() {
+        choose_members_tls(&mut config, file.as_ref());
+    }
+    let tls = start_tls(&config)?;
+    let trust = || anyhow::Ok(Trust { secret: args.secret.load(file.as_ref())?, tls: tls.clone() });
+    let membership = match (&file, args.join, args.id) {
+        (Some(file), _, Some(name)) => Some(ControlSettings::from_cluster_file(file, &name, trust()?)?),
         (_, Some(seed), Some(name)) => {
-            let trust = Trust { secret: args.secret.load(None)?, tls: None };
-            let settings =
-                ControlSettings::joining(&name, &config.bind[0], config.port, &config.dir, seed, trust)?;
+            let (host, port) = (&config.bind[0], config.client_port());
+            let settings = ControlSettings::joining(&name, host, port, &config.dir, seed, trust()?)?;
             Some(settings.described(args.zone, args.witness))
         }
         (_, _, Some(_)) => {
@@ -70,10 +71,39 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     if let Some(settings) = &membership {
         let member = settings.member();
-        (config.bind, config.port, config.dir) =
-            (vec![member.host.clone()], member.port, settings.dir().into());
+        (config.bind, config.dir) = (vec![member.host.clone()], settings.dir().into());
+        (config.port, config.tls.port) = if tls.is_some() { (0, member.port) } else { (member.port, 0) };
     }
-    Ok(levee_node::run(config, membership, set_log_level)?)
+    Ok(levee_node::run(config, tls, membership, set_log_level)?)
+}
+
+/// A member has one client port, which speaks TLS if anything asks for that. Its directives win over the file.
+fn choose_members_tls(config: &mut Config, file: Option<&ClusterFile>) {
+    let listed = file.and_then(|file| file.tls.clone());
+    if listed.is_some() || config.tls.is_cluster_wide || config.tls.port != 0 {
+        let port = if config.tls.port == 0 { config.port } else { config.tls.port };
+        (config.port, config.tls.port, config.tls.is_cluster_wide) = (0, port, true);
+    }
+    if let Some(listed) = listed {
+        let own = &mut config.tls.settings;
+        if own.cert_file.is_none() {
+            (own.cert_file, own.key_file) = (listed.cert_file, listed.key_file);
+        }
+        (own.ca_file, own.client_certs) = (own.ca_file.take().or(listed.ca_file), listed.client_certs);
+    }
+}
+
+fn start_tls(config: &Config) -> anyhow::Result<Option<Tls>> {
+    let settings = &config.tls.settings;
+    if config.tls.port == 0 {
+        return Ok(None);
+    }
+    ensure!(settings.cert_file.is_some(), "TLS needs a certificate; set tls-cert-file and tls-key-file");
+    ensure!(
+        settings.ca_file.is_some() || settings.client_certs == ClientCerts::Ignored,
+        "clients' certificates need an authority to be checked against; set tls-ca-cert-file, or tls-auth-clients no"
+    );
+    Ok(Some(Tls::new(settings)?))
 }
 
 /// An option for each row of the directive table.

@@ -13,6 +13,7 @@ mod pubsub;
 mod resharding;
 mod router;
 mod scripts;
+mod security;
 #[allow(dead_code, unused_imports)]
 mod support;
 mod up;

@@ -10,6 +10,7 @@ pub mod history;
 pub mod net;
 pub mod number;
 pub mod peer;
+pub mod private;
 pub mod pubsub;
 pub mod relay;
 pub mod resharding;

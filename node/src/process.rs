@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{io, thread};
 
+use levee_common::net::Tls;
+use levee_common::private;
 use levee_engine::config::Config;
 use levee_engine::log::ReplayError;
 use levee_engine::persistence::Shutdown;
@@ -35,15 +37,17 @@ pub enum NodeError {
 /// Runs a node until it is told to stop. With `membership` it is a member of a cluster.
 pub fn run(
     mut config: Config,
+    tls: Option<Tls>,
     membership: Option<ControlSettings>,
     set_log_level: SetLogLevel,
 ) -> Result<(), NodeError> {
     config.cluster_enabled = membership.is_some();
-    config.dir = std::fs::create_dir_all(&config.dir)
+    config.dir = private::create_folder(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
         config,
+        tls,
         membership,
         set_log_level,
     ))
@@ -51,6 +55,7 @@ pub fn run(
 
 async fn supervise(
     config: Config,
+    tls: Option<Tls>,
     membership: Option<ControlSettings>,
     set_log_level: SetLogLevel,
 ) -> Result<(), NodeError> {
@@ -59,7 +64,7 @@ async fn supervise(
     // Caught, so that a file that reaches its size limit gives an error like any full disk.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let (ending, mut ended) = mpsc::unbounded_channel();
-    let (server, mailbox) = Server::bind(config, set_log_level, ending)?;
+    let (server, mailbox) = Server::bind(config, tls.as_ref(), set_log_level, ending)?;
     let _pid_file = pid_file.and_then(PidFile::create);
     let (to_server, (data_end, control_end)) = (mailbox.clone(), coupling::couple());
     let start_control =

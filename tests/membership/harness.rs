@@ -8,7 +8,7 @@ use levee_node::control::{self, Control, ControlError, ControlSettings};
 use levee_node::coupling::{self, Message};
 use tempfile::TempDir;
 
-use crate::support::{DEADLINE, Ports, eventually, trust};
+use crate::support::{Ports, block_on, eventually, trust};
 
 /// A cluster file in which member `i` is `m{i}`, with two ports left over for newcomers.
 pub struct Site {
@@ -110,9 +110,4 @@ impl Running {
     pub fn failure(mut self) -> ControlError {
         block_on(self.control.failure())
     }
-}
-
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(DEADLINE, future).await.expect("gave up waiting") })
 }

@@ -6,8 +6,8 @@ use std::net::TcpStream;
 use levee_common::peer::{self, Connection, Hello, PeerError, Rejection, Request, Response};
 use levee_common::topology::{ClusterId, MemberId};
 
-use super::harness::{Site, block_on};
-use crate::support::{DEADLINE, trust};
+use super::harness::Site;
+use crate::support::{DEADLINE, block_on, trust};
 
 #[test]
 fn a_follower_waits_for_the_cluster_and_outlives_its_seed() {

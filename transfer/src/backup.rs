@@ -1,13 +1,13 @@
 //! A folder with a snapshot of each shard, and a manifest.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, BufRead, ErrorKind, Seek, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crc_fast::{CrcAlgorithm, Digest};
 use levee_common::handshake::LEVEE_VERSION;
+use levee_common::private;
 use levee_common::resp::MalformedReply;
 use levee_common::ring::ShardId;
 use levee_engine::rdb::Item;
@@ -36,7 +36,7 @@ impl Backup {
     ///
     /// It also returns the keys whose values are saved, but are too big to restore.
     pub fn take(cluster: &Cluster, dir: &Path, progress: &Progress) -> Result<(Self, Vec<String>)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(in_file(dir))?;
+        private::create_folder(dir).map_err(in_file(dir))?;
         if dir.read_dir().map_err(in_file(dir))?.next().is_some() {
             return Err(TransferError::Occupied(dir.into()));
         }
@@ -90,8 +90,8 @@ fn take_part(
     progress: &Progress,
 ) -> Result<(Part, Vec<String>)> {
     let (path, slots) = (dir.join(file_name(shard)), cluster.first.ring.slot_set(shard));
-    let mut download =
-        Download { file: File::create_new(&path).map_err(in_file(&path))?, stage: Stage::Asked, progress };
+    let file = private::file().create_new(true).open(&path).map_err(in_file(&path))?;
+    let mut download = Download { file, stage: Stage::Asked, progress };
     let mut master = cluster.link(shard, progress);
     master.patience = SNAPSHOT_PATIENCE;
     master.insist(|link, is_new| download.receive(link, is_new))?.map_err(in_file(&path))?;

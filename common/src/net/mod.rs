@@ -4,6 +4,8 @@ mod client;
 mod secret;
 mod session;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub(crate) use self::client::TLS_ALERT;

@@ -1,7 +1,6 @@
 //! The cluster secret, which members, routers and operators share, and which never crosses the network.
 
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -60,7 +59,7 @@ impl Secret {
     pub fn load_or_create(path: &Path) -> Result<Self, SecretError> {
         let create = || {
             let folder = path.parent().unwrap_or(Path::new("."));
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            crate::private::create_folder(folder)?;
             let mut file = NamedTempFile::new_in(folder)?;
             writeln!(file, "{}", hex::encode(random::<32>()?))?;
             file.as_file().sync_all()?;

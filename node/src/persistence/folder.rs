@@ -11,11 +11,12 @@
 //!
 //! The data is the newest base and the logs from its generation on. A rewrite takes effect by one rename.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use levee_common::private;
 
 use super::StorageError;
 use super::error::Context;
@@ -106,7 +107,7 @@ impl Folder {
 
     /// Makes an empty log, which counts only once it is [confirmed](Self::confirm_log) or has its base.
     pub fn create_log(&self, generation: Generation) -> Result<File, StorageError> {
-        fs::create_dir_all(self.logs()).doing("create", &self.logs())?;
+        private::create_folder(&self.logs()).doing("create", &self.logs())?;
         sync_folder_of(&self.logs())?;
         let path = self.path(generation, Part::NewLog);
         create_private(&path).doing("create", &path)
@@ -148,7 +149,7 @@ fn parse_name(name: &str) -> Option<(Generation, Part)> {
 
 /// Creates or empties a file that only its owner can read.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create(true).truncate(true).mode(0o600).open(path)
+    private::file().truncate(true).open(path)
 }
 
 pub fn modified_at(path: &Path) -> Option<SystemTime> {

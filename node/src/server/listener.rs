@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
+use levee_common::net::Tls;
 use levee_engine::config::Config;
 use mio::net::TcpListener;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -17,23 +18,37 @@ pub enum ListenError {
     InUse(SocketAddr),
     #[error("cannot listen on {host} port {port}: {cause}; bind to an address of this machine")]
     Other { host: String, port: u16, cause: io::Error },
+    #[error("there is nothing to listen on; set port or tls-port, and bind to an address of this machine")]
+    Nowhere,
 }
 
-pub fn bind_all(config: &Config) -> Result<Vec<TcpListener>, ListenError> {
+pub struct Listener {
+    pub socket: TcpListener,
+    pub tls: Option<Tls>,
+}
+
+pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, ListenError> {
     let mut listeners = Vec::new();
-    for host in &config.bind {
-        // As in redis.conf, a dash marks an address that this machine may lack.
-        let (name, is_optional) = host.strip_prefix('-').map_or((&host[..], false), |name| (name, true));
-        match bind(name, config.port, config.tcp_backlog) {
-            Ok(listener) => listeners.push(listener),
-            Err(error @ ListenError::Other { .. }) if is_optional => tracing::debug!("{error}"),
-            Err(error) => return Err(error),
+    let ports = [(config.port, None)].into_iter().chain(tls.map(|tls| (config.tls.port, Some(tls))));
+    for (port, tls) in ports.filter(|&(port, _)| port != 0) {
+        for host in &config.bind {
+            // As in redis.conf, a dash marks an address that this machine may lack.
+            let (name, is_optional) = host.strip_prefix('-').map_or((&host[..], false), |name| (name, true));
+            match bind(name, port, config.tcp_backlog) {
+                Ok((socket, address)) => {
+                    let manner = if tls.is_some() { ", with TLS" } else { "" };
+                    tracing::info!("listening for clients on {address}{manner}");
+                    listeners.push(Listener { socket, tls: tls.cloned() });
+                }
+                Err(error @ ListenError::Other { .. }) if is_optional => tracing::debug!("{error}"),
+                Err(error) => return Err(error),
+            }
         }
     }
-    Ok(listeners)
+    if listeners.is_empty() { Err(ListenError::Nowhere) } else { Ok(listeners) }
 }
 
-fn bind(host: &str, port: u16, backlog: i32) -> Result<TcpListener, ListenError> {
+fn bind(host: &str, port: u16, backlog: i32) -> Result<(TcpListener, SocketAddr), ListenError> {
     let other = |cause| ListenError::Other { host: host.into(), port, cause };
     let name = match host {
         "*" => "0.0.0.0",
@@ -46,8 +61,7 @@ fn bind(host: &str, port: u16, backlog: i32) -> Result<TcpListener, ListenError>
         io::ErrorKind::AddrInUse => ListenError::InUse(address),
         _ => other(cause),
     })?;
-    tracing::info!("listening for clients on {}", listener.local_addr().map_err(other)?);
-    Ok(listener)
+    Ok((listener, address))
 }
 
 fn listen(address: SocketAddr, backlog: i32) -> io::Result<TcpListener> {

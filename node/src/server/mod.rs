@@ -22,16 +22,17 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Receiver;
 
+use levee_common::net::Tls;
 use levee_engine::Engine;
 use levee_engine::config::Config;
 use mio::Poll;
-use mio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::event_loop::EventLoop;
 pub use self::host::SetLogLevel;
 use self::host::Surroundings;
 pub use self::listener::ListenError;
+use self::listener::Listener;
 pub use self::listener::make_room_for;
 pub use self::mailbox::Mailbox;
 use self::migration::Migration;
@@ -48,7 +49,7 @@ pub type Ending = UnboundedSender<Result<(), NodeError>>;
 pub struct Server {
     config: Config,
     poll: Poll,
-    listeners: Vec<TcpListener>,
+    listeners: Vec<Listener>,
     folder: (Folder, File),
     messages: Receiver<Message>,
     surroundings: Surroundings,
@@ -57,12 +58,13 @@ pub struct Server {
 impl Server {
     pub fn bind(
         mut config: Config,
+        tls: Option<&Tls>,
         set_log_level: SetLogLevel,
         ending: Ending,
     ) -> Result<(Self, Mailbox), NodeError> {
         config.maxclients = listener::make_room_for(config.maxclients);
         let poll = Poll::new()?;
-        let listeners = listener::bind_all(&config)?;
+        let listeners = listener::bind_all(&config, tls)?;
         let folder = Folder::new(&config.dir);
         let lock = folder.lock()?;
         let (mailbox, messages) = Mailbox::new(poll.registry())?;

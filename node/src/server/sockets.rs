@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use levee_common::net::Stream;
 use levee_engine::{ClientId, Endpoints, Engine, Host};
-use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::buffers::Pool;
 use super::connection::Connection;
 use super::host::Surroundings;
+use super::listener::Listener;
 use crate::coupling::Lease;
 
 pub const WAKER: Token = Token(usize::MAX);
@@ -44,7 +44,7 @@ pub enum Stir {
 pub struct Sockets {
     poll: Poll,
     events: Option<Events>,
-    listeners: Vec<TcpListener>,
+    listeners: Vec<Listener>,
     arrivals: Arrivals,
     /// Indexed by client.
     pub(super) connections: Vec<Option<Connection>>,
@@ -59,9 +59,9 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    pub fn new(poll: Poll, mut listeners: Vec<TcpListener>, surroundings: Surroundings) -> io::Result<Self> {
+    pub fn new(poll: Poll, mut listeners: Vec<Listener>, surroundings: Surroundings) -> io::Result<Self> {
         for listener in &mut listeners {
-            poll.registry().register(listener, LISTENERS, Interest::READABLE)?;
+            poll.registry().register(&mut listener.socket, LISTENERS, Interest::READABLE)?;
         }
         Ok(Self {
             poll,
@@ -147,8 +147,10 @@ impl Sockets {
 
     fn accept_from(&mut self, listener: usize, engine: &mut Engine) -> io::Result<()> {
         for _ in 0..ACCEPTS_PER_TURN {
-            let (socket, peer) = self.listeners[listener].accept()?;
-            if let Err(error) = self.adopt(socket, peer, engine) {
+            let Listener { socket, tls } = &self.listeners[listener];
+            let (socket, peer) = socket.accept()?;
+            let socket = Stream::accepted(socket.into(), tls.as_ref());
+            if let Err(error) = socket.and_then(|socket| self.adopt(socket, peer, engine)) {
                 tracing::debug!("dropped a new connection from {peer}: {error}");
             }
         }
@@ -157,19 +159,18 @@ impl Sockets {
 
     fn adopt(
         &mut self,
-        socket: TcpStream,
+        mut socket: Stream,
         peer: std::net::SocketAddr,
         engine: &mut Engine,
     ) -> io::Result<()> {
-        socket.set_nodelay(true)?;
+        socket.tcp().set_nodelay(true)?;
         let silence = engine.config().tcp_keepalive;
         if !silence.is_zero() {
             let interval = (silence / 3).max(Duration::from_secs(1));
             let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
-            SockRef::from(&socket).set_tcp_keepalive(&probes)?;
+            SockRef::from(socket.tcp()).set_tcp_keepalive(&probes)?;
         }
-        let local = socket.local_addr()?;
-        let mut socket = Stream::accepted(socket.into(), None)?;
+        let local = socket.tcp().local_addr()?;
         let client = match engine.connect(Endpoints { peer, local }, self.clock().into()) {
             Ok(client) => client,
             Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),

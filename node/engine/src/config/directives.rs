@@ -8,6 +8,7 @@ use super::formats::*;
 use super::jitter::JitterRules;
 use super::memory::POLICIES;
 use super::persistence::{FileName, SaveRules};
+use super::tls::{CLIENT_CERTS, Protocols};
 use super::{Config, LogLevel, SyncPolicy};
 use crate::fills::MAX_FILLS;
 use crate::structures::lua;
@@ -75,8 +76,22 @@ const SYNC_POLICIES: OneOf<SyncPolicy> = OneOf(&[
 static EFFECTIVE: &[Directive] = directives! {
     /// The addresses to listen on; `*` is all of them, and a leading `-` marks one that may be missing.
     AtStart "bind" => bind as Words;
-    /// The port to listen on.
-    AtStart "port" => port as Integer(1, u16::MAX as i64);
+    /// The port to listen on; 0 for none, beside a port for TLS.
+    AtStart "port" => port as Integer(0, u16::MAX as i64);
+    /// The port to listen on with TLS; 0 for none.
+    AtStart "tls-port" => tls.port as Integer(0, u16::MAX as i64);
+    /// The node's certificate, and then any intermediate ones, as PEM. A renewed one is picked up.
+    AtStart "tls-cert-file" => tls.settings.cert_file as Path;
+    /// Its private key.
+    AtStart "tls-key-file" => tls.settings.key_file as Path;
+    /// The authorities that clients' and other members' certificates are checked against.
+    AtStart "tls-ca-cert-file" => tls.settings.ca_file as Path;
+    /// Whether a client must show a certificate: yes, no or optional.
+    AtStart "tls-auth-clients" => tls.settings.client_certs as CLIENT_CERTS;
+    /// "TLSv1.3" to refuse version 1.2.
+    AtStart "tls-protocols" => tls.settings.refuses_tls12 as Protocols;
+    /// Whether a member speaks TLS on all its ports, and to other members. A member's tls-port implies it.
+    AtStart "tls-cluster" => tls.is_cluster_wide as YesOrNo;
     /// The data folder.
     AtStart "dir" => dir as Path;
     /// Whether every write is logged, before it is acknowledged.

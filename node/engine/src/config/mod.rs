@@ -6,6 +6,7 @@ mod jitter;
 mod memory;
 mod output_limits;
 mod persistence;
+mod tls;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use self::formats::ValueError;
 pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
 pub use self::output_limits::{OutputLimit, OutputLimits};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
+pub use self::tls::TlsConfig;
 pub use crate::pubsub::notifications::Notifications;
 use crate::store::JitterRule;
 use crate::value::Limits;
@@ -25,6 +27,7 @@ use crate::value::Limits;
 pub struct Config {
     pub bind: Vec<String>,
     pub port: u16,
+    pub tls: TlsConfig,
     pub tcp_backlog: i32,
     pub tcp_keepalive: Duration,
     pub protected_mode: bool,
@@ -63,11 +66,19 @@ pub enum LogLevel {
     Nothing,
 }
 
+impl Config {
+    /// The plain port, unless there is only one for TLS.
+    pub fn client_port(&self) -> u16 {
+        if self.port == 0 { self.tls.port } else { self.port }
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
             bind: vec!["127.0.0.1".into()],
             port: 6379,
+            tls: TlsConfig::default(),
             tcp_backlog: 4096,
             tcp_keepalive: Duration::from_secs(300),
             protected_mode: false,

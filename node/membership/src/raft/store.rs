@@ -6,6 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use levee_common::private;
 use levee_common::topology::{MemberId, Topology};
 use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 use serde::de::DeserializeOwned;
@@ -107,7 +108,8 @@ pub struct Store(Arc<Database>);
 impl Store {
     /// Opens the store in `dir`, creating both if need be.
     pub fn open(dir: &Path) -> Result<Self, StoreError> {
-        std::fs::create_dir_all(dir)?;
+        private::create_folder(dir)?;
+        private::file().open(dir.join(FILE_NAME))?;
         let database = match Database::builder().set_cache_size(CACHE_BYTES).create(dir.join(FILE_NAME)) {
             Err(DatabaseError::DatabaseAlreadyOpen) => return Err(StoreError::InUse),
             opened => opened?,
