@@ -23,6 +23,7 @@ from .replication import replication
 from .resharding import resharding
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
+from .shapes import defaults, shapes
 from .throughput import strings
 from .transfer import transfer
 
@@ -31,6 +32,8 @@ SUITES: dict[str, Callable[[Plan], None]] = {
     for suite in (
         strings,
         types,
+        shapes,
+        defaults,
         messaging,
         patterns,
         memory,

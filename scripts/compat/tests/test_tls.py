@@ -1,4 +1,4 @@
-"""Clients built on OpenSSL against Levee's TLS, and Levee's client against a Redis that speaks it."""
+"""Clients built on OpenSSL against Levee's TLS, and Levee's client against Redis's."""
 
 import os
 import subprocess
@@ -26,10 +26,10 @@ def run(folder: Path, *words: object) -> str:
 def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """Has the files that the commands in docs/security.md make."""
     folder = tmp_path_factory.mktemp("tls")
-    request = (servers.redis_tool("openssl"), *"req -x509 -newkey rsa:2048 -noenc".split())
-    run(folder, *request, *"-subj /CN=authority -keyout ca.key -out ca.crt".split())
     signed = f"{CERTIFICATE} -CA ca.crt -CAkey ca.key -keyout levee.key -out levee.crt"
-    run(folder, *request, *signed.split())
+    for subject in "-subj /CN=authority -keyout ca.key -out ca.crt", signed:
+        request = f"req -x509 -newkey rsa:2048 -noenc {subject}"
+        run(folder, servers.redis_tool("openssl"), *request.split())
     return folder
 
 
