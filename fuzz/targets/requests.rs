@@ -60,6 +60,10 @@ fn route(request: &[&[u8]]) {
             assert!(unit.parse(request[at]).ok().is_none_or(|millis| millis >= 0));
         }
         let args = spec.args(request);
-        _ = (ClientFilter::of_list(args), ClientFilter::of_kill(args, 1), Tracker::parse(args, None, |_| true));
+        _ = (
+            ClientFilter::of_list(args),
+            ClientFilter::of_kill(args, 1),
+            Tracker::parse(args, None, |_| true),
+        );
     }
 }

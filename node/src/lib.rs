@@ -11,4 +11,4 @@ mod server;
 pub use levee_engine::config;
 pub use pipe::{LinkEvent, Pipe};
 pub use process::{NodeError, run};
-pub use server::{SetLogLevel, make_room_for};
+pub use server::{SetLogLevel, copy_wire, make_room_for, move_wire};

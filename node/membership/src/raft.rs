@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::consensus::{Consensus, RaftStopped, Unavailable};
 pub use self::network::Transport;
+pub use self::rpc::reencode_request;
 pub use self::store::{Identity, Store, StoreError};
 use crate::metadata::{Command, Refusal};
 

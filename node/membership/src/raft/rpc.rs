@@ -86,6 +86,11 @@ impl Rpc {
     }
 }
 
+/// Decodes a request and encodes it again, which lets a fuzzer reach openraft's types from outside this crate.
+pub fn reencode_request(request: &[u8]) -> Option<Vec<u8>> {
+    postcard::to_stdvec(&postcard::from_bytes::<Rpc>(request).ok()?).ok()
+}
+
 fn encode(answer: Result<impl Serialize, impl ToString>) -> io::Result<Vec<u8>> {
     let answer = answer.map_err(|error| io::Error::other(error.to_string()))?;
     postcard::to_stdvec(&answer).map_err(io::Error::other)

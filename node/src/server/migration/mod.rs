@@ -4,7 +4,7 @@
 
 mod incoming;
 mod outgoing;
-mod wire;
+pub mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;

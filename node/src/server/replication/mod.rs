@@ -8,7 +8,7 @@ mod master;
 mod outlet;
 mod replica;
 mod spool;
-mod wire;
+pub mod wire;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
