@@ -44,6 +44,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut config = Config::default();
     config.memory.limit = memory::default_limit()?;
+    config.client_limits.memory = memory::default_for_clients()?;
     if let Some(file) = &args.file {
         config = config_file::load(file, config)?;
     }

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::RangedI64ValueParser;
+use levee_common::clients::limits::MemoryShare;
 use levee_common::cluster_file::{ClusterFile, RouterSettings, RouterSpec};
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
+use levee_node::config::{Config, Directive};
 use levee_router::Router;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::TrustOptions;
+use crate::memory;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -48,6 +51,51 @@ pub struct Args {
     /// Accept only clients with a certificate from the authority in --cacert
     #[arg(long, help_heading = "Access")]
     require_client_certs: bool,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// Each is written as the node's directive of the same name.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct Limits {
+    /// The most clients at one time [default: 65000]
+    #[arg(long, value_name = "N")]
+    maxclients: Option<String>,
+    /// The memory of all clients, past which the largest are closed; 0 for no limit [default: an eighth of the
+    /// machine's or cgroup's]
+    #[arg(long, value_name = "BYTES")]
+    maxmemory_clients: Option<String>,
+    /// The longest request or transaction [default: 1gb]
+    #[arg(long, value_name = "BYTES")]
+    client_query_buffer_limit: Option<String>,
+    /// The unread bytes at which a normal or pubsub client is closed [default: pubsub 32mb 8mb 60]
+    #[arg(long, value_name = "CLASS HARD SOFT SECONDS", num_args = 1..)]
+    client_output_buffer_limit: Option<Vec<String>>,
+}
+
+impl Limits {
+    fn apply(self, settings: &mut RouterSettings) -> Result<()> {
+        let mut config = Config { maxclients: settings.max_clients, ..Config::default() };
+        config.client_limits.memory = memory::default_for_clients()?;
+        for (name, value) in [
+            ("maxclients", self.maxclients),
+            ("maxmemory-clients", self.maxmemory_clients),
+            ("client-query-buffer-limit", self.client_query_buffer_limit),
+            ("client-output-buffer-limit", self.client_output_buffer_limit.map(|words| words.join(" "))),
+        ] {
+            if let Some((directive, value)) = Directive::find(name.as_bytes()).zip(value) {
+                directive.set(&mut config, &value).with_context(|| format!("--{name} '{value}'"))?;
+            }
+        }
+        if let MemoryShare::Percent(_) = config.client_limits.memory {
+            bail!(
+                "a router has no maxmemory to take a percentage of; give --maxmemory-clients a size such as 1gb"
+            );
+        }
+        (settings.max_clients, settings.limits) = (config.maxclients, config.client_limits);
+        Ok(())
+    }
 }
 
 fn within(range: RangeInclusive<u16>) -> RangedI64ValueParser<u16> {
@@ -62,6 +110,7 @@ pub fn run(args: Args) -> Result<()> {
         None => (args.seed, None),
     };
     let mut settings = listed.as_ref().map(|router| router.settings.clone()).unwrap_or_default();
+    args.limits.apply(&mut settings)?;
     settings.max_clients = levee_node::make_room_for(settings.max_clients);
     settings.threads = args.threads.unwrap_or(settings.threads);
     settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);

@@ -4,6 +4,7 @@ mod admin;
 mod bench;
 mod cluster;
 mod failover;
+mod limits;
 mod membership;
 mod memory;
 mod node;

@@ -3,7 +3,9 @@
 use std::convert::Infallible;
 use std::time::Instant;
 
+use levee_common::clients::limits::{ClientLimits, DEADLOCK_SECONDS, Overrun};
 use levee_common::clients::{ClientFlags, ClientRecord};
+use levee_common::resp::MAX_REPLY_LEN;
 use mio::event::Event;
 
 use crate::buffer::Buffer;
@@ -17,12 +19,8 @@ use crate::socket::{Received, Socket};
 /// Many clients write a whole pipeline before they read, and would deadlock if the router just stopped reading.
 /// Requests are held in place of their replies, which are usually bigger and of unknown size.
 const BACKLOG_LIMIT: usize = 64 << 20;
-/// A client with a full backlog that reads nothing for this long is deadlocked, and is better off closed.
-const DEADLOCK_SECONDS: u8 = 30;
 /// Replies far bigger than the ones before them overshoot the budget. Past this, the client is closed.
-const UNREAD_LIMIT: usize = 1 << 30;
-/// Back-pressure cannot slow pushes, so a client that leaves this much of them unread is closed.
-const PUSH_LIMIT: usize = 32 << 20;
+const UNREAD_LIMIT: usize = MAX_REPLY_LEN + (1 << 20);
 /// What each buffer of a busy client may keep. An idle client keeps nothing.
 const KEPT_BYTES: usize = 64 << 10;
 
@@ -39,6 +37,10 @@ pub struct Client {
     is_broken: bool,
     was_active: bool,
     deadlocked_seconds: u8,
+    seconds_behind: u32,
+    backlog_limit: usize,
+    /// Its part of what all clients take.
+    pub charged: usize,
 }
 
 /// What a client needs after a turn.
@@ -47,10 +49,11 @@ pub enum Next {
     Event,
     Turn,
     Close,
+    CutOff(Overrun),
 }
 
 impl Client {
-    pub fn new(socket: Socket, conversation: Conversation) -> Self {
+    pub fn new(socket: Socket, conversation: Conversation, limits: &ClientLimits) -> Self {
         Self {
             socket,
             input: Buffer::default(),
@@ -60,6 +63,9 @@ impl Client {
             is_broken: false,
             was_active: false,
             deadlocked_seconds: 0,
+            seconds_behind: 0,
+            backlog_limit: BACKLOG_LIMIT.min(limits.query_bytes),
+            charged: 0,
         }
     }
 
@@ -72,6 +78,13 @@ impl Client {
         record.flags =
             ClientFlags { is_blocked: record.flags.is_blocked || self.pause == Pause::Held, ..record.flags };
         ClientRecord { unread: self.input.len(), ..record }
+    }
+
+    /// The bytes that are kept for it.
+    #[inline]
+    pub fn size(&self) -> usize {
+        let Conversation { session, replies, .. } = &self.conversation;
+        self.input.len() + replies.size() + session.transaction.queue.requests.len() + session.names_size()
     }
 
     /// Reads once, so that no client can hog a turn, and dispatches what it may.
@@ -104,21 +117,21 @@ impl Client {
         }
     }
 
-    pub fn write(&mut self, routes: &Routes) -> Next {
+    pub fn write(&mut self, routes: &Routes, limits: &ClientLimits) -> Next {
         let Conversation { replies, session, .. } = &mut self.conversation;
         if session.is_killed {
             return Next::Close;
+        }
+        if limits.output.normal.forbids(replies.buffered()) && !session.mode.contains(Mode::SUBSCRIBED) {
+            return Next::CutOff(Overrun::Output);
         }
         let Ok(written) = self.socket.write(&replies.output) else { return Next::Close };
         if written > 0 {
             replies.consume(written);
             self.deadlocked_seconds = 0;
         }
-        if replies.buffered() > UNREAD_LIMIT || replies.unread_pushes > PUSH_LIMIT {
-            let what =
-                if replies.unread_pushes > PUSH_LIMIT { "32 MB of messages" } else { "1 GB of replies" };
-            tracing::warn!("closing client {}: it has left over {what} unread", session.id);
-            return Next::Close;
+        if replies.buffered() > UNREAD_LIMIT || limits.output.pubsub.forbids(replies.unread_pushes) {
+            return Next::CutOff(Overrun::Output);
         }
         let has_asked_all = self.pause == Pause::Final
             || session.mode.contains(Mode::CLOSING)
@@ -136,18 +149,21 @@ impl Client {
     }
 
     /// To be called once a second.
-    pub fn tick(&mut self) -> Next {
+    pub fn tick(&mut self, limits: &ClientLimits) -> Option<Overrun> {
         let keep = if std::mem::take(&mut self.was_active) { KEPT_BYTES } else { 0 };
         self.input.trim(keep);
         self.conversation.replies.trim(keep);
-        let is_stuck = self.pause == Pause::NeedsRoom && self.input.len() >= BACKLOG_LIMIT;
+        let is_stuck = self.pause == Pause::NeedsRoom && self.input.len() >= self.backlog_limit;
         self.deadlocked_seconds = if is_stuck { self.deadlocked_seconds + 1 } else { 0 };
-        if self.deadlocked_seconds < DEADLOCK_SECONDS {
-            return Next::Event;
+        let Conversation { session, replies, .. } = &self.conversation;
+        let (limit, unread) = match session.mode.contains(Mode::SUBSCRIBED) {
+            true => (limits.output.pubsub, replies.unread_pushes),
+            false => (limits.output.normal, replies.buffered()),
+        };
+        match limit.loses_patience(unread, &mut self.seconds_behind) {
+            true => Some(Overrun::Output),
+            false => (self.deadlocked_seconds >= DEADLOCK_SECONDS).then_some(Overrun::Deadlock),
         }
-        let id = self.conversation.session.id;
-        tracing::warn!("closing client {id}: it sent over 64 MB of requests without reading a reply");
-        Next::Close
     }
 
     fn wants_input(&self) -> bool {
@@ -156,7 +172,9 @@ impl Client {
             // What follows a fatal request is discarded, so that the client gets to read its last replies.
             Pause::NeedsInput | Pause::Final => true,
             // While only the nodes are behind, requests can wait in the kernel.
-            Pause::NeedsRoom | Pause::Held => !self.socket.is_writable() && self.input.len() < BACKLOG_LIMIT,
+            Pause::NeedsRoom | Pause::Held => {
+                !self.socket.is_writable() && self.input.len() < self.backlog_limit
+            }
         }
     }
 }

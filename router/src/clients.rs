@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use levee_common::clients::limits::{ClientLimits, Overrun, Overruns};
 use mio::event::Event;
 use slab::Slab;
 
@@ -17,6 +18,9 @@ pub struct Clients {
     pub due: Vec<ClientId>,
     /// The links of each client that has closed in this turn.
     pub departed: Vec<Vec<(NodeId, LinkId)>>,
+    /// What those that may be evicted take, as of their last turns.
+    pub memory: usize,
+    pub overruns: Overruns,
 }
 
 enum Place {
@@ -106,25 +110,42 @@ impl Clients {
             };
             let next = finish(client);
             *is_due = next == Next::Turn;
-            if next == Next::Close {
-                self.close(id);
+            let size = if client.conversation.session.no_evict { 0 } else { client.size() };
+            self.memory = self.memory + size - std::mem::replace(&mut client.charged, size);
+            match next {
+                Next::Close => self.close(id),
+                Next::CutOff(overrun) => self.cut_off(id, overrun),
+                Next::Event | Next::Turn => {}
             }
             next == Next::Turn
         });
         self.due = due;
     }
 
-    /// Closes the clients that `keep` declines.
-    pub fn retain(&mut self, mut keep: impl FnMut(&mut Client) -> bool) {
-        let declined = self.places.iter_mut().filter_map(|(_, place)| match place {
-            Place::Open { client, .. } => (!keep(client)).then_some(client.conversation.id),
+    /// To be called once a second.
+    pub fn tick(&mut self, limits: &ClientLimits) {
+        let overruns = self.places.iter_mut().filter_map(|(_, place)| match place {
+            Place::Open { client, .. } => Some((client.conversation.id, client.tick(limits)?)),
             Place::Closed { .. } => None,
         });
-        Vec::from_iter(declined).into_iter().for_each(|id| self.close(id));
+        Vec::from_iter(overruns).into_iter().for_each(|(id, overrun)| self.cut_off(id, overrun));
+    }
+
+    #[cold]
+    pub fn cut_off(&mut self, id: ClientId, overrun: Overrun) {
+        if let Some(Place::Open { client, .. }) = self.places.get(id.0 as usize) {
+            self.overruns.note(overrun, client.conversation.session.id, client.conversation.session.peer);
+        }
+        self.close(id);
     }
 
     fn close(&mut self, id: ClientId) {
-        let Some(conversation) = self.get_mut(id).map(|client| &mut client.conversation) else { return };
+        let Some(Place::Open { client, .. }) = self.places.get_mut(id.0 as usize) else { return };
+        let conversation = &mut client.conversation;
+        self.memory -= client.charged;
+        if conversation.has_sent_too_much {
+            self.overruns.note(Overrun::Input, conversation.session.id, conversation.session.peer);
+        }
         let (serial, awaited) = (conversation.session.id, conversation.replies.awaited());
         let links = std::mem::take(&mut conversation.session.links);
         self.by_serial.remove(&serial);

@@ -17,6 +17,7 @@ use mio::{Poll, Waker};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use crate::budget::Gauge;
 use crate::reactor::{self, MAIL};
 use crate::routes::Layout;
 use crate::worker::Worker;
@@ -35,6 +36,9 @@ pub struct Crew {
     /// The id of the latest client. An id also tells which thread has the client.
     pub connections: AtomicI64,
     pub clients: AtomicUsize,
+    pub rejections: AtomicUsize,
+    /// By thread.
+    pub client_memory: Vec<Gauge>,
     mailboxes: Vec<(mpsc::Sender<Letter>, Waker)>,
     ends: UnboundedSender<io::Result<()>>,
 }
@@ -55,7 +59,8 @@ impl Crew {
         }
         let (ends, announced) = unbounded_channel();
         let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
-        let (connections, clients) = Default::default();
+        let (connections, clients, rejections) = Default::default();
+        let client_memory = desks.iter().map(|_| Gauge::default()).collect();
         let started = Instant::now();
         let crew = Arc::new(Self {
             settings,
@@ -65,6 +70,8 @@ impl Crew {
             run_id,
             connections,
             clients,
+            rejections,
+            client_memory,
             mailboxes,
             ends,
         });
@@ -128,6 +135,7 @@ impl Crew {
     /// The socket must be non-blocking.
     pub fn admit(&self, mut stream: TcpStream) {
         if self.clients.load(Relaxed) >= self.settings.max_clients {
+            self.rejections.fetch_add(1, Relaxed);
             _ = stream.write_all(format!("-{}\r\n", ConnectionError::TooManyClients).as_bytes());
             return;
         }

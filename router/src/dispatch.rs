@@ -32,6 +32,7 @@ pub struct Conversation {
     pub replies: Replies,
     /// What its requests in flight have in common. Kept only off the short path.
     pub flight: Flight,
+    pub has_sent_too_much: bool,
     parser: RequestParser,
     /// The revision of the routes that its requests in flight were sent by.
     revision: u64,
@@ -54,8 +55,18 @@ pub struct Flight {
 
 impl Conversation {
     pub fn new(id: ClientId, session: Session) -> Self {
-        let (flight, parser, revision, fenced, patience) = Default::default();
-        Self { id, session, replies: Replies::new(), flight, parser, revision, fenced, patience }
+        let (flight, has_sent_too_much, parser, revision, fenced, patience) = Default::default();
+        Self {
+            id,
+            session,
+            replies: Replies::new(),
+            flight,
+            has_sent_too_much,
+            parser,
+            revision,
+            fenced,
+            patience,
+        }
     }
 
     pub fn fence(&mut self) {
@@ -119,7 +130,7 @@ impl Conversation {
             watches: transaction.watches.keys.len(),
             unread: 0,
             unsent: self.replies.buffered(),
-            own_size: size_of::<Client>(),
+            own_size: size_of::<Client>() + session.names_size(),
             last_command: session.last_command,
         }
     }
@@ -158,6 +169,10 @@ pub struct Dispatcher {
     pub commands: u64,
     /// Whether some reads may be answered by something other than a master.
     pub diverts_reads: bool,
+    /// `maxmemory-clients`, in bytes.
+    pub memory_limit: usize,
+    /// The bytes of the router's own answers to the client whose turn it is.
+    pub answered: usize,
     // Scratch space, reused so that no request allocates.
     pub splitter: Splitter,
     pub reply: Reply,
@@ -179,6 +194,8 @@ impl Dispatcher {
             untended: BTreeSet::new(),
             commands: 0,
             diverts_reads: near.is_on() || crew.settings.reads_from_replicas,
+            memory_limit: crew.settings.limits.memory.in_bytes(0),
+            answered: 0,
             splitter: Splitter::default(),
             reply: Reply::default(),
             spare_args: Vec::new(),
@@ -200,6 +217,8 @@ impl Dispatcher {
     /// Serves requests from the front of `input`, and leaves the rest in it.
     pub fn dispatch(&mut self, client: &mut Conversation, input: &mut &[u8]) -> Pause {
         let mut args = recycle(std::mem::take(&mut self.spare_args));
+        let limits = self.crew.settings.limits.of_requests();
+        self.answered = 0;
         let pause = loop {
             if input.is_empty() {
                 break Pause::NeedsInput;
@@ -208,7 +227,7 @@ impl Dispatcher {
                 break Pause::NeedsRoom;
             }
             args.clear();
-            let served = match client.parser.parse(input, &mut args) {
+            let served = match client.parser.parse_within(&limits, input, &mut args) {
                 Ok(Frame::Incomplete) => break Pause::NeedsInput,
                 Ok(Frame::Array { len }) => self.take(client, &args, &input[..len]).map(|()| len),
                 Ok(Frame::Inline { len }) => self.take_inline(client, &input[..len]).map(|()| len),
@@ -320,6 +339,7 @@ impl Dispatcher {
 
 #[cold]
 fn reject(client: &mut Conversation, error: ProtocolError) -> Pause {
+    client.has_sent_too_much = error == ProtocolError::RequestTooLong;
     client.replies.push(&Failure::Relayed(error.to_string()).encode());
     Pause::Final
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use levee_common::clients::Scope;
+use levee_common::clients::limits::{Quota, cost_of_name};
+use levee_common::command::CommandError;
 use levee_common::pubsub::Topic;
 use levee_common::resp::{Reply, encode_request};
 use levee_common::slot::Slot;
@@ -28,6 +30,8 @@ pub struct Change<'a> {
 #[derive(Debug, Default)]
 pub struct Subscriptions {
     by_topic: [BTreeSet<Box<[u8]>>; Topic::ALL.len()],
+    /// What the names cost.
+    pub size: usize,
     /// The routes' revision and home that the client's links are known to be up to date with.
     pub established: Option<(u64, Slot)>,
 }
@@ -39,6 +43,20 @@ impl Subscriptions {
 
     pub fn is_empty(&self) -> bool {
         self.by_topic.iter().all(BTreeSet::is_empty)
+    }
+
+    pub fn check_room(&self, topic: Topic, names: &[&[u8]]) -> Result<(), CommandError> {
+        let held = self.names(topic);
+        Quota::Subscriptions(topic).admit(held.len(), names, |name| !held.contains(**name))
+    }
+
+    fn change(&mut self, topic: Topic, name: &[u8], adds: bool) {
+        let held = &mut self.by_topic[topic as usize];
+        match adds {
+            true if held.insert(name.into()) => self.size += cost_of_name(name),
+            false if held.remove(name) => self.size -= cost_of_name(name),
+            _ => {}
+        }
     }
 
     fn nodes(&self, routes: &Routes) -> BTreeSet<NodeId> {
@@ -110,8 +128,7 @@ impl Dispatcher {
         let names = Vec::from_iter(names.iter().copied().chain(all.iter().map(|name| &name[..])));
         let mut reply = Reply::new(session.dialect.protocol);
         for name in names.iter().map(|&name| Some(name)).chain(names.is_empty().then_some(None)) {
-            let own = &mut session.subscriptions.by_topic[topic as usize];
-            name.map(|name| if adds { own.insert(name.into()) } else { own.remove(name) });
+            name.inspect(|name| session.subscriptions.change(topic, name, adds));
             reply.push(3);
             topic.confirm(word, name, |topic| session.subscriptions.names(topic).len(), &mut reply);
         }

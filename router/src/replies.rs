@@ -121,9 +121,15 @@ impl Replies {
         self.output.len() + self.stashed
     }
 
+    /// With the requests that links keep until they are answered.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.buffered() + self.awaited_request_bytes
+    }
+
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.buffered() + self.awaited_request_bytes + self.entries.len() * self.estimate < BUDGET
+        self.size() + self.entries.len() * self.estimate < BUDGET
     }
 
     /// The number that the next request will get.

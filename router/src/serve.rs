@@ -21,6 +21,8 @@ pub const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 const PING: Command = Command::Connection(ConnectionCommand::Ping);
 const GET: Command = Command::String(StringCommand::Get);
 const MUTED: Mode = Mode::REPLY_OFF.union(Mode::REPLY_SKIP);
+/// Muted answers fill no buffer, so only this ends the turn of a client that asks for many.
+const TURN_ANSWER_BYTES: usize = 256 << 10;
 
 /// A request whose command is known and whose arity is right.
 #[derive(Clone, Copy)]
@@ -53,6 +55,9 @@ impl Dispatcher {
         let (mode, mark) = (client.session.mode, client.replies.mark());
         if mode.contains(Mode::CLOSING) {
             return Err(Pause::Final);
+        }
+        if self.answered >= TURN_ANSWER_BYTES {
+            return Err(Pause::NeedsRoom);
         }
         let mut is_muted = mode.intersects(MUTED);
         match resolved {
@@ -99,6 +104,11 @@ impl Dispatcher {
                 if is_queuing && spec.command != Command::Connection(ConnectionCommand::Reset) =>
             {
                 Action::Run(Plan::Local)
+            }
+            Ok(Plan::Listen { topic, adds: true })
+                if let Err(error) = session.subscriptions.check_room(topic, &words[1..]) =>
+            {
+                Action::Refuse(error.into())
             }
             Ok(Plan::Everywhere(_) | Plan::Errand | Plan::Atomic) => Action::StartErrand,
             Ok(Plan::Forward { slot, database })
@@ -208,6 +218,7 @@ impl Dispatcher {
                 reply.bytes.clear();
                 self.answer(client, request, &mut reply);
                 client.replies.push(&reply.bytes);
+                self.answered += reply.bytes.len();
                 self.reply = reply;
             }
         }

@@ -66,6 +66,8 @@ pub struct Session {
     pub transaction: Transaction,
     pub subscriptions: Subscriptions,
     pub tracker: Option<Tracker>,
+    /// What the tracker's prefixes cost.
+    pub prefixes_size: usize,
     /// Its own, at most one to each node.
     pub links: Vec<(NodeId, LinkId)>,
     pub peer: SocketAddr,
@@ -91,6 +93,7 @@ impl Session {
             transaction: Transaction::default(),
             subscriptions: Subscriptions::default(),
             tracker: None,
+            prefixes_size: 0,
             links: Vec::new(),
             peer: stream.peer_addr()?,
             local: stream.local_addr()?,
@@ -110,6 +113,12 @@ impl Session {
                 self.mode.remove(Mode::CACHING_NEXT);
             }
         }
+    }
+
+    /// The cost of the names that it subscribes to, watches and tracks.
+    #[inline]
+    pub fn names_size(&self) -> usize {
+        self.subscriptions.size + self.transaction.watches.size + self.prefixes_size
     }
 
     pub fn link_to(&self, node: NodeId) -> Option<LinkId> {

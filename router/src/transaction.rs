@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use levee_common::clients::limits::Quota;
 use levee_common::clients::{Scope, Tracker};
-use levee_common::command::{ClientCommand, Command, ConnectionCommand, Flags, TransactionError};
-use levee_common::resp::MAX_REQUEST_LEN;
+use levee_common::command::{
+    ClientCommand, Command, CommandError, ConnectionCommand, Flags, TransactionError,
+};
 use levee_common::slot::Slot;
 
 use crate::dispatch::{Conversation, Dispatcher};
@@ -50,6 +52,8 @@ enum Reach {
 #[derive(Debug, Default)]
 pub struct Watches {
     pub keys: BTreeSet<(u8, Box<[u8]>)>,
+    /// What the keys cost.
+    pub size: usize,
     /// Where `WATCH` was sent for each slot.
     pub slots: BTreeMap<Slot, NodeId>,
     /// Whether a change may have gone unseen.
@@ -87,6 +91,12 @@ impl Dispatcher {
     ) -> Result<(), Failure> {
         let (Request { spec, words, encoded }, session) = (request, &mut client.session);
         let queue = &mut session.transaction.queue;
+        if queue.requests.len() + encoded.len() > self.crew.settings.limits.request_bytes() {
+            return Err(TransactionError::TooLarge.into());
+        }
+        if queue.len as usize >= Quota::QueuedCommands.most() {
+            return Err(CommandError::TooMany(Quota::QueuedCommands).into());
+        }
         queue.reach = match (plan, queue.reach) {
             (Plan::Atomic, _) if spec.command == MSETNX => {
                 queue.has_spanning_msetnx = true;
@@ -94,7 +104,6 @@ impl Dispatcher {
             }
             (Plan::Atomic, _) => return Err(TransactionError::NotAllowedInside.into()),
             _ if spec.is(Flags::NO_MULTI) => return Err(TransactionError::NotAllowedInside.into()),
-            _ if queue.requests.len() > MAX_REQUEST_LEN => return Err(TransactionError::TooLarge.into()),
             (_, reach) if spec.command == PUBLISH => reach,
             (Plan::Forward { slot, database }, reach)
                 if (reach == Reach::Nowhere || reach == Reach::Within(slot))

@@ -4,12 +4,13 @@ use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use levee_common::net::Stream;
 use mio::{Registry, Token};
+use socket2::{SockRef, TcpKeepalive};
 
-use crate::client::{Client, Next};
+use crate::client::Client;
 use crate::clients::Clients;
 use crate::crew::Crew;
 use crate::dispatch::{Conversation, Dispatcher};
@@ -24,6 +25,11 @@ use crate::socket::Socket;
 const TICKS_PER_SECOND: u64 = 10;
 /// A node may have dropped a script, so what it is known to have is forgotten this often.
 const SCRIPT_SECONDS: u64 = 10;
+/// A client whose host has vanished would otherwise keep its place, and its links, for ever.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(300))
+    .with_interval(Duration::from_secs(100))
+    .with_retries(3);
 
 pub struct Worker {
     pub clients: Clients,
@@ -60,10 +66,11 @@ impl Worker {
         for (serial, stream) in std::mem::take(&mut self.arrivals) {
             let id = self.clients.next_id();
             let open = || -> io::Result<Client> {
+                SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
                 let session = Session::new(serial, &stream, self.dispatcher.now)?;
                 let stream = Stream::accepted(stream, self.dispatcher.crew.trust.tls.as_ref())?;
                 let socket = Socket::register(stream, registry, Token(id.0 as usize))?;
-                Ok(Client::new(socket, Conversation::new(id, session)))
+                Ok(Client::new(socket, Conversation::new(id, session), &self.dispatcher.crew.settings.limits))
             };
             match open() {
                 Ok(client) => self.clients.insert(client),
@@ -144,7 +151,8 @@ impl Worker {
             true => link.flush(),
             false => link.connect(routes.node(link.node), crew.trust.tls.as_ref(), registry, token_of(id)),
         });
-        self.clients.end_turn(|client| client.write(routes));
+        self.clients.end_turn(|client| client.write(routes, &crew.settings.limits));
+        self.keep_to_budget();
         // Clients that hear of a failure need a whole turn, as it may be time to resend their other requests.
         failures.into_iter().for_each(|(id, error)| self.close_link(id, &error));
         self.release_departed();
@@ -168,7 +176,7 @@ impl Worker {
         }
         if self.ticks.is_multiple_of(TICKS_PER_SECOND) {
             self.dispatcher.tidy();
-            self.clients.retain(|client| client.tick() != Next::Close);
+            self.clients.tick(&self.dispatcher.crew.settings.limits);
             self.release_departed();
         }
     }

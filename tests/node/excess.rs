@@ -61,7 +61,7 @@ fn enormous_counts_and_offsets_are_refused_and_change_nothing() {
 
 #[test]
 fn naming_a_big_value_many_times_does_not_exhaust_memory() {
-    let node = Node::start();
+    let node = Node::start_with(&["--maxmemory-clients", "64mb"]);
     let mut client = with_values(&node, &"a".repeat(4 << 20));
     let many = |word: &str| format!(" {word}").repeat(100_000);
     for request in [
@@ -69,6 +69,9 @@ fn naming_a_big_value_many_times_does_not_exhaust_memory() {
         format!("HMGET hash{}", many("field")),
         format!("XREAD STREAMS{}{}", many("stream"), many("0")),
     ] {
-        assert_eq!(client.call(&request), "-ERR the reply would exceed 1 GB; read less at a time\r\n");
+        assert_eq!(
+            client.call(&request),
+            "-ERR the reply would exceed 1 GB or maxmemory-clients; read less at a time\r\n"
+        );
     }
 }

@@ -61,7 +61,7 @@ fn an_announced_length_reserves_no_memory() {
     let mut observer = node.connect();
     observer.call("PING");
     let before = mapped();
-    let announcement = "*2000000000\r\n$536870912\r\nabc";
+    let announcement = "*4000000\r\n$536870912\r\nabc";
     let mut clients: Vec<_> = (0..20).map(|_| node.connect()).collect();
     clients.iter_mut().for_each(|client| client.send_bytes(announcement));
     wait_for_number(&mut observer, "mem_clients_normal", 20 * announcement.len() as u64);

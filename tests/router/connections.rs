@@ -17,7 +17,7 @@ fn a_connection_ends_after_the_replies_that_it_is_owed() {
         ("GET \"a\r\nPING\r\n", "-ERR Protocol error: unbalanced quotes in request\r\n"),
         ("QUIT\r\nPING\r\n", "+OK\r\n"),
         ("PING\r\nPOST / HTTP/1.1\r\nPING\r\n", "+PONG\r\n"),
-        ("PING\r\n*2000000000\r\n$500000000\r\nunfinished", "+PONG\r\n"),
+        ("PING\r\n*4000000\r\n$500000000\r\nunfinished", "+PONG\r\n"),
     ] {
         let mut client = Connection::open(cluster.router_port());
         client.send_bytes(format!("SET a 'one two'\r\n\r\n*0\r\nGET a\r\n{ending}"));

@@ -13,7 +13,7 @@ use crate::support::{Cluster, Connection, Ports, Process, levee};
 
 /// One that the cluster file does not list.
 pub struct Router {
-    _process: Process,
+    pub process: Process,
     ports: Ports,
 }
 
@@ -23,7 +23,7 @@ impl Router {
         let mut command = levee(["router", "--port", &ports.get(0).to_string(), "--cluster"]);
         let mut process = Process::spawn(command.arg(cluster_file).args(options));
         assert_eq!(process.wait_for_port(ports.get(0)).call("PING"), "+PONG\r\n");
-        Self { _process: process, ports }
+        Self { process, ports }
     }
 
     pub fn port(&self) -> u16 {

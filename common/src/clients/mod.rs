@@ -1,5 +1,6 @@
 //! The `CLIENT` commands, as far as a node and the router answer them alike.
 
+pub mod limits;
 mod listing;
 mod tracking;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 
+use super::limits::Quota;
 use crate::command::{Args, CommandError, Excerpt, PubSubError};
 use crate::resp::{Protocol, Reply};
 
@@ -56,6 +57,7 @@ impl Tracker {
                 _ => return Err(CommandError::Syntax),
             }
         }
+        Quota::Prefixes.admit(old.map_or(0, |old| old.prefixes.len()), &options.prefixes, |_| true)?;
         match switch.as_deref() {
             Some(b"ON") => Ok(Some(options.into_tracker(old)?)),
             Some(b"OFF") => Ok(None),

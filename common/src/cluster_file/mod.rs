@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::clients::limits::ClientLimits;
 use crate::net::TlsSettings;
 use crate::ring::{Ring, ShardId};
 use crate::topology::Policy;
@@ -73,6 +74,7 @@ pub struct RouterSpec {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterSettings {
     pub max_clients: usize,
+    pub limits: ClientLimits,
     pub threads: u16,
     /// How long requests wait for a shard that does not serve, before they fail.
     pub hold_seconds: u16,
@@ -90,6 +92,7 @@ impl Default for RouterSettings {
     fn default() -> Self {
         Self {
             max_clients: 65_000,
+            limits: ClientLimits::default(),
             threads: 1,
             hold_seconds: 5,
             reads_from_replicas: false,

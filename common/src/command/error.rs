@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::table::*;
+use crate::clients::limits::Quota;
 use crate::slot::Slot;
 
 /// A refusal that changes nothing and leaves the connection open.
@@ -44,8 +45,12 @@ pub enum CommandError {
     Cursor,
     #[error("ERR a pattern may have at most {0} bytes from its first '*' or '[' on")]
     CostlyPattern(usize),
-    #[error("ERR the reply would exceed 1 GB; read less at a time")]
+    #[error("ERR the reply would exceed 1 GB or maxmemory-clients; read less at a time")]
     ReplyTooLarge,
+    #[error("ERR the command has run, but its reply is left out, as the transaction's replies are too large")]
+    ReplyDropped,
+    #[error("ERR a client may {0}")]
+    TooMany(Quota),
     #[error("ERR no such key")]
     NoSuchKey,
     #[error("ERR DB index is out of range")]

@@ -7,7 +7,8 @@ use super::inline::prepend_header;
 use super::{put_bulk, put_header, put_line};
 use crate::number::DoubleDigits;
 
-const MAX_READ_LEN: usize = 1 << 30;
+/// The most that a read may return.
+pub const MAX_REPLY_LEN: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Protocol {
@@ -17,10 +18,18 @@ pub enum Protocol {
 }
 
 /// Encoded replies. Callers name RESP3's types; RESP2 connections get the nearest older form.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Reply {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
+    /// The length past which it [is overfull](Self::is_overfull).
+    pub limit: usize,
+}
+
+impl Default for Reply {
+    fn default() -> Self {
+        Self::new(Protocol::default())
+    }
 }
 
 /// The start of an aggregate whose length is known only after its elements are written.
@@ -30,7 +39,7 @@ pub struct Deferred(usize);
 
 impl Reply {
     pub fn new(protocol: Protocol) -> Self {
-        Self { bytes: Vec::new(), protocol }
+        Self { bytes: Vec::new(), protocol, limit: MAX_REPLY_LEN }
     }
 
     #[inline]
@@ -42,7 +51,7 @@ impl Reply {
     /// would otherwise take any amount of memory.
     #[inline]
     pub fn is_overfull(&self) -> bool {
-        self.bytes.len() > MAX_READ_LEN
+        self.bytes.len() > self.limit
     }
 
     #[inline]

@@ -10,6 +10,24 @@ pub const MAX_LINE_LEN: usize = 64 << 10;
 /// The longest request, with all its arguments.
 pub const MAX_REQUEST_LEN: usize = 1 << 30;
 
+/// The most arguments from a client. Each takes more memory as a slice than it does on the wire.
+const MAX_ARGS: usize = 4_000_000;
+
+/// How large a request may be. Short headers are not checked, so `bulk_len` and `args` have no effect below 100.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestLimits {
+    pub bulk_len: usize,
+    pub args: usize,
+    /// With all its arguments.
+    pub len: usize,
+}
+
+impl RequestLimits {
+    /// For what a server has written itself, such as a log.
+    pub const WIDEST: Self = Self { bulk_len: MAX_BULK_LEN, args: usize::MAX, len: MAX_REQUEST_LEN };
+    pub const CLIENT: Self = Self { args: MAX_ARGS, ..Self::WIDEST };
+}
+
 /// The stream cannot be followed any further: send this, then close the connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProtocolError {
@@ -29,8 +47,10 @@ pub enum ProtocolError {
     InlineTooLong,
     #[error("ERR Protocol error: unbalanced quotes in request")]
     UnbalancedQuotes,
-    #[error("ERR Protocol error: request is larger than 1 GB")]
+    #[error("ERR Protocol error: request is larger than client-query-buffer-limit or 1 GB")]
     RequestTooLong,
+    #[error("ERR Protocol error: request has more than {MAX_ARGS} arguments")]
+    TooManyArgs,
 }
 
 /// What the input starts with. Each `len` is the number of bytes to skip to reach the next request.
@@ -63,27 +83,27 @@ impl RequestParser {
     /// Looks at the first request in `input`. Appends to `args` only when it returns [`Frame::Array`].
     #[inline]
     pub fn parse<'a>(&mut self, input: &'a [u8], args: &mut Vec<&'a [u8]>) -> Result<Frame, ProtocolError> {
-        self.parse_within(MAX_BULK_LEN, input, args)
+        self.parse_within(&RequestLimits::WIDEST, input, args)
     }
 
-    /// Like [`parse`](Self::parse), with a lower limit on each argument. Below 100 bytes it has no effect.
+    /// Like [`parse`](Self::parse), with lower limits.
     #[inline]
     pub fn parse_within<'a>(
         &mut self,
-        max_bulk_len: usize,
+        limits: &RequestLimits,
         input: &'a [u8],
         args: &mut Vec<&'a [u8]>,
     ) -> Result<Frame, ProtocolError> {
         if input.first() != Some(&b'*') {
             return inline_frame(input);
         }
-        if self.progress.is_some() && !self.resume(input, max_bulk_len)? {
+        if self.progress.is_some() && !self.resume(input, limits)? {
             return Ok(Frame::Incomplete);
         }
-        let Some((count, offset)) = array_header(input)? else { return Ok(Frame::Incomplete) };
+        let Some((count, offset)) = array_header(input, limits.args)? else { return Ok(Frame::Incomplete) };
         let mut position = Position { offset, missing_args: count };
         let kept = args.len();
-        match position.advance(input, max_bulk_len, |arg| args.push(arg)) {
+        match position.advance(input, limits, |arg| args.push(arg)) {
             Ok(true) => Ok(Frame::Array { len: position.offset }),
             unfinished => {
                 args.truncate(kept);
@@ -94,9 +114,9 @@ impl RequestParser {
     }
 
     #[cold]
-    fn resume(&mut self, input: &[u8], max_bulk_len: usize) -> Result<bool, ProtocolError> {
+    fn resume(&mut self, input: &[u8], limits: &RequestLimits) -> Result<bool, ProtocolError> {
         let Some(mut position) = self.progress.take() else { return Ok(true) };
-        let complete = position.advance(input, max_bulk_len, |_| {})?;
+        let complete = position.advance(input, limits, |_| {})?;
         self.progress = (!complete).then_some(position);
         Ok(complete)
     }
@@ -108,16 +128,16 @@ impl Position {
     fn advance<'a>(
         &mut self,
         input: &'a [u8],
-        max_bulk_len: usize,
+        limits: &RequestLimits,
         mut on_arg: impl FnMut(&'a [u8]),
     ) -> Result<bool, ProtocolError> {
         while self.missing_args > 0 {
-            let Some((len, header)) = bulk_header(&input[self.offset..], max_bulk_len)? else {
+            let Some((len, header)) = bulk_header(&input[self.offset..], limits.bulk_len)? else {
                 return Ok(false);
             };
             let start = self.offset + header;
             let end = start + len + 2;
-            if end > MAX_REQUEST_LEN {
+            if end > limits.len {
                 return Err(ProtocolError::RequestTooLong);
             }
             let Some(bulk) = input.get(start..end) else { return Ok(false) };
@@ -147,8 +167,8 @@ pub(super) fn short_header(input: &[u8], marker: u8) -> Option<(usize, usize)> {
 }
 
 #[inline(always)]
-fn array_header(input: &[u8]) -> Header {
-    short_header(input, b'*').map_or_else(|| long_array_header(input), |header| Ok(Some(header)))
+fn array_header(input: &[u8], max_args: usize) -> Header {
+    short_header(input, b'*').map_or_else(|| long_array_header(input, max_args), |header| Ok(Some(header)))
 }
 
 #[inline(always)]
@@ -156,12 +176,13 @@ fn bulk_header(input: &[u8], max_len: usize) -> Header {
     short_header(input, b'$').map_or_else(|| long_bulk_header(input, max_len), |header| Ok(Some(header)))
 }
 
-fn long_array_header(input: &[u8]) -> Header {
+fn long_array_header(input: &[u8], max_args: usize) -> Header {
     let Some((count, size)) = number_line(input, b'*', ProtocolError::ArrayLineTooLong)? else {
         return Ok(None);
     };
     let count = count.filter(|&count| count <= i32::MAX.into()).ok_or(ProtocolError::ArrayLength)?;
-    Ok(Some((count.max(0) as usize, size)))
+    let count = Some(count.max(0) as usize).filter(|&count| count <= max_args);
+    Ok(Some((count.ok_or(ProtocolError::TooManyArgs)?, size)))
 }
 
 fn long_bulk_header(input: &[u8], max_len: usize) -> Header {

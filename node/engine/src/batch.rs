@@ -6,8 +6,11 @@
 use std::mem;
 use std::ops::Range;
 
+use levee_common::clients::limits::Overrun;
 use levee_common::command::{self, Command, CommandError, Placement, Spec, TransactionCommand};
-use levee_common::resp::{Frame, ProtocolError, Reply, RequestParser, is_http, recycle, transcode_inline};
+use levee_common::resp::{
+    Frame, MAX_REPLY_LEN, ProtocolError, Reply, RequestParser, is_http, recycle, transcode_inline,
+};
 
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
@@ -19,6 +22,8 @@ use crate::{ClientId, Engine, Host, commands, memory_limit};
 const BATCH_REQUESTS: usize = 64;
 /// The most requests that one client runs before the others get a turn.
 const TURN_REQUESTS: usize = 512;
+/// Once a client has this much output, the others of its run wait until the node has counted it.
+const HUGE_OUTPUT: usize = 4 << 20;
 
 /// What one client has sent, and after [`Engine::run`] what became of it.
 #[derive(Debug)]
@@ -132,12 +137,12 @@ impl Engine {
     /// Adds an input's next requests to the batch. Returns whether it stopped because the batch is full.
     #[inline]
     fn parse_into<'a>(&mut self, batch: &mut Batch<'a>, index: usize, input: &Input<'a>) -> bool {
-        let (database, max_bulk_len) = (self.clients[input.client].database, self.store.limits.string_bytes);
+        let (database, limits) = (self.clients[input.client].database, self.request_limits());
         let mut rest = &input.bytes[input.consumed..];
         while batch.requests.len() < BATCH_REQUESTS {
             let (start, first_key) = (batch.words.len(), batch.keys.len());
             let (len, kind) =
-                match self.clients[input.client].parser.parse_within(max_bulk_len, rest, &mut batch.words) {
+                match self.clients[input.client].parser.parse_within(&limits, rest, &mut batch.words) {
                     Ok(Frame::Incomplete) => return false,
                     Ok(Frame::Array { len }) => (len, self.prepare(batch, start, database)),
                     Ok(Frame::Inline { len }) => (len, Kind::Inline),
@@ -188,6 +193,9 @@ impl Engine {
             let input = &mut inputs[requests[0].input];
             let mut cx = Context { engine: self, host, client: input.client, nesting: Nesting::Outer };
             cx.run_requests(requests, &batch.words, &batch.keys, input, is_shared);
+            if cx.client().reply.bytes.len() > HUGE_OUTPUT && is_shared {
+                inputs.iter_mut().for_each(|input| input.output_limit = 0);
+            }
         }
         batch.words.clear();
         batch.requests.clear();
@@ -207,6 +215,13 @@ impl Context<'_> {
     ) {
         let protocol = self.client().reply.protocol;
         let mut reply = mem::replace(&mut self.client().reply, Reply::new(protocol));
+        // The replies before the last take less than the output limit.
+        reply.limit = self
+            .engine
+            .clients
+            .longest_reply(self.client)
+            .saturating_add(input.output_limit)
+            .min(MAX_REPLY_LEN);
         for request in requests {
             keys.hint(request.first_key, &mut self.engine.store);
             let words = &words[request.words.clone()];
@@ -321,6 +336,9 @@ impl Context<'_> {
         } else {
             reply.error(error);
             self.client().mode.insert(Mode::CLOSING);
+            if error == ProtocolError::RequestTooLong {
+                self.engine.clients.note_overrun(self.client, Overrun::Input);
+            }
         }
         true
     }

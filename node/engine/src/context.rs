@@ -13,6 +13,8 @@ use crate::{ClientId, Engine, Host, cluster, commands};
 
 const EXEC: Command = Command::Transaction(TransactionCommand::Exec);
 const RESET: Command = Command::Connection(ConnectionCommand::Reset);
+/// An error in its place would save nothing.
+const SHORT_REPLY: usize = 128;
 
 /// A request whose command is known and whose arity is right.
 #[derive(Clone, Copy)]
@@ -171,7 +173,8 @@ impl Context<'_> {
     }
 
     fn enqueue(&mut self, call: Call<'_>, reply: &mut Reply) {
-        match self.admit(call.placement).and_then(|_| Ok(self.client().transaction.enqueue(call)?)) {
+        let most_bytes = self.engine.request_limits().len;
+        match self.admit(call.placement).and_then(|_| self.client().transaction.enqueue(call, most_bytes)) {
             Ok(()) => reply.status("QUEUED"),
             Err(error) => self.reject(Some(call.spec), error, reply),
         }
@@ -210,9 +213,8 @@ impl Context<'_> {
         let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
         let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
         let mut outcome = self.check_coverage(call.spec).and_then(|()| commands::dispatch(self, call, reply));
-        // A write's reply is always sent, as it may hold the only copy of what was removed.
-        if reply.is_overfull() && call.spec.is(Flags::READONLY) {
-            outcome = Err(CommandError::ReplyTooLarge);
+        if reply.is_overfull() {
+            outcome = self.cut_reply(call.spec, start, reply).and(outcome);
         }
         if let Some(from) = timed_from {
             let calls = self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
@@ -233,6 +235,21 @@ impl Context<'_> {
         }
         // What a read changes, it has merely found expired.
         self.engine.announce_changes(|| call.spec.is(Flags::WRITE).then_some(self.client));
+    }
+
+    /// Deals with the reply from `start` on, which has made the client's output too large.
+    #[cold]
+    fn cut_reply(&mut self, spec: &Spec, start: usize, reply: &mut Reply) -> Result<(), CommandError> {
+        self.engine.clients.check_output(self.client, reply.bytes.len());
+        if spec.is(Flags::READONLY) {
+            return Err(CommandError::ReplyTooLarge);
+        }
+        // A write's reply may hold the only copy of what was removed, so the first too many is still sent.
+        if start > reply.limit && reply.bytes.len() - start > SHORT_REPLY {
+            reply.bytes.truncate(start);
+            reply.error(CommandError::ReplyDropped);
+        }
+        Ok(())
     }
 
     /// Refuses a request without running it, which spoils the transaction that it is part of.

@@ -92,7 +92,7 @@ impl Engine {
     pub(crate) fn apply_config(&mut self) {
         self.store.limits = self.config.limits;
         self.store.jitter.clone_from(&self.config.ttl_jitter);
-        self.clients.pushes.limit = self.config.output_limits.pubsub;
+        self.clients.budget.configure(&self.config);
         self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
         self.store.configure_memory(&self.config.memory);
@@ -145,13 +145,6 @@ impl Engine {
         if received + sent > 0 {
             self.clients[client].last_active = self.store.now();
         }
-    }
-
-    /// Notes how much of a client's output the socket has yet to take.
-    #[inline]
-    pub fn note_unsent(&mut self, client: ClientId, bytes: usize) {
-        let pushes = &mut self.clients[client].unsent_pushes;
-        *pushes = bytes.min(*pushes);
     }
 
     #[inline]
@@ -238,7 +231,7 @@ impl Engine {
             self.end_silent_imports(now);
             self.fills.warm_ups.forget(|warm_up| warm_up.has_lapsed(now));
             self.wakings.age();
-            self.clients.cut_off_slow_subscribers(now);
+            self.clients.cut_off_slow_readers();
         }
         self.stats.note_memory();
         self.big_keys.take_census_step(&self.store);

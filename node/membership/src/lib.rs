@@ -12,4 +12,6 @@ pub mod refounding;
 pub mod reshard;
 pub mod shard;
 
-pub use raft::{Consensus, Identity, RaftStopped, Store, StoreError, Transport, Unavailable, reencode_request};
+pub use raft::{
+    Consensus, Identity, RaftStopped, Store, StoreError, Transport, Unavailable, reencode_request,
+};

@@ -63,4 +63,17 @@ impl Inbound {
             pool.put(std::mem::take(self).bytes);
         }
     }
+
+    /// The bytes that it keeps, some of which may have been run.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Gives back a buffer that is far larger than what waits in it.
+    pub fn trim(&mut self) {
+        if self.bytes.capacity() > 4 * self.pending().len() {
+            *self = Self { bytes: self.pending().into(), start: 0 };
+        }
+    }
 }

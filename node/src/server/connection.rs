@@ -6,6 +6,7 @@
 
 use std::io::{self, ErrorKind};
 
+use levee_common::clients::limits::DEADLOCK_SECONDS;
 use levee_common::net::Stream;
 use levee_engine::Pause;
 use mio::event::Event;
@@ -25,6 +26,8 @@ pub struct Connection {
     pub outbound: Outbound,
     /// How much of its output is pushes. They hold back no request, or a flooded subscriber could not leave.
     pub unsent_pushes: usize,
+    /// `client-query-buffer-limit`.
+    pub input_limit: usize,
     /// Why whole requests are waiting, if any are.
     pub pause: Option<Pause>,
     pub is_queued: bool,
@@ -38,6 +41,7 @@ pub struct Connection {
     /// The client has closed its side, though its last bytes may not have been read.
     hung_up: bool,
     at_end_of_input: bool,
+    deadlocked_seconds: u8,
 }
 
 impl Connection {
@@ -47,6 +51,7 @@ impl Connection {
             inbound: Inbound::default(),
             outbound: Outbound::default(),
             unsent_pushes: 0,
+            input_limit: MAX_WAITING,
             pause: None,
             is_queued: false,
             is_holding: false,
@@ -55,6 +60,7 @@ impl Connection {
             writable: true,
             hung_up: false,
             at_end_of_input: false,
+            deadlocked_seconds: 0,
         }
     }
 
@@ -63,6 +69,9 @@ impl Connection {
         self.hung_up |= event.is_read_closed() || event.is_error();
         self.readable |= event.is_readable() || self.hung_up;
         self.writable |= event.is_writable() || event.is_error();
+        if self.writable {
+            self.deadlocked_seconds = 0;
+        }
     }
 
     pub fn has_hung_up(&self) -> bool {
@@ -70,7 +79,22 @@ impl Connection {
     }
 
     fn is_backed_up(&self) -> bool {
-        self.pause.is_some() && self.inbound.pending().len() >= MAX_WAITING
+        self.pause.is_some() && self.inbound.pending().len() >= MAX_WAITING.min(self.input_limit)
+    }
+
+    /// The memory of its buffers.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.inbound.size() + self.outbound.size()
+    }
+
+    /// To be called once a second. Trims its buffers, and says whether the client has long been stuck in a write.
+    pub fn tick(&mut self) -> bool {
+        self.inbound.trim();
+        self.outbound.trim();
+        let is_stuck = self.is_backed_up() && self.pause == Some(Pause::OutputFull) && !self.writable;
+        self.deadlocked_seconds = if is_stuck { self.deadlocked_seconds.saturating_add(1) } else { 0 };
+        self.deadlocked_seconds > DEADLOCK_SECONDS
     }
 
     /// How many more bytes of replies the client may have.

@@ -80,7 +80,7 @@ impl EventLoop {
     }
 
     fn serve(&mut self) -> Result<(), NodeError> {
-        let mut patience = Duration::ZERO;
+        let (mut patience, mut last_tick) = (Duration::ZERO, Instant::now());
         loop {
             self.sockets.wait(patience, &mut self.engine)?;
             let turn_start = Instant::now();
@@ -89,6 +89,10 @@ impl EventLoop {
             self.engine.stats.count_turn(turn_end - turn_start);
             if flow.is_break() {
                 return Ok(());
+            }
+            if turn_end - last_tick >= Duration::from_secs(1) {
+                last_tick = turn_end;
+                self.sockets.tick(&mut self.engine);
             }
             patience = self.patience(turn_end);
         }

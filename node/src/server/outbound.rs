@@ -26,6 +26,17 @@ impl Outbound {
         self.len
     }
 
+    /// The bytes that it keeps, some of which may have been sent.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.len + self.sent
+    }
+
+    /// Gives back room that nothing has come to fill.
+    pub fn trim(&mut self) {
+        self.chunks.back_mut().into_iter().for_each(|last| last.shrink_to(4 * last.len()));
+    }
+
     #[inline]
     pub fn has_released(&self) -> bool {
         self.released > 0

@@ -62,6 +62,24 @@ impl Sockets {
                 self.write(client, engine);
             }
         }
+        if engine.clients_take_too_much() {
+            engine.evict_clients();
+            self.attend(engine);
+        }
+    }
+
+    /// To be called once a second.
+    pub fn tick(&mut self, engine: &mut Engine) {
+        for (index, connection) in self.connections.iter_mut().enumerate() {
+            let Some(connection) = connection.as_mut().filter(|connection| connection.size() > 0) else {
+                continue;
+            };
+            if connection.tick() {
+                engine.break_deadlock(ClientId(index));
+            }
+            engine.note_buffers(ClientId(index), connection.outbound.len(), connection.size());
+        }
+        self.attend(engine);
     }
 
     /// Sends the replies that waited for the log to be safe up to `safe`.
@@ -126,6 +144,7 @@ impl Sockets {
         if connection.is_running {
             return None;
         }
+        connection.input_limit = engine.config().client_limits.query_bytes;
         let Ok(received) = connection.receive(pool) else {
             self.close(client, engine);
             return None;
@@ -160,16 +179,25 @@ impl Sockets {
                 self.write(client, engine);
             }
         }
+        if engine.clients_take_too_much() {
+            self.attend(engine);
+        }
     }
 
     /// Sends what the engine has for a client, and decides what happens to the connection next.
     fn write(&mut self, client: ClientId, engine: &mut Engine) {
         let Some((connection, pool)) = self.connection(client) else { return };
+        engine.check_output(client, connection.outbound.len());
         let state = engine.state(client);
         match state {
             ClientState::Killed => return self.close(client, engine),
-            ClientState::Withheld if connection.should_read() => return self.enqueue(client),
-            ClientState::Withheld => return,
+            ClientState::Withheld => {
+                engine.note_buffers(client, connection.outbound.len(), connection.size());
+                if connection.should_read() {
+                    self.enqueue(client);
+                }
+                return;
+            }
             ClientState::Ready if connection.pause == Some(Pause::Suspended) => {
                 connection.pause = Some(Pause::Yielded);
             }
@@ -181,7 +209,7 @@ impl Sockets {
             connection.outbound.has_held() && !mem::replace(&mut connection.is_holding, true);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };
         engine.count_traffic(client, 0, sent);
-        engine.note_unsent(client, connection.outbound.len());
+        engine.note_buffers(client, connection.outbound.len(), connection.size());
         connection.unsent_pushes = engine.unsent_pushes(client);
         if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
             self.close(client, engine);

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use levee_common::command::{self, Command, ScriptingCommand, TransactionError};
+use levee_common::clients::limits::{Quota, cost_of_name};
+use levee_common::command::{self, Command, CommandError, ScriptingCommand, TransactionError};
 use levee_common::commit::{self, Coordinator, Part, Stamp, TxnId};
-use levee_common::resp::{Frame, RequestParser};
+use levee_common::resp::{Frame, MAX_REPLY_LEN, RequestParser};
 use levee_common::slot::Slot;
 
 use super::calls::{Call, Via, encode};
@@ -36,6 +37,10 @@ pub enum Condition<'a> {
 
 impl Errand {
     pub async fn watch(&self, keys: &[&[u8]], database: u8) -> Outcome {
+        self.with(|_, client| {
+            let held = &client.session.transaction.watches.keys;
+            Quota::WatchedKeys.admit(held.len(), keys, |&&key| !held.contains(&(database, key.into())))
+        })??;
         let (words, mut requests) = ([&[&b"WATCH"[..]], keys].concat(), Vec::new());
         match database {
             0 => _ = Splitter::default().split(&words, 1, |slot, words| requests.push((slot, encode(words)))),
@@ -59,7 +64,9 @@ impl Errand {
         });
         replies.await?.into_iter().try_for_each(|reply| Failure::check(reply).map(drop))?;
         self.with(|_, client| {
-            client.session.transaction.watches.keys.extend(keys.iter().map(|&key| (database, key.into())));
+            let watches = &mut client.session.transaction.watches;
+            let added = keys.iter().filter(|&&key| watches.keys.insert((database, key.into())));
+            watches.size += added.map(|key| cost_of_name(key)).sum::<usize>();
             OK.into()
         })
     }
@@ -118,11 +125,21 @@ impl Errand {
         });
         let Some(replies) = committed.await? else { return Ok(None) };
         // Commands about the connection and the servers run last, so that a transaction that is called off has none.
-        let mut results = Vec::new();
+        let (mut results, mut room) =
+            (Vec::new(), self.with(|shared, _| shared.memory_limit.min(MAX_REPLY_LEN))?);
         for (request, reply) in requests.into_iter().zip(replies) {
             results.push(match reply {
                 Some(reply) => reply,
-                None => Box::pin(self.perform(request)).await.unwrap_or_else(|failure| failure.encode()),
+                None => match Box::pin(self.perform(request)).await {
+                    Ok(reply) if room == 0 && reply != OK => {
+                        Failure::from(CommandError::ReplyDropped).encode()
+                    }
+                    outcome => {
+                        let reply = outcome.unwrap_or_else(|failure| failure.encode());
+                        room = room.saturating_sub(reply.len());
+                        reply
+                    }
+                },
             });
         }
         Ok(Some(results))

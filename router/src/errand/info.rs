@@ -25,7 +25,8 @@ type Report = Vec<(String, Fields)>;
 const OWN: [&str; 3] = ["Server", "Clients", "Cluster"];
 
 /// Of one thread, and added up over all.
-fn counts(worker: &mut Worker) -> [(&'static str, u64); 7] {
+fn counts(worker: &mut Worker) -> [(&'static str, u64); 10] {
+    let [evicted, too_long, too_slow] = worker.clients.overruns.fields();
     let count = |is_counted: fn(&Session) -> bool| {
         worker.clients.iter().filter(|client| is_counted(&client.conversation.session)).count() as u64
     };
@@ -37,6 +38,9 @@ fn counts(worker: &mut Worker) -> [(&'static str, u64); 7] {
         ("watching_clients", count(|session| session.transaction.is_watching())),
         ("total_commands_processed", worker.dispatcher.commands),
         ("near_cache_hits", worker.dispatcher.near.hits),
+        evicted,
+        too_long,
+        too_slow,
     ]
 }
 
@@ -67,6 +71,7 @@ fn own_report(crew: &Crew, counts: &[(&str, u64)], shards: usize, reporting: usi
     ];
     let stats: &[(&str, &dyn ToString)] = &[
         ("total_connections_received", &crew.connections.load(Relaxed)),
+        ("rejected_connections", &crew.rejections.load(Relaxed)),
         ("shards", &shards),
         ("shards_reporting", &reporting),
     ];
@@ -99,7 +104,7 @@ impl Errand {
             }
         }
         let by_thread = self.ask_all(counts).await?;
-        let totals: [_; 7] =
+        let totals: [_; 10] =
             std::array::from_fn(|at| (by_thread[0][at].0, by_thread.iter().map(|it| it[at].1).sum()));
         let own =
             self.with(|shared, _| own_report(&shared.crew, &totals, shared.routes.shards.len(), reporting))?;

@@ -1,5 +1,6 @@
 //! Starting and ending tracking, and the changes to subscriptions that are part of something else.
 
+use levee_common::clients::limits::cost_of_name;
 use levee_common::clients::{Scope, Tracker};
 use levee_common::command::{Args, PubSubError};
 use levee_common::pubsub::Topic;
@@ -16,6 +17,9 @@ use crate::session::Mode;
 
 impl Errand {
     pub async fn listen(&self, change: Change<'_>) -> Outcome {
+        if change.adds {
+            self.with(|_, client| client.session.subscriptions.check_room(change.topic, change.names))??;
+        }
         let confirmations = self.with(|shared, client| shared.change_subscriptions(client, change, false))?;
         self.await_own_links().await?;
         Ok(confirmations.bytes)
@@ -39,7 +43,13 @@ impl Errand {
         self.with(|shared, client| {
             let session = &mut client.session;
             session.links.iter().for_each(|&(_, link)| track(shared.links.schedule(link), &tracker));
-            tracker.prefixes.extend(session.tracker.take().into_iter().flat_map(|old| old.prefixes));
+            // The few new prefixes join the old, which may be many.
+            let mut all = session.tracker.take().map(|old| old.prefixes).unwrap_or_default();
+            for prefix in tracker.prefixes {
+                let cost = cost_of_name(&prefix);
+                session.prefixes_size += if all.insert(prefix) { cost } else { 0 };
+            }
+            tracker.prefixes = all;
             session.tracker = Some(tracker);
             session.mode.insert(Mode::TRACKING);
         })?;
@@ -53,6 +63,7 @@ impl Errand {
         self.with(|shared, client| {
             let session = &mut client.session;
             session.mode.remove(Mode::TRACKING | Mode::CACHING | Mode::CACHING_NEXT);
+            session.prefixes_size = 0;
             if session.tracker.take().is_some() {
                 session
                     .links

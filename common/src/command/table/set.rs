@@ -45,6 +45,6 @@ pub enum SetError {
     TooFewKeys,
     #[error("ERR LIMIT can't be negative")]
     Limit,
-    #[error("ERR value is out of range, the reply would exceed 512 MB")]
+    #[error("ERR value is out of range, the reply would exceed 512 MB or maxmemory-clients")]
     TooManyPicks,
 }

@@ -23,7 +23,7 @@ pub enum TransactionError {
     WatchInside,
     #[error("ERR Command not allowed inside a transaction")]
     NotAllowedInside,
-    #[error("ERR the transaction is larger than 1 GB")]
+    #[error("ERR the transaction is larger than client-query-buffer-limit or 1 GB")]
     TooLarge,
     #[error("ERR malformed {0} in a step of a transaction")]
     Malformed(&'static str),

@@ -5,6 +5,7 @@ mod turns;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
+use levee_common::clients::limits::cost_of_name;
 use levee_common::command::{CommandError, Flags};
 use levee_common::relay;
 use levee_common::resp::Reply;
@@ -43,6 +44,13 @@ pub struct Blocked {
     retry: SavedCalls,
     /// What a router knows the wait by, if it could take something.
     receipt: Option<i64>,
+}
+
+impl Blocked {
+    /// Each key has a line, which takes a few times what another name does.
+    fn cost(&self) -> usize {
+        self.retry.size() + self.keys.iter().map(|key| 3 * cost_of_name(key)).sum::<usize>()
+    }
 }
 
 /// A place in line.
@@ -214,6 +222,7 @@ impl Context<'_> {
         receipt.inspect(|&receipt| relay::write_blocked(receipt, reply));
         let blocked = Blocked { ticket, slot, keys, interest, deadline, retry, receipt };
         engine.waiters.add(self.client, engine.store.selected(), &blocked);
+        engine.clients[self.client].footprint.names += blocked.cost();
         engine.clients[self.client].blocked = Some(Box::new(blocked));
         engine.choose_events();
     }
@@ -281,9 +290,13 @@ impl Engine {
     }
 
     fn resume(&mut self, id: ClientId, blocked: &Blocked, reply: &Reply) {
+        // One entry of a stream may wake any number of readers. What a pop has taken is never dropped here.
+        let pops = blocked.retry.heads().any(|(spec, _)| spec.is(Flags::WRITE));
+        let is_affordable = pops || reply.bytes.is_empty() || self.clients.afford(id, reply.bytes.len());
         let client = self.clients.attend(id);
         client.mode.remove(Mode::BLOCKED);
-        if !client.mode.contains(Mode::REPLY_OFF) {
+        client.footprint.names -= blocked.cost();
+        if is_affordable && !client.mode.contains(Mode::REPLY_OFF) {
             client.reply.bytes.extend_from_slice(&reply.bytes);
         }
         self.waiters.remove(id, client.database, blocked);

@@ -1,6 +1,7 @@
 //! What the engine knows about each connection.
 
 pub mod blocking;
+mod budget;
 pub mod gate;
 pub mod key_map;
 mod push;
@@ -17,7 +18,7 @@ use levee_common::resp::{Reply, RequestParser};
 use slab::Slab;
 
 use self::blocking::Blocked;
-use self::push::Pushes;
+use self::budget::{Budget, Footprint};
 use self::transaction::Transaction;
 use crate::UnixMillis;
 use crate::log::Dependency;
@@ -109,6 +110,7 @@ pub(crate) struct Client {
     pub reply: Reply,
     /// At most this much of its unsent output, here and in the node, is pushes.
     pub unsent_pushes: usize,
+    pub footprint: Footprint,
     pub database: usize,
     pub mode: Mode,
     pub transaction: Transaction,
@@ -131,7 +133,7 @@ pub(crate) struct Clients {
     by_serial: BTreeMap<Serial, ClientId>,
     last_serial: Serial,
     attention: Vec<ClientId>,
-    pub pushes: Pushes,
+    pub budget: Budget,
 }
 
 impl Clients {
@@ -150,6 +152,7 @@ impl Clients {
     }
 
     pub fn remove(&mut self, id: ClientId) {
+        self.charge(id, 0);
         let client = self.connected.remove(id.0);
         self.by_serial.remove(&client.serial);
         if client.needs_attention {
@@ -201,6 +204,7 @@ impl Client {
             parser: RequestParser::default(),
             reply: Reply::default(),
             unsent_pushes: 0,
+            footprint: Footprint::default(),
             database: 0,
             mode: Mode::empty(),
             transaction: Transaction::default(),

@@ -1,7 +1,9 @@
 //! A client's queued commands, and the keys whose change would call them off.
 
-use levee_common::command::{Flags, Placement, TransactionError};
-use levee_common::resp::MAX_REQUEST_LEN;
+use std::collections::BTreeSet;
+
+use levee_common::clients::limits::{Quota, cost_of_name};
+use levee_common::command::{CommandError, Flags, Placement, TransactionError};
 use levee_common::slot::Slot;
 
 use super::key_map::KeyMap;
@@ -37,12 +39,15 @@ impl Watch {
 }
 
 impl Transaction {
-    pub fn enqueue(&mut self, call: Call<'_>) -> Result<(), TransactionError> {
+    pub fn enqueue(&mut self, call: Call<'_>, most_bytes: usize) -> Result<(), CommandError> {
         if call.spec.is(Flags::NO_MULTI) {
-            return Err(TransactionError::NotAllowedInside);
+            return Err(TransactionError::NotAllowedInside.into());
         }
-        if self.queue.size() > MAX_REQUEST_LEN {
-            return Err(TransactionError::TooLarge);
+        if self.queue.size() + call.request.iter().map(|word| word.len()).sum::<usize>() > most_bytes {
+            return Err(TransactionError::TooLarge.into());
+        }
+        if self.queue.len() >= Quota::QueuedCommands.most() {
+            return Err(CommandError::TooMany(Quota::QueuedCommands));
         }
         if !self.is_spoilt {
             self.queue.push(call);
@@ -90,14 +95,24 @@ impl Watchers {
 }
 
 impl Engine {
-    /// Watches a key of the running command.
-    pub(crate) fn watch(&mut self, client: ClientId, key: &[u8]) {
+    /// Watches the keys of the running command.
+    pub(crate) fn watch(&mut self, client: ClientId, keys: &[&[u8]]) -> Result<(), CommandError> {
+        let (held, database) = (self.clients[client].transaction.watches.len(), self.store.selected());
+        Quota::WatchedKeys.admit(held, keys, |key| {
+            self.watchers.0.get(database, key).is_none_or(|it| !it.contains(&client))
+        })?;
+        keys.iter().for_each(|key| self.watch_key(client, key));
+        Ok(())
+    }
+
+    fn watch_key(&mut self, client: ClientId, key: &[u8]) {
         let (database, slot) = (self.store.selected(), self.store.slot());
         let watchers = self.watchers.0.get_or_default(database, key);
         if !watchers.contains(&client) {
             watchers.push(client);
             let watch = Watch { database, slot, key: key.into(), existed: self.store.peek(key).is_some() };
             self.clients[client].transaction.watches.push(watch);
+            self.clients[client].footprint.names += cost_of_name(key);
             self.choose_events();
         }
     }
@@ -109,6 +124,7 @@ impl Engine {
             return;
         }
         for Watch { database, key, .. } in std::mem::take(&mut transaction.watches) {
+            self.clients[client].footprint.names -= cost_of_name(&key);
             self.watchers.0.update(database, &key, |watchers| {
                 watchers.retain(|&watcher| watcher != client);
                 !watchers.is_empty()
@@ -119,7 +135,7 @@ impl Engine {
 
     /// Calls off the transactions that watch a key whose changes will no longer be seen here.
     pub(crate) fn spoil_watches(&mut self, is_lost: impl Fn(Slot) -> bool) {
-        for &client in self.watchers.0.notes().flatten() {
+        for &client in BTreeSet::from_iter(self.watchers.0.notes().flatten()) {
             let transaction = &mut self.clients[client].transaction;
             transaction.watched_key_changed = transaction.watched_key_changed
                 || transaction.watches.iter().any(|watch| is_lost(watch.slot));

@@ -41,12 +41,13 @@ impl Picks {
     ) -> Result<(), SetError> {
         let (header, start, mut picked) = (reply.defer(), reply.bytes.len(), 0);
         if self.may_repeat {
+            let most = MAX_BULK_LEN.min(reply.limit);
             for element in population.pick_repeatedly(self.count, random) {
                 write(reply, element);
                 picked += 1;
                 // Judged by the picks so far, so that an enormous count fails before it has cost much.
                 let size = reply.bytes.len() - start;
-                if size > MAX_BULK_LEN || size > 1 << 20 && size / picked > MAX_BULK_LEN / self.count {
+                if size > most || size > 1 << 20 && size / picked > most / self.count {
                     return Err(SetError::TooManyPicks);
                 }
             }

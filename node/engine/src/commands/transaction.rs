@@ -22,7 +22,7 @@ pub fn run(command: TransactionCommand, cx: &mut Context<'_>, args: Args<'_>, re
         (Exec, false) => return Err(TransactionError::NotStarted("EXEC").into()),
         (Discard, true) => cx.engine.end_transaction(cx.client),
         (Discard, false) => return Err(TransactionError::NotStarted("DISCARD").into()),
-        (Watch, false) => args.rest().iter().for_each(|key| cx.engine.watch(cx.client, key)),
+        (Watch, false) => cx.engine.watch(cx.client, args.rest())?,
         (Watch, true) => return Err(TransactionError::WatchInside.into()),
         (Unwatch, _) => cx.engine.unwatch(cx.client),
     }

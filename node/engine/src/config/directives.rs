@@ -7,6 +7,7 @@ use levee_common::resp::MAX_BULK_LEN;
 use super::formats::*;
 use super::jitter::JitterRules;
 use super::memory::POLICIES;
+use super::output_limits::{BytesOrPercent, change_output_limits};
 use super::persistence::{FileName, SaveRules};
 use super::tls::{CLIENT_CERTS, Protocols};
 use super::{Config, LogLevel, SyncPolicy};
@@ -124,6 +125,10 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "protected-mode" => protected_mode as YesOrNo;
     /// The most clients at one time.
     Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
+    /// The bytes of all clients' buffers, or a percentage of maxmemory, past which the largest are closed; 0 for no limit. By default an eighth of the machine's or cgroup's memory.
+    Live "maxmemory-clients" => client_limits.memory as BytesOrPercent;
+    /// The longest request or transaction, and the most that waits in a client's input.
+    Live "client-query-buffer-limit" => client_limits.query_bytes as Bytes(1 << 20, i64::MAX);
     /// The bytes of keys and values past which keys are evicted or writes refused; 0 for no limit. By default 75% of the machine's or cgroup's memory.
     Live "maxmemory" => memory.limit as SIZE;
     /// What is evicted at that limit: noeviction, volatile-ttl, or allkeys- or volatile- with auto, lru, lfu or random.
@@ -191,11 +196,14 @@ static COMPUTED: &[Directive] = &[
     },
     Directive {
         names: &["client-output-buffer-limit"],
-        summary: " `pubsub HARD SOFT SECONDS`: the unsent bytes at which a subscriber is closed, at once or in time.",
+        summary: " `normal|pubsub HARD SOFT SECONDS`: the unsent bytes at which a client is closed, at once or in time.",
         when: When::Live,
         meaning: Meaning::Field {
-            get: |config| config.output_limits.to_string(),
-            set: |config, text| config.output_limits.with(text).map(|limits| config.output_limits = limits),
+            get: |config| config.client_limits.output.to_string(),
+            set: |config, text| {
+                let limits = &mut config.client_limits.output;
+                change_output_limits(*limits, text).map(|new| *limits = new)
+            },
         },
     },
 ];
@@ -247,7 +255,6 @@ const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'sta
 }
 
 static FIXED: &[Directive] = &[
-    fixed(&["maxmemory-clients"], "0", "Levee slows a client rather than evict it"),
     fixed(&["replica-ignore-maxmemory", "slave-ignore-maxmemory"], "yes", "only a master evicts"),
     fixed(&["requirepass"], "", "Levee has no passwords"),
     fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),

@@ -12,10 +12,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use levee_common::clients::limits::ClientLimits;
+
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
 pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
-pub use self::output_limits::{OutputLimit, OutputLimits};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
 pub use self::tls::TlsConfig;
 pub use crate::pubsub::notifications::Notifications;
@@ -46,7 +47,7 @@ pub struct Config {
     pub backlog_bytes: usize,
     pub limits: Limits,
     pub ttl_jitter: Vec<JitterRule>,
-    pub output_limits: OutputLimits,
+    pub client_limits: ClientLimits,
     pub notify_keyspace_events: Notifications,
     pub tracking_table_max_keys: usize,
     /// The values given to directives that have no meaning here.
@@ -97,7 +98,7 @@ impl Default for Config {
             backlog_bytes: 16 << 20,
             limits: Limits::default(),
             ttl_jitter: Vec::new(),
-            output_limits: OutputLimits::default(),
+            client_limits: ClientLimits::default(),
             notify_keyspace_events: Notifications::default(),
             tracking_table_max_keys: 1_000_000,
             meaningless: BTreeMap::new(),

@@ -1,67 +1,42 @@
-//! The value of `client-output-buffer-limit`: for each class of client, `CLASS HARD SOFT SECONDS`.
+//! How the limits on clients' memory are written.
 
-use std::fmt;
+use levee_common::clients::limits::{MemoryShare, OutputLimit, OutputLimits};
 
 use super::formats::{Bytes, Format, Integer, ValueError};
 
-/// A client is disconnected past `hard` unsent bytes, or past `soft` for longer than `seconds`. Zero is no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct OutputLimit {
-    pub hard: usize,
-    pub soft: usize,
-    pub seconds: u64,
-}
+const SIZE: Bytes = Bytes(0, i64::MAX);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OutputLimits {
-    /// Only remembered: replication never uses a client's connection.
-    replica: OutputLimit,
-    pub pubsub: OutputLimit,
-}
+/// The value of `maxmemory-clients`.
+pub struct BytesOrPercent;
 
-impl Default for OutputLimits {
-    fn default() -> Self {
-        Self {
-            replica: OutputLimit { hard: 256 << 20, soft: 64 << 20, seconds: 60 },
-            pubsub: OutputLimit { hard: 32 << 20, soft: 8 << 20, seconds: 60 },
+impl Format<MemoryShare> for BytesOrPercent {
+    fn parse(&self, text: &str) -> Result<MemoryShare, ValueError> {
+        match text.strip_suffix('%') {
+            Some(percent) => Integer(0, 100).parse(percent).map(MemoryShare::Percent),
+            None => SIZE.parse(text).map(MemoryShare::Bytes),
         }
     }
-}
 
-impl OutputLimits {
-    /// These limits, with those of the classes that `text` names replaced.
-    pub(super) fn with(mut self, text: &str) -> Result<Self, ValueError> {
-        let words: Vec<_> = text.split_whitespace().collect();
-        let (classes, []) = words.as_chunks() else { return Err(ValueError::OutputLimits) };
-        for [class, hard, soft, seconds] in classes {
-            let size = |text| Bytes(0, i64::MAX).parse(text);
-            let limit = OutputLimit {
-                hard: size(hard)?,
-                soft: size(soft)?,
-                seconds: Integer(0, i64::MAX).parse(seconds)?,
-            };
-            match &*class.to_ascii_lowercase() {
-                "pubsub" => self.pubsub = limit,
-                "replica" | "slave" => self.replica = limit,
-                "normal" if limit == OutputLimit::default() => {}
-                "normal" => {
-                    let reason = "Levee slows a client that does not read its replies";
-                    return Err(ValueError::Unsupported { only: "normal 0 0 0", reason });
-                }
-                _ => return Err(ValueError::OutputLimits),
-            }
-        }
-        Ok(self)
+    fn show(&self, value: &MemoryShare) -> String {
+        value.to_string()
     }
 }
 
-impl fmt::Display for OutputLimits {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("normal 0 0 0")?;
-        [("slave", self.replica), ("pubsub", self.pubsub)].iter().try_for_each(|(class, limit)| {
-            write!(f, " {class} {} {} {}", limit.hard, limit.soft, limit.seconds)
-        })
+/// Applies a value of `client-output-buffer-limit`: `CLASS HARD SOFT SECONDS`, for each class that is to change.
+pub fn change_output_limits(mut limits: OutputLimits, text: &str) -> Result<OutputLimits, ValueError> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let (classes, []) = words.as_chunks() else { return Err(ValueError::OutputLimits) };
+    for [class, hard, soft, seconds] in classes {
+        let limit = match &*class.to_ascii_lowercase() {
+            "normal" => &mut limits.normal,
+            "pubsub" => &mut limits.pubsub,
+            "replica" | "slave" => &mut limits.replica,
+            _ => return Err(ValueError::OutputLimits),
+        };
+        let seconds = Integer(0, i64::MAX).parse(seconds)?;
+        *limit = OutputLimit { hard: SIZE.parse(hard)?, soft: SIZE.parse(soft)?, seconds };
     }
+    Ok(limits)
 }
 
 #[cfg(test)]
@@ -78,8 +53,8 @@ mod tests {
         fn limits_are_refused_or_read_back_as_themselves(
             text in "((pubsub|Replica|normal|é)( (0|7|7|1mb|-1|9{19})){2,4} ){0,2}",
         ) {
-            if let Ok(limits) = OutputLimits::default().with(&text) {
-                prop_assert_eq!(OutputLimits::default().with(&limits.to_string()), Ok(limits));
+            if let Ok(limits) = change_output_limits(OutputLimits::default(), &text) {
+                prop_assert_eq!(change_output_limits(OutputLimits::default(), &limits.to_string()), Ok(limits));
             }
         }
     }

@@ -7,6 +7,8 @@ pub mod peers;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use levee_common::clients::limits::{Quota, cost_of_name};
+use levee_common::command::CommandError;
 pub use levee_common::pubsub::Topic;
 use levee_common::resp::Reply;
 use levee_common::slot::Slot;
@@ -61,6 +63,12 @@ impl PubSub {
         self.subscribers.get(&client).map_or(0, |subscriptions| subscriptions[topic as usize].len())
     }
 
+    pub fn check_room(&self, client: ClientId, topic: Topic, names: &[&[u8]]) -> Result<(), CommandError> {
+        let held = self.subscribers.get(&client).map(|subscriptions| &subscriptions[topic as usize]);
+        let is_new = |name: &&&[u8]| held.is_none_or(|held| !held.contains_key(**name));
+        Quota::Subscriptions(topic).admit(held.map_or(0, BTreeMap::len), names, is_new)
+    }
+
     pub fn names(&self, client: ClientId, topic: Topic) -> Vec<Box<[u8]>> {
         let names = self.subscribers.get(&client).map(|subscriptions| subscriptions[topic as usize].keys());
         names.into_iter().flatten().cloned().collect()
@@ -75,6 +83,7 @@ impl Engine {
             return;
         }
         self.clients[client].mode.insert(Mode::SUBSCRIBED);
+        self.clients[client].footprint.names += cost_of_name(name);
         let seat = Seat { client: client.0 as u32, stamp: 0 };
         let is_first = match topic {
             Topic::Channel => pubsub.channels.join(name, seat),
@@ -96,6 +105,7 @@ impl Engine {
         if subscriptions[topic as usize].remove(name).is_none() {
             return;
         }
+        self.clients[client].footprint.names -= cost_of_name(name);
         if subscriptions.iter().all(BTreeMap::is_empty) {
             pubsub.subscribers.remove(&client);
             self.clients[client].mode.remove(Mode::SUBSCRIBED);

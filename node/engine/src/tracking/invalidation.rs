@@ -39,7 +39,7 @@ impl Engine {
         if protocol == Protocol::Resp2 && !(tracker.redirect.is_some() && mode.contains(Mode::SUBSCRIBED)) {
             return;
         }
-        let mut frame = Reply { bytes: mem::take(&mut self.tracking.frame), protocol };
+        let mut frame = Reply { bytes: mem::take(&mut self.tracking.frame), ..Reply::new(protocol) };
         start_invalidation(&mut frame);
         match stale {
             Stale::Key(key) => frame.bulks([key]),

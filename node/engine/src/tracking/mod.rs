@@ -8,6 +8,7 @@ mod invalidation;
 
 use std::collections::BTreeSet;
 
+use levee_common::clients::limits::cost_of_name;
 use levee_common::clients::{Scope, Tracker};
 use levee_common::command::{Flags, Group};
 
@@ -21,10 +22,14 @@ use crate::structures::{Roster, Rosters, Seat};
 use crate::{ClientId, Engine};
 
 const EVICTIONS_PER_STEP: usize = 64;
+/// The tracked keys may average this many bytes, when there are as many as the limit allows.
+const BYTES_PER_KEY: usize = 256;
+const LEAST_KEY_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Tracking {
     pub keys: Rosters,
+    key_bytes: usize,
     pub broadcasts: Broadcasts,
     /// Indexed by client.
     trackers: Vec<Option<Tracker>>,
@@ -60,6 +65,7 @@ impl Engine {
         for prefix in tracker.prefixes {
             if prefixes.insert(prefix.clone()) {
                 tracking.broadcasts.join(&prefix, client);
+                self.clients[client].footprint.names += cost_of_name(&prefix);
             }
         }
         tracker.prefixes = prefixes;
@@ -71,10 +77,13 @@ impl Engine {
     pub(crate) fn stop_tracking(&mut self, client: ClientId) {
         let tracking = &mut self.tracking;
         let Some(tracker) = tracking.trackers.get_mut(client.0).and_then(Option::take) else { return };
-        tracker.prefixes.iter().for_each(|prefix| tracking.broadcasts.leave(prefix, client));
+        for prefix in &tracker.prefixes {
+            tracking.broadcasts.leave(prefix, client);
+            self.clients[client].footprint.names -= cost_of_name(prefix);
+        }
         tracking.tracker_count -= 1;
         if tracking.tracker_count == 0 {
-            tracking.keys = Rosters::default();
+            (tracking.keys, tracking.key_bytes) = Default::default();
         }
         self.clients[client].mode.remove(Mode::TRACKING | Mode::CACHING | Mode::CACHING_NEXT);
         self.choose_events();
@@ -98,9 +107,13 @@ impl Engine {
             return;
         }
         let seat = Seat { client: id.0 as u32, stamp: client.serial.0 as u32 };
-        let mut track = |key| {
+        let mut track = |key: &[u8]| {
             if self.tracking.keys.join(key, seat) {
-                self.evict_tracked_key();
+                self.tracking.key_bytes += key.len();
+                let mut owed = key.len() / BYTES_PER_KEY + 1;
+                while owed > 0 && self.evict_tracked_key() {
+                    owed -= 1;
+                }
             }
         };
         match call.spec.sole_key(call.request) {
@@ -122,7 +135,7 @@ impl Engine {
 
     /// Tells every tracking client to drop its whole cache.
     pub(crate) fn invalidate_all(&mut self) {
-        self.tracking.keys = Rosters::default();
+        (self.tracking.keys, self.tracking.key_bytes) = Default::default();
         for client in (0..self.tracking.trackers.len()).map(ClientId) {
             self.send_invalidation(client, Stale::Everything);
         }
@@ -136,14 +149,18 @@ impl Engine {
     /// Returns false if the table is within its limit.
     fn evict_tracked_key(&mut self) -> bool {
         let limit = self.config.tracking_table_max_keys;
-        let is_over = limit != 0 && self.tracking.keys.len() > limit;
+        let most_bytes = limit.saturating_mul(BYTES_PER_KEY).max(LEAST_KEY_BYTES);
+        let is_over =
+            limit != 0 && (self.tracking.keys.len() > limit || self.tracking.key_bytes > most_bytes);
         if is_over && let Some(roster) = self.tracking.keys.take_random(&mut self.store.random) {
             self.tell_readers(&roster, None);
         }
         is_over
     }
 
+    /// The roster has been taken from the table.
     fn tell_readers(&mut self, roster: &Roster, author: Option<ClientId>) {
+        self.tracking.key_bytes -= roster.key().len();
         for seat in roster.seats() {
             let client = ClientId(seat.client as usize);
             let cares = |tracker: &Tracker| {

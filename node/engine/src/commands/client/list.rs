@@ -64,7 +64,7 @@ pub fn record<'a>(cx: &'a Context<'_>, id: ClientId) -> ClientRecord<'a> {
         watches: transaction.watches.len(),
         unread: socket.map_or(0, |socket| socket.unread),
         unsent: socket.map_or(0, |socket| socket.unsent),
-        own_size: size_of::<Client>() + size_of_val(&**profile),
+        own_size: size_of::<Client>() + size_of_val(&**profile) + client.footprint.names,
         last_command: client.last_command,
     }
 }

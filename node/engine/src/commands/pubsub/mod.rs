@@ -30,13 +30,13 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
             let (channel, message) = args.parse()?;
             reply.count(pubsub.deliver_in_shard(&mut cx.engine.clients, channel, message));
         }
-        Subscribe => subscribe(Topic::Channel, cx, args, reply),
+        Subscribe => subscribe(Topic::Channel, cx, args, reply)?,
         PSubscribe => {
             Pattern::check_all(args.rest())?;
-            subscribe(Topic::Pattern, cx, args, reply);
+            subscribe(Topic::Pattern, cx, args, reply)?;
         }
         SSubscribe if cx.nesting == Nesting::Inner => return Err(PubSubError::ShardSubscribeInside.into()),
-        SSubscribe => subscribe(Topic::ShardChannel, cx, args, reply),
+        SSubscribe => subscribe(Topic::ShardChannel, cx, args, reply)?,
         Unsubscribe => unsubscribe(Topic::Channel, cx, args, reply),
         PUnsubscribe => unsubscribe(Topic::Pattern, cx, args, reply),
         SUnsubscribe => unsubscribe(Topic::ShardChannel, cx, args, reply),
@@ -57,7 +57,8 @@ pub fn run(command: PubSubCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
     Ok(())
 }
 
-fn subscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
+fn subscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    cx.engine.pubsub.check_room(cx.client, topic, args.rest())?;
     for name in args.rest() {
         cx.engine.subscribe(cx.client, topic, name);
         confirm(topic, topic.subscribe_word(), Some(name), cx, reply);
@@ -65,6 +66,7 @@ fn subscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Rep
     if topic != Topic::ShardChannel {
         cx.engine.hold_subscriber(cx.client);
     }
+    Ok(())
 }
 
 fn unsubscribe(topic: Topic, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {

@@ -62,7 +62,7 @@ pub fn set(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
 
 pub fn reset_stats(engine: &mut Engine, reply: &mut Reply) {
     engine.stats = Stats::default();
-    (engine.pubsub.peers.stats, engine.clients.pushes.disconnections) = Default::default();
+    (engine.pubsub.peers.stats, engine.clients.budget.overruns) = Default::default();
     let keyspace = &mut engine.store.changes.stats;
     *keyspace = KeyspaceStats { changes: keyspace.changes, ..KeyspaceStats::default() };
     reply.ok();

@@ -226,7 +226,7 @@ fn listeners(cx: &Context<'_>, report: &mut Report) {
     report.add("tracking_total_keys", tracking.keys.len());
     report.add("tracking_total_items", tracking.keys.total_seats());
     report.add("tracking_total_prefixes", tracking.broadcasts.prefix_count());
-    report.add("client_output_buffer_limit_disconnections", cx.engine.clients.pushes.disconnections);
+    cx.engine.clients.budget.overruns.fields().into_iter().for_each(|(name, count)| report.add(name, count));
 }
 
 fn cpu(cx: &Context<'_>, report: &mut Report) {

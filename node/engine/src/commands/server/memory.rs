@@ -55,7 +55,9 @@ pub fn stats(cx: &mut Context<'_>, reply: &mut Reply) {
 /// The bytes of requests and replies that wait, in all connections.
 pub fn client_buffers(cx: &Context<'_>) -> usize {
     let waiting = cx.engine.clients.iter().map(|(id, client)| {
-        client.transaction.queue.size() + cx.host.socket(id).map_or(0, |socket| socket.unread + socket.unsent)
+        client.transaction.queue.size()
+            + client.footprint.names
+            + cx.host.socket(id).map_or(0, |socket| socket.unread + socket.unsent)
     });
     waiting.sum()
 }
