@@ -14,7 +14,11 @@ pub fn start_on_stderr() {
 }
 
 pub fn start_for_node(config: &Config) -> anyhow::Result<SetLogLevel> {
-    let open = |path| File::options().create(true).append(true).open(path);
+    let open = |path| {
+        // The node reports a data folder that cannot be made.
+        levee_common::private::create_folder(&config.dir).ok();
+        File::options().create(true).append(true).open(config.dir.join(path))
+    };
     let file = config
         .log_file
         .as_deref()

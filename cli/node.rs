@@ -8,8 +8,8 @@ use levee_common::cluster_file::ClusterFile;
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
-use levee_node::config_file;
 use levee_node::control::ControlSettings;
+use levee_node::{config_file, supervision};
 
 use crate::access::SecretOptions;
 use crate::{logging, memory};
@@ -42,7 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = Config::default();
+    let mut config = Config { cluster_enabled: args.id.is_some(), ..Config::default() };
     config.memory.limit = memory::default_limit()?;
     config.client_limits.memory = memory::default_for_clients()?;
     if let Some(file) = &args.file {
@@ -51,8 +51,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for (directive, value) in &args.directives.0 {
         directive.set(&mut config, value).with_context(|| format!("--{} '{value}'", directive.name()))?;
     }
+    if supervision::must_detach(&config.process) {
+        return Ok(supervision::detach()?);
+    }
+    let file = args.cluster.as_deref().map(config_file::load_cluster).transpose()?;
+    // Before the log starts, which may go there.
+    if let Some(dir) = file.as_ref().and_then(|file| Some(file.member_dir(file.member(args.id.as_ref()?)?))) {
+        config.dir = dir;
+    }
     let set_log_level = logging::start_for_node(&config)?;
-    let file = args.cluster.as_ref().map(ClusterFile::load).transpose()?;
     if args.id.is_some() {
         choose_members_tls(&mut config, file.as_ref());
     }
@@ -72,10 +79,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     if let Some(settings) = &membership {
         let member = settings.member();
-        (config.bind, config.dir) = (vec![member.host.clone()], settings.dir().into());
+        config.bind = vec![member.host.clone()];
         (config.port, config.tls.port) = if tls.is_some() { (0, member.port) } else { (member.port, 0) };
     }
-    Ok(levee_node::run(config, tls, membership, set_log_level)?)
+    // Nobody may be reading standard error.
+    let has_log_file = config.log_file.is_some();
+    let outcome = levee_node::run(config, tls, membership, set_log_level);
+    if let (Err(error), true) = (&outcome, has_log_file) {
+        tracing::error!("{error}");
+    }
+    Ok(outcome?)
 }
 
 /// A member has one client port, which speaks TLS if anything asks for that. Its directives win over the file.

@@ -1,6 +1,7 @@
 //! `levee cluster`: looks at a running cluster, and steers it, through its members' peer ports.
 
 mod check;
+mod config;
 mod failover;
 mod locate;
 mod members;
@@ -45,6 +46,8 @@ Example:
     /// List the keys that take the most memory
     #[command(name = "bigkeys")]
     BigKeys(outliers::Args),
+    /// Show or change the settings that hold for every member
+    Config(config::Args),
     /// Make a spare a replica of a shard, and wait until it is in sync
     AddNode(members::AddArgs),
     /// Take a member out of the cluster
@@ -78,6 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::Locate(args) => locate::run(operator, args).await,
         Action::HotKeys(args) => outliers::run(operator, outliers::Kind::Hot, args).await,
         Action::BigKeys(args) => outliers::run(operator, outliers::Kind::Big, args).await,
+        Action::Config(args) => config::run(operator, args).await,
         Action::AddNode(args) => members::add(operator, args).await,
         Action::RemoveNode(args) => members::remove(operator, args).await,
         Action::ReplaceNode(args) => members::replace(operator, args).await,

@@ -44,7 +44,7 @@ pub enum Role {
 
 impl Plan {
     pub fn from_file(path: &Path) -> Result<Self> {
-        let cluster = ClusterFile::load(path)?;
+        let cluster = levee_node::config_file::load_cluster(path)?;
         if cluster.members.len() == 2 {
             warn!(
                 "two members cannot outvote a failure: add a [[member]] with witness = true to {}",

@@ -17,6 +17,8 @@ pub mod resharding;
 pub mod resp;
 pub mod ring;
 pub mod scan;
+pub mod settings;
 pub mod slot;
 pub mod slot_set;
+pub mod text_file;
 pub mod topology;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::history::Epoch;
 use crate::resharding::Resharding;
 use crate::ring::{Ring, ShardId};
+use crate::settings::Settings;
 use crate::slot::Slot;
 
 /// Drawn at random when a cluster forms, so that two clusters never mistake each other's members.
@@ -148,6 +149,7 @@ pub struct Topology {
     pub members: BTreeMap<MemberId, Member>,
     pub shards: BTreeMap<ShardId, Shard>,
     pub ring: Ring,
+    pub settings: Settings,
     pub policy: Policy,
     pub resharding: Resharding,
 }

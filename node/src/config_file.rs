@@ -1,10 +1,23 @@
-//! Reading a `redis.conf`.
+//! Reading a `redis.conf`, and the directives in a `cluster.toml`.
+
+mod rewrite;
 
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
+use levee_common::cluster_file::{ClusterFile, ClusterFileError};
 use levee_common::resp::split_words;
-use levee_engine::config::{Config, Directive, ValueError};
+use levee_common::settings::Settings;
+use levee_common::text_file::{self, LOOKALIKE_REMEDY, LOOKALIKES};
+use levee_engine::config::{Config, Directive, ValueError, shared};
+
+pub use self::rewrite::rewrite;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const MAX_INCLUDE_DEPTH: usize = 16;
+const MAX_INCLUDED_FILES: usize = 1024;
+/// A file that is no `redis.conf` at all has one on every line.
+const MAX_MISTAKES: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigFileError {
@@ -31,59 +44,197 @@ impl fmt::Display for Mistake {
 enum Fault {
     #[error("the line is not UTF-8 text; save the file as UTF-8")]
     Encoding,
+    #[error("{LOOKALIKE_REMEDY}")]
+    Lookalike,
     #[error("a quote is not closed; put quotes round the whole value")]
     Quotes,
-    #[error("Levee has no directive '{}'; correct or remove the line (`levee node --help` lists them)", .0.escape_debug())]
+    #[error("Levee has no directive '{}'; {}", .0.escape_debug(), remedy_for_unknown(.0))]
     Unknown(String),
+    #[error("{0}: {1}")]
+    Refused(String, &'static str),
     #[error("{0} needs a value; write \"\" for an empty one")]
     NoValue(String),
     #[error("{0} takes one value; quote one that has spaces, and give a comment a line of its own")]
     SeveralValues(String),
+    #[error("{0} is followed by a comment; give that a line of its own")]
+    Comment(String),
     #[error("{name} '{value}': {cause}")]
     Value { name: String, value: String, cause: ValueError },
+    #[error("cannot include {}: {}", .0.display(), .1)]
+    Include(PathBuf, String),
+    #[error(
+        "more than {MAX_INCLUDE_DEPTH} levels or {MAX_INCLUDED_FILES} files are included; does one include itself?"
+    )]
+    IncludeLimit,
 }
 
-/// The `defaults`, changed by each line in turn. Every line that cannot be used is reported.
+fn remedy_for_unknown(name: &str) -> String {
+    let name = String::from_iter(name.chars().take(64)).to_ascii_lowercase();
+    let known = Directive::all().flat_map(|directive| directive.names).chain(&["include"]);
+    match known.map(|known| (strsim::damerau_levenshtein(&name, known), known)).min() {
+        _ if name.contains(['=', ':']) => "put only a space between a directive and its value".into(),
+        Some((..=2, closest)) => format!("did you mean '{closest}'?"),
+        _ => "correct or remove the line (`levee node --help` lists them)".into(),
+    }
+}
+
+/// The `defaults`, changed by each line in turn. The lines that cannot be used are reported together.
 pub fn load(path: &Path, defaults: Config) -> Result<Config, ConfigFileError> {
-    let text = fs::read(path).map_err(|cause| ConfigFileError::Unreadable { path: path.into(), cause })?;
+    let text =
+        text_file::read(path).map_err(|cause| ConfigFileError::Unreadable { path: path.into(), cause })?;
     parse(&text, path, defaults).map_err(ConfigFileError::Mistakes)
 }
 
-fn parse(text: &[u8], path: &Path, defaults: Config) -> Result<Config, Vec<Mistake>> {
-    let mut config = Config { file: std::path::absolute(path).ok(), ..defaults };
-    let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
-    // A lone CR ends a line too, or a comment could swallow the directives after it.
-    let lines = lines.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
-    let mistakes: Vec<_> = (lines.zip(1..))
-        .filter_map(|(text, line)| {
-            Some(Mistake { fault: apply(text, &mut config).err()?, path: path.into(), line })
-        })
-        .collect();
-    if mistakes.is_empty() { Ok(config) } else { Err(mistakes) }
+/// A cluster file whose `[settings]` are checked, and written as Raft is to store them.
+pub fn load_cluster(path: &Path) -> Result<ClusterFile, ClusterFileError> {
+    let mut file = ClusterFile::load(path)?;
+    for setting in &mut file.settings {
+        let checked = shared::check(&Settings::default(), &[setting.change()]).map_err(|error| {
+            let remedy = match &error {
+                shared::SettingError::Unknown(name) => remedy_for_unknown(name),
+                _ => "correct or remove the line".into(),
+            };
+            ClusterFileError::Mistake {
+                path: path.into(),
+                line: setting.line,
+                problem: error.to_string(),
+                remedy,
+            }
+        })?;
+        for change in checked {
+            (setting.name, setting.value) = (change.name, change.value.unwrap_or_default());
+        }
+    }
+    Ok(file)
 }
 
-fn apply(line: &[u8], config: &mut Config) -> Result<(), Fault> {
-    if line.trim_ascii_start().starts_with(b"#") {
-        return Ok(());
+fn parse(text: &[u8], path: &Path, defaults: Config) -> Result<Config, Vec<Mistake>> {
+    Reader::run(text, path, defaults).map(|reader| reader.config)
+}
+
+/// Each line with its ending. A lone CR is one too, or a comment could swallow the directives after it.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || next == b'\n'))
+}
+
+fn without_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
+}
+
+/// A line that has set a directive.
+struct Mention {
+    name: &'static str,
+    /// Its index in the first file, unless it is in an included one.
+    line: Option<usize>,
+}
+
+struct Reader {
+    config: Config,
+    mentions: Vec<Mention>,
+    mistakes: Vec<Mistake>,
+    depth: usize,
+    included_files: usize,
+}
+
+impl Reader {
+    fn run(text: &[u8], path: &Path, defaults: Config) -> Result<Self, Vec<Mistake>> {
+        let config = Config {
+            file: std::path::absolute(path).ok(),
+            before_file: Some(defaults.clone().into()),
+            ..defaults
+        };
+        let mut reader =
+            Self { config, mentions: Vec::new(), mistakes: Vec::new(), depth: 0, included_files: 0 };
+        reader.read(text, path);
+        if reader.mistakes.is_empty() { Ok(reader) } else { Err(reader.mistakes) }
     }
-    let words = split_words(line).map_err(|_| Fault::Quotes)?.into_iter().map(String::from_utf8);
-    let mut words = words.collect::<Result<Vec<_>, _>>().map_err(|_| Fault::Encoding)?;
-    if words.is_empty() {
-        return Ok(());
-    }
-    let name = words.remove(0);
-    match Directive::find(name.as_bytes()) {
-        None => Err(Fault::Unknown(name)),
-        Some(_) if words.is_empty() => Err(Fault::NoValue(name)),
-        Some(directive) if words.len() > 1 && !directive.takes_list() => Err(Fault::SeveralValues(name)),
-        Some(directive) => {
-            let mut value = words.join(" ");
-            // In a file each `save` line adds to the ones before it, and an empty one drops them.
-            if directive.name() == "save" && config.persistence.save.is_some() && !value.is_empty() {
-                value = format!("{} {value}", directive.get(config));
+
+    fn read(&mut self, text: &[u8], path: &Path) {
+        for (index, line) in lines(text).enumerate() {
+            // Files that were joined end to end each bring their own mark.
+            if let Err(fault) = self.follow(without_mark(line).trim_ascii(), index) {
+                self.mistakes.push(Mistake { path: path.into(), line: index + 1, fault });
             }
-            directive.set(config, &value).map_err(|cause| Fault::Value { name, value, cause })
+            if self.has_given_up() {
+                return;
+            }
         }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.mistakes.len() >= MAX_MISTAKES
+            || matches!(self.mistakes.last(), Some(Mistake { fault: Fault::IncludeLimit, .. }))
+    }
+
+    fn follow(&mut self, line: &[u8], index: usize) -> Result<(), Fault> {
+        if line.is_empty() || line.starts_with(b"#") {
+            return Ok(());
+        }
+        let unquoted = str::from_utf8(line).map_err(|_| Fault::Encoding)?.split(['"', '\'']).next();
+        if unquoted.is_some_and(|text| text.contains(LOOKALIKES)) {
+            return Err(Fault::Lookalike);
+        }
+        let words = split_words(line).map_err(|_| Fault::Quotes)?.into_iter().map(String::from_utf8);
+        let mut words = words.collect::<Result<Vec<_>, _>>().map_err(|_| Fault::Encoding)?;
+        let name = words.remove(0);
+        let directive = Directive::find(name.as_bytes());
+        if let Some(reason) = Directive::refusal(&name) {
+            return Err(Fault::Refused(name, reason));
+        }
+        match directive {
+            None if !name.eq_ignore_ascii_case("include") => Err(Fault::Unknown(name)),
+            _ if words.is_empty() => Err(Fault::NoValue(name)),
+            _ if words[1..].iter().any(|word| word == "#") => Err(Fault::Comment(name)),
+            _ if words.len() > 1 && !directive.is_some_and(Directive::takes_list) => {
+                Err(Fault::SeveralValues(name))
+            }
+            None => self.include(&words[0]),
+            Some(directive) => {
+                let (config, mut value) = (&mut self.config, words.join(" "));
+                // In a file each `save` line adds to the ones before it, and an empty one drops them.
+                if directive.name() == "save" && config.persistence.save.is_some() && !value.is_empty() {
+                    value = format!("{} {value}", directive.get(config));
+                }
+                self.mentions
+                    .push(Mention { name: directive.name(), line: (self.depth == 0).then_some(index) });
+                directive.set(config, &value).map_err(|cause| {
+                    let is_secret = ["pass", "user"].iter().any(|end| directive.name().ends_with(end));
+                    Fault::Value { name, value: if is_secret { "...".into() } else { value }, cause }
+                })
+            }
+        }
+    }
+
+    /// As in Redis, a relative path starts at `dir` as it is so far, and a pattern may match nothing.
+    fn include(&mut self, pattern: &str) -> Result<(), Fault> {
+        let path = self.config.dir.join(pattern);
+        let fault = |path: &Path, cause: &dyn fmt::Display| Fault::Include(path.into(), cause.to_string());
+        let paths = if pattern.contains(['*', '?', '[']) {
+            let whole = Path::new(&glob::Pattern::escape(&self.config.dir.to_string_lossy())).join(pattern);
+            let options =
+                glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+            let found =
+                glob::glob_with(&whole.to_string_lossy(), options).map_err(|cause| fault(&path, &cause))?;
+            found
+                .take(MAX_INCLUDED_FILES + 1)
+                .collect::<Result<_, _>>()
+                .map_err(|cause| fault(&path, &cause))?
+        } else {
+            vec![path]
+        };
+        for path in paths {
+            self.included_files += 1;
+            if self.has_given_up() {
+                break;
+            } else if self.depth == MAX_INCLUDE_DEPTH || self.included_files > MAX_INCLUDED_FILES {
+                return Err(Fault::IncludeLimit);
+            }
+            let text = text_file::read(&path).map_err(|cause| fault(&path, &cause))?;
+            self.depth += 1;
+            self.read(&text, &path);
+            self.depth -= 1;
+        }
+        Ok(())
     }
 }
 

@@ -12,12 +12,14 @@ mod migration;
 mod pubsub;
 mod recovery;
 mod settings;
+mod shared_settings;
 mod steward;
 mod uplink;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use levee_common::settings::Settings;
 use levee_common::topology::MemberId;
 use tokio::sync::oneshot;
 
@@ -30,6 +32,7 @@ use crate::coupling::{ControlEnd, Message};
 #[derive(Debug)]
 pub struct Control {
     id: MemberId,
+    settings: Settings,
     stop: Option<oneshot::Sender<()>>,
     failure: Option<oneshot::Receiver<ControlError>>,
     thread: Option<JoinHandle<()>>,
@@ -48,6 +51,8 @@ pub fn start(
     let member = Arc::new(LocalMember::open(settings, coupling.gauges, mailbox, Box::new(tell))?);
     let listener = listener::bind(&member.settings)?;
     let id = member.identity.id;
+    let settings =
+        member.identity.admitted_to.as_ref().map(|known| known.settings.clone()).unwrap_or_default();
 
     let (stop, stopped) = oneshot::channel();
     let (fail, failure) = oneshot::channel();
@@ -56,6 +61,7 @@ pub fn start(
         let outcome = runtime.map_err(ControlError::Thread).and_then(|runtime| {
             runtime.block_on(async {
                 tokio::spawn(recovery::run(member.clone(), coupling.recoveries));
+                tokio::spawn(shared_settings::run(member.clone(), coupling.proposals));
                 member.run(listener, inbox, stopped).await
             })
         });
@@ -65,12 +71,17 @@ pub fn start(
         }
     };
     let thread = thread::Builder::new().name("control".into()).spawn(run).map_err(ControlError::Thread)?;
-    Ok(Control { id, stop: Some(stop), failure: Some(failure), thread: Some(thread) })
+    Ok(Control { id, settings, stop: Some(stop), failure: Some(failure), thread: Some(thread) })
 }
 
 impl Control {
     pub fn id(&self) -> MemberId {
         self.id
+    }
+
+    /// The cluster's settings, as they were when this member last stopped.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Waits until the thread gives up: the cluster has refused this node, or its disk has failed.

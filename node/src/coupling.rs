@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use levee_common::command::ServerError;
 use levee_common::commit::Recovery;
 use levee_common::history::{Epoch, LogPosition};
 use levee_common::net::Stream;
 use levee_common::resharding::MoveId;
+use levee_common::settings::{SettingChange, Settings};
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::metadata::Step;
 use levee_membership::shard::{Duty, Event, Moment};
@@ -78,13 +80,20 @@ impl Gauges {
     }
 }
 
+/// Changes for the whole cluster, and whom to tell how they went.
+pub(crate) type SettingsProposal = (Vec<SettingChange>, Box<dyn FnOnce(Result<(), ServerError>) + Send>);
+
 pub struct DataEnd {
+    /// The cluster's, as the member last knew them. They hold while the data loads.
+    pub(crate) settings: Settings,
+    pub(crate) proposals: mpsc::UnboundedSender<SettingsProposal>,
     pub gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedSender<Event>,
     pub(crate) recoveries: mpsc::UnboundedSender<Recovery>,
 }
 
 pub struct ControlEnd {
+    pub(crate) proposals: mpsc::UnboundedReceiver<SettingsProposal>,
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedReceiver<Event>,
     pub(crate) recoveries: mpsc::UnboundedReceiver<Recovery>,
@@ -93,9 +102,16 @@ pub struct ControlEnd {
 pub fn couple() -> (DataEnd, ControlEnd) {
     let (gauges, (sender, receiver)) = (Arc::<Gauges>::default(), mpsc::unbounded_channel());
     let (to_recover, recoveries) = mpsc::unbounded_channel();
+    let (settings, (to_propose, proposals)) = (Settings::default(), mpsc::unbounded_channel());
     (
-        DataEnd { gauges: gauges.clone(), events: sender, recoveries: to_recover },
-        ControlEnd { gauges, events: receiver, recoveries },
+        DataEnd {
+            settings,
+            proposals: to_propose,
+            gauges: gauges.clone(),
+            events: sender,
+            recoveries: to_recover,
+        },
+        ControlEnd { proposals, gauges, events: receiver, recoveries },
     )
 }
 

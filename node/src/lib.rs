@@ -7,6 +7,7 @@ pub mod persistence;
 mod pipe;
 mod process;
 mod server;
+pub mod supervision;
 
 pub use levee_engine::config;
 pub use pipe::{LinkEvent, Pipe};

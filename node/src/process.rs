@@ -12,9 +12,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::control::{self, Control, ControlError, ControlSettings};
-use crate::coupling;
+use crate::coupling::DataEnd;
 use crate::persistence::StorageError;
 use crate::server::{ListenError, Server, SetLogLevel};
+use crate::{coupling, supervision};
 
 #[derive(Debug, thiserror::Error)]
 pub enum NodeError {
@@ -41,6 +42,7 @@ pub fn run(
     membership: Option<ControlSettings>,
     set_log_level: SetLogLevel,
 ) -> Result<(), NodeError> {
+    supervision::begin(&config.process)?;
     config.cluster_enabled = membership.is_some();
     config.dir = private::create_folder(&config.dir)
         .and_then(|()| config.dir.canonicalize())
@@ -60,30 +62,40 @@ async fn supervise(
     set_log_level: SetLogLevel,
 ) -> Result<(), NodeError> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let pid_file = config.pid_file.clone();
+    let (process, pid_file) =
+        (config.process.clone(), config.pid_file.as_ref().map(|path| config.dir.join(path)));
+    let socket_file = config.socket_path();
     // Caught, so that a file that reaches its size limit gives an error like any full disk.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let (ending, mut ended) = mpsc::unbounded_channel();
     let (server, mailbox) = Server::bind(config, tls.as_ref(), set_log_level, ending)?;
-    let _pid_file = pid_file.and_then(PidFile::create);
+    let _leftovers = (socket_file.map(Transient), pid_file.and_then(Transient::pid_file));
     let (to_server, (data_end, control_end)) = (mailbox.clone(), coupling::couple());
     let start_control =
         |settings| control::start(settings, control_end, move |message| to_server.send(message));
     let mut control = membership.map(start_control).transpose()?;
 
-    let data_end = control.is_some().then_some(data_end);
+    let data_end =
+        control.as_ref().map(|control| DataEnd { settings: control.settings().clone(), ..data_end });
     thread::Builder::new().name("data".into()).spawn(move || server.run(data_end))?;
     let (mut failure, mut is_repeated) = (None, false);
     loop {
-        let mut is_hasty = true;
-        tokio::select! {
+        let how = tokio::select! {
             // Ctrl-C usually stops all members at once, and then none has anyone to hand over to.
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => is_hasty = is_repeated,
-            error = failure_of(control.as_mut()), if failure.is_none() => failure = Some(error),
+            _ = interrupt.recv() => Shutdown { is_hasty: true, ..process.on_interrupt },
+            _ = terminate.recv() => process.on_terminate,
+            error = failure_of(control.as_mut()), if failure.is_none() => {
+                failure = Some(error);
+                Shutdown::default()
+            }
             outcome = ended.recv() => break outcome.expect("the data thread says why it ends")?,
-        }
-        mailbox.stop(Shutdown { saves: None, is_forced: is_repeated || failure.is_some(), is_hasty });
+        };
+        let is_urgent = is_repeated || failure.is_some();
+        mailbox.stop(Shutdown {
+            is_forced: how.is_forced || is_urgent,
+            is_hasty: how.is_hasty || is_urgent,
+            ..how
+        });
         is_repeated = true;
     }
     drop(control);
@@ -104,12 +116,12 @@ async fn failure_of(control: Option<&mut Control>) -> ControlError {
     }
 }
 
-/// Holds this process's id for as long as the node runs.
-struct PidFile(PathBuf);
+/// A file that is there only for as long as the node runs.
+struct Transient(PathBuf);
 
-impl PidFile {
+impl Transient {
     /// Failing is no reason to stop: the usual `redis.conf` names a folder that only root may write to.
-    fn create(path: PathBuf) -> Option<Self> {
+    fn pid_file(path: PathBuf) -> Option<Self> {
         let written = std::fs::write(&path, format!("{}\n", std::process::id()));
         written
             .inspect_err(|cause| tracing::warn!("cannot write the pidfile {}: {cause}", path.display()))
@@ -118,7 +130,7 @@ impl PidFile {
     }
 }
 
-impl Drop for PidFile {
+impl Drop for Transient {
     fn drop(&mut self) {
         std::fs::remove_file(&self.0).ok();
     }

@@ -174,7 +174,9 @@ fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
         )
         | Command::Server(FlushDb | MemoryPurge)
         | Command::Persistence(BgRewriteAof | BgSave | Save) => Merge::Unanimous,
-        Command::Scripting(FunctionDump | FunctionList) | Command::Server(MemoryDoctor) => return Plan::Home,
+        Command::Scripting(FunctionDump | FunctionList) | Command::Server(ConfigRewrite | MemoryDoctor) => {
+            return Plan::Home;
+        }
         Command::Client(Kill | List | Pause | Tracking | Unblock | Unpause)
         | Command::Connection(ConnectionCommand::Reset)
         | Command::Persistence(Shutdown)

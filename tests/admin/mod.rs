@@ -3,6 +3,7 @@
 mod backup;
 mod members;
 mod recovery;
+mod settings;
 
 use std::process::Command;
 

@@ -16,13 +16,13 @@ const PREPARED: usize = 1;
 const DECIDED: usize = 2;
 const APPLIED: usize = 3;
 
-/// Adds one to a counter on each shard, a request at a time.
-struct Router {
+/// Adds one to a counter on each shard as a router would, but a request at a time, so that it can stop after any.
+struct StalledCommit {
     coordinator: Coordinator,
     connections: [Connection; 2],
 }
 
-impl Router {
+impl StalledCommit {
     fn after(steps: usize, site: &Site) -> Self {
         Self::starting_with("PING", steps, site)
     }
@@ -37,9 +37,9 @@ impl Router {
         let connections = [0, 1].map(|shard| site.connect(site.master(shard)));
         let stamp = Stamp(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64);
         let coordinator = Coordinator::new(vec![part(0), part(1)], TxnId { stamp, nonce: 1 });
-        let mut router = Self { coordinator, connections };
-        (0..steps).for_each(|_| router.step());
-        router
+        let mut commit = Self { coordinator, connections };
+        (0..steps).for_each(|_| commit.step());
+        commit
     }
 
     fn step(&mut self) {
@@ -85,13 +85,13 @@ fn a_transaction_is_whole_whichever_master_is_killed_between_its_steps() {
         (DECIDED, 0, true),
     ] {
         let victim = site.master(shard);
-        let router = Router::after(steps, &site);
+        let commit = StalledCommit::after(steps, &site);
         site.kill(victim);
-        let router = router_survives.then_some(router);
+        let commit = router_survives.then_some(commit);
         site.wait_for_successor(shard, victim);
         count += usize::from(router_survives || steps >= DECIDED);
-        if let Some(router) = router {
-            assert_eq!(router.finish(&site), committed(count), "after {steps} steps");
+        if let Some(commit) = commit {
+            assert_eq!(commit.finish(&site), committed(count), "after {steps} steps");
         }
         expect_counters(&site, count);
         site.start(victim);
@@ -105,9 +105,9 @@ fn a_transaction_is_whole_whichever_master_is_killed_between_its_steps() {
 fn a_paused_router_holds_slots_only_briefly_and_then_commits_once() {
     let site = TWO_SHARDS.start();
     for (steps, before, after) in [(PREPARED, 0, 1), (DECIDED, 2, 2)] {
-        let router = Router::after(steps, &site);
+        let commit = StalledCommit::after(steps, &site);
         expect_counters(&site, before);
-        assert_eq!(router.finish(&site), committed(after));
+        assert_eq!(commit.finish(&site), committed(after));
         expect_counters(&site, after);
     }
 }
@@ -115,9 +115,9 @@ fn a_paused_router_holds_slots_only_briefly_and_then_commits_once() {
 #[test]
 fn a_decider_that_is_frozen_is_replaced_and_its_successor_answers() {
     let mut site = TWO_SHARDS.start();
-    let router = Router::after(DECIDED, &site);
+    let commit = StalledCommit::after(DECIDED, &site);
     site.process(1).signal(Signal::STOP);
-    drop(router);
+    drop(commit);
     site.wait_for_successor(1, 1);
     expect_counters(&site, 1);
 }
@@ -125,7 +125,7 @@ fn a_decider_that_is_frozen_is_replaced_and_its_successor_answers() {
 #[test]
 fn intents_and_decisions_survive_a_rewrite_and_a_restart_of_everything() {
     let mut site = TWO_SHARDS.start();
-    let _router = Router::after(DECIDED, &site);
+    let _commit = StalledCommit::after(DECIDED, &site);
     // Keeps the first shard in doubt.
     site.connect(1).call("CLIENT PAUSE 60000 WRITE");
     for node in 0..4 {
@@ -145,7 +145,7 @@ fn intents_and_decisions_survive_a_rewrite_and_a_restart_of_everything() {
 #[test]
 fn a_decision_moves_with_its_slot() {
     let site = Plan { replicas: 0, ..TWO_SHARDS }.start();
-    let _router = Router::after(DECIDED, &site);
+    let _commit = StalledCommit::after(DECIDED, &site);
     let mut survivor = site.connect(0);
     survivor.call("CLIENT PAUSE 60000 WRITE");
     succeeds(&site, "cluster remove-shard s1 --yes", "finished");
@@ -158,7 +158,7 @@ fn a_decision_moves_with_its_slot() {
 #[test]
 fn a_prepared_flush_takes_no_key_that_arrives_after_it() {
     let site = Plan { replicas: 0, ..TWO_SHARDS }.start();
-    let _router = Router::starting_with("FLUSHDB", DECIDED, &site);
+    let _commit = StalledCommit::starting_with("FLUSHDB", DECIDED, &site);
     let mut survivor = site.connect(0);
     survivor.call("CLIENT PAUSE 60000 WRITE");
     succeeds(&site, "cluster remove-shard s1 --detach --yes", "is running");

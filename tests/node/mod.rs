@@ -1,11 +1,15 @@
 //! One node, over real sockets.
 
 mod clients;
+mod config_files;
 mod excess;
 mod process;
+mod rewrite;
 mod settings;
+mod supervision;
 mod traffic;
 
+pub use self::settings::setting;
 use crate::support::{Connection, eventually};
 
 #[track_caller]

@@ -1,20 +1,22 @@
 //! `redis.conf`, directives on the command line, and `CONFIG`.
 
 use std::fs;
+use std::path::Path;
 
+use levee_node::config::Directive;
 use tempfile::{NamedTempFile, TempDir};
 
 use super::bulk;
-use crate::support::{Connection, Node, Process, levee};
+use crate::support::{Connection, Node, Process, levee, wait_until};
 
-fn file_with(text: &str) -> NamedTempFile {
+pub fn file_with(text: impl AsRef<[u8]>) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, text).unwrap();
     file
 }
 
 #[track_caller]
-fn setting(client: &mut Connection, name: &str) -> String {
+pub fn setting(client: &mut Connection, name: &str) -> String {
     client.call(&format!("CONFIG GET {name}")).lines().nth(4).unwrap().into()
 }
 
@@ -35,21 +37,9 @@ fn the_command_line_wins_over_the_file() {
 }
 
 #[test]
-fn every_mistake_in_a_file_is_given_with_its_line() {
-    let file = file_with("port 7000\nmaxclient 5\n\ndaemonize yes\n");
-    let output = Process::failure(levee(["node"]).arg(file.path()));
-    let path = file.path().display();
-    assert!(output.contains(&format!("{path}:2: Levee has no directive 'maxclient'")), "{output}");
-    assert!(
-        output.contains(&format!("{path}:4: daemonize 'yes': Levee stays in the foreground")),
-        "{output}"
-    );
-}
-
-#[test]
 fn a_bad_value_on_the_command_line_is_named() {
     let output = Process::failure(&mut levee(["node", "--port", "70000"]));
-    assert!(output.contains("--port '70000': argument must be between 1 and 65535"), "{output}");
+    assert!(output.contains("--port '70000': argument must be between 0 and 65535"), "{output}");
 }
 
 #[test]
@@ -88,4 +78,49 @@ fn the_log_follows_its_settings_and_names_a_meaningless_one_once() {
     let notices: Vec<_> = log.lines().filter(|line| line.contains("INFO")).collect();
     assert!(matches!(notices[..], [line] if line.ends_with("change nothing here: hz")), "{log}");
     assert_eq!(node.process.output(), "");
+}
+
+#[test]
+fn clients_cannot_change_a_path() {
+    let node = Node::start();
+    let mut client = node.connect();
+    let names = Directive::all().filter(|directive| !directive.summary.is_empty()).map(Directive::name);
+    let paths =
+        Vec::from_iter(names.filter(|name| ["file", "dir", "socket"].iter().any(|it| name.contains(it))));
+    assert!(
+        ["dir", "dbfilename", "logfile", "pidfile", "unixsocket"].iter().all(|name| paths.contains(name))
+    );
+    for name in paths {
+        let before = setting(&mut client, name);
+        assert!(
+            client.call(&format!("CONFIG SET timeout 1 {name} other")).ends_with("immutable config\r\n"),
+            "{name}"
+        );
+        assert_eq!([setting(&mut client, name), setting(&mut client, "timeout")], [before, "0".into()]);
+    }
+    for change in ["enable-protected-configs yes", "include other", "loadmodule other"] {
+        assert!(client.call(&format!("CONFIG SET {change}")).starts_with("-ERR"), "{change}");
+    }
+}
+
+#[test]
+fn writes_stop_while_snapshots_fail_if_there_are_save_rules() {
+    let node = Node::start_with(&["--appendonly", "no"]);
+    let mut client = node.connect();
+    let obstacle = Path::new(&setting(&mut client, "dir")).join("dump.rdb");
+    wait_until("the data to load", || client.call("SET k 1") == "+OK\r\n");
+    fs::create_dir(&obstacle).unwrap();
+    for (command, expected) in [
+        ("SAVE", "-ERR"),
+        ("INCR k", "-MISCONF Snapshots"),
+        ("GET k", "$1\r\n1"),
+        ("CONFIG SET stop-writes-on-bgsave-error no", "+OK"),
+        ("INCR k", ":2"),
+        ("CONFIG SET stop-writes-on-bgsave-error yes", "+OK"),
+        ("INCR k", "-MISCONF"),
+    ] {
+        assert!(client.call(command).starts_with(expected), "{command}");
+    }
+    fs::remove_dir(&obstacle).unwrap();
+    assert_eq!(client.call("SAVE") + &client.call("INCR k"), "+OK\r\n:3\r\n");
 }

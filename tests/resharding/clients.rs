@@ -5,9 +5,10 @@ use std::time::Instant;
 use levee_common::ring::ShardId;
 use levee_common::slot::Slot;
 
-use super::{Router, TWO, connect_to_owner, wait_until_tidy};
+use super::{TWO, connect_to_owner, wait_until_tidy};
 use crate::admin::{command, succeeds};
 use crate::failover::site::{PAIR, Plan};
+use crate::router::Router;
 use crate::support::{Connection, DEADLINE, Process, wait_until};
 
 fn call_all(connection: &mut Connection, lines: &[&str], tag: &str) -> Vec<String> {
@@ -113,11 +114,11 @@ fn clients_that_wait_watch_track_or_subscribe_are_told() {
 #[test]
 fn clients_of_the_router_go_on_at_the_new_shard() {
     let site = TWO.start();
-    let (router, tag) = (Router::start(&site), site.tag(0));
+    let (router, tag) = (Router::start(&site.path, &[]), site.tag(0));
     let on_source = |number: &u32| site.file.ring.owner(Slot::of_database(*number)) == ShardId(1);
     let select = format!("SELECT {}", (1..16).find(on_source).unwrap());
     let [mut popper, mut numbered, mut watcher, mut subscriber, mut other] =
-        [(); 5].map(|()| Connection::open(router.port));
+        [(); 5].map(|()| Connection::open(router.port()));
     popper.send(&["BLPOP", &tag, "0"]);
     call_all(&mut numbered, &[&select, "SET kept value"], "");
     numbered.send(&["BLPOP", "queue", "0"]);

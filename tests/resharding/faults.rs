@@ -7,10 +7,11 @@ use levee_common::resharding::PlanState;
 use levee_common::ring::ShardId;
 
 use super::crowd::{Crowd, Door};
-use super::{Router, assert_balanced, tags, wait_for_end, wait_until_tidy};
+use super::{assert_balanced, tags, wait_for_end, wait_until_tidy};
 use crate::admin::command;
 use crate::failover::site::{PAIR, Plan, Site};
 use crate::failover::workload::Workload;
+use crate::router::Router;
 use crate::support::Process;
 
 #[derive(Clone, Copy, Debug)]
@@ -55,8 +56,8 @@ fn a_plan_finishes_whoever_is_killed_and_the_history_stays_linearizable() {
     println!("the victims are chosen with seed {seed}");
     let mut random = fastrand::Rng::with_seed(seed);
     let mut site = Plan { shards: 2, spares: 2, ..PAIR }.start();
-    let router = Router::start(&site);
-    let crowd = Crowd::start([Door::nodes(&site), Door::Router(router.port)], true);
+    let router = Router::start(&site.path, &[]);
+    let crowd = Crowd::start([Door::nodes(&site), Door::Router(router.port())], true);
     let grown = site.file.ring.join(ShardId(3), 1).unwrap();
     let workload = Workload::on_tags(&site, tags(&site.file.ring, &grown, |from, to| from != to).take(3));
     let (rounds, mut strikes) = (std::env::var("LEVEE_ROUNDS").map_or(2, |it| it.parse().unwrap()), 0);

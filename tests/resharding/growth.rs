@@ -6,10 +6,11 @@ use levee_common::ring::{Ring, ShardId};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
 use super::crowd::{Crowd, Door};
-use super::{Router, assert_balanced, tags, wait_until_tidy};
+use super::{assert_balanced, tags, wait_until_tidy};
 use crate::admin::json;
 use crate::failover::site::{PAIR, Plan, Site};
 use crate::failover::workload::Workload;
+use crate::router::Router;
 
 /// Those of every master, each of which must be in its own slots.
 fn keys(site: &Site) -> Vec<String> {
@@ -26,8 +27,8 @@ fn keys(site: &Site) -> Vec<String> {
 fn a_cluster_grows_and_shrinks_under_load_without_an_error() {
     // The spares become replicas meanwhile, which new shards take back.
     let site = Plan { shards: 3, replicas: 0, spares: 3, ..PAIR }.start();
-    let router = Router::start(&site);
-    let crowd = Crowd::start([Door::nodes(&site), Door::Router(router.port)], false);
+    let router = Router::start(&site.path, &[]);
+    let crowd = Crowd::start([Door::nodes(&site), Door::Router(router.port())], false);
     let grown = site.file.ring.join(ShardId(4), 1).unwrap();
     let workload = Workload::on_tags(&site, tags(&site.file.ring, &grown, |from, to| from != to).take(2));
 

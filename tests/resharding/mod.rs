@@ -14,7 +14,7 @@ use levee_common::slot::{SLOT_COUNT, Slot};
 use levee_common::topology::Topology;
 
 use crate::failover::site::{PAIR, Plan, Site};
-use crate::support::{Connection, Ports, Process, levee, wait_until};
+use crate::support::{Connection, wait_until};
 
 /// Two shards without replicas, and a witness.
 const TWO: Plan = Plan { shards: 2, replicas: 0, ..PAIR };
@@ -29,22 +29,6 @@ fn tags(
         let slot = Slot::of_key(tag.as_bytes());
         is_wanted(before.owner(slot), after.owner(slot))
     })
-}
-
-struct Router {
-    port: u16,
-    _held: (Process, Ports),
-}
-
-impl Router {
-    fn start(site: &Site) -> Self {
-        let ports = Ports::reserve(1);
-        let (port, seed) = (ports.get(0), site.address(0));
-        let mut process =
-            Process::spawn(&mut levee(["router", "--seed", &seed, "--port", &port.to_string()]));
-        assert_eq!(process.wait_for_port(port).call("PING"), "+PONG\r\n");
-        Self { port, _held: (process, ports) }
-    }
 }
 
 fn connect_to_owner(site: &Site, slot: Slot) -> Connection {

@@ -24,7 +24,7 @@ const DEFAULT_SHARD_LOSS_SECONDS: u64 = 30;
 const MAX_NAME_LEN: usize = 64;
 const PORTS: RangeInclusive<u16> = 1..=u16::MAX;
 
-pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mistake> {
+pub(super) fn check(document: Document, text: &str, folder: &Path) -> Result<ClusterFile, Mistake> {
     let virtual_nodes = match &document.virtual_nodes {
         Some(count) => number(count, "virtual_nodes", 1..=MAX_VIRTUAL_NODES)?,
         None => DEFAULT_VIRTUAL_NODES,
@@ -48,12 +48,24 @@ pub(super) fn check(document: Document, folder: &Path) -> Result<ClusterFile, Mi
         return Err(at(&written.name, format!("member {:?} {problem}", member.name), remedy));
     }
     let policy = policy(&document)?;
+    let settings = super::settings::read(&document, text)?;
     let data_dir = folder.join(document.data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
     let (secret_file, tls) = (
         document.secret_file.map(|path| folder.join(path)),
         document.tls.map(|written| tls(written, folder)),
     );
-    Ok(ClusterFile { data_dir, secret_file, tls, virtual_nodes, policy, members, shards, routers, ring })
+    Ok(ClusterFile {
+        data_dir,
+        secret_file,
+        tls,
+        virtual_nodes,
+        policy,
+        members,
+        shards,
+        routers,
+        settings,
+        ring,
+    })
 }
 
 fn tls(written: syntax::Tls, folder: &Path) -> TlsSettings {

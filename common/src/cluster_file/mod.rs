@@ -1,17 +1,20 @@
 //! `cluster.toml`: the members, shards and routers that a cluster starts with.
 
 mod check;
+mod settings;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+pub use self::settings::SettingSpec;
 use crate::clients::limits::ClientLimits;
 use crate::net::TlsSettings;
 use crate::ring::{Ring, ShardId};
+use crate::text_file;
 use crate::topology::Policy;
 
 /// How far above its client port a member listens for its peers, unless told otherwise.
@@ -30,6 +33,8 @@ pub struct ClusterFile {
     pub members: Vec<MemberSpec>,
     pub shards: Vec<ShardSpec>,
     pub routers: Vec<RouterSpec>,
+    /// In the file's order. Only a node can tell whether they are right.
+    pub settings: Vec<SettingSpec>,
     /// The ring that the cluster forms with.
     pub ring: Ring,
 }
@@ -119,16 +124,22 @@ struct Mistake {
 impl ClusterFile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ClusterFileError> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path)
+        let bytes = text_file::read(path)
             .map_err(|reason| ClusterFileError::Unreadable { path: path.into(), reason })?;
-        Self::parse(&text, path)
+        let text = str::from_utf8(&bytes).map_err(|error| ClusterFileError::Mistake {
+            path: path.into(),
+            line: line_at(&bytes, error.valid_up_to()),
+            problem: "the line is not UTF-8 text".into(),
+            remedy: "save the file as UTF-8".into(),
+        })?;
+        Self::parse(text, path)
     }
 
     /// Reads `text` as the content of the file at `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ClusterFileError> {
         let folder = path.parent().unwrap_or(Path::new(""));
-        syntax::parse(text).and_then(|document| check::check(document, folder)).map_err(|mistake| {
-            let line = 1 + text.bytes().take(mistake.offset).filter(|&byte| byte == b'\n').count();
+        syntax::parse(text).and_then(|document| check::check(document, text, folder)).map_err(|mistake| {
+            let line = line_at(text.as_bytes(), mistake.offset);
             ClusterFileError::Mistake {
                 path: path.into(),
                 line,
@@ -168,4 +179,9 @@ impl RouterSpec {
 
 fn address(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+/// Counted from 1.
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
 }

@@ -1,11 +1,13 @@
 //! The file as it is written, with the position of every value that a check may blame.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Mistake;
+use crate::text_file::{LOOKALIKE_REMEDY, LOOKALIKES};
 use crate::topology::Durability;
 
 /// Numbers are read wide, so that one out of range is refused in the file's terms rather than Rust's.
@@ -28,6 +30,8 @@ pub struct Document {
     pub member: Vec<Member>,
     #[serde(default)]
     pub shard: Vec<Shard>,
+    #[serde(default)]
+    pub settings: BTreeMap<Text, toml::Value>,
     #[serde(default)]
     pub router: Vec<Router>,
 }
@@ -96,11 +100,18 @@ pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
         let line = text.lines().nth(text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
         let remedy = if problem.ends_with("expected a sequence") {
             "write a list in brackets, and each table with double brackets: [[member]], [[shard]] or [[router]]"
-        } else if line.is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’'])) {
-            "the line has a no-break space or a curly quote, as pasted text often does; type plain ones"
+        } else if line.is_some_and(|line| line.trim_start_matches('\u{feff}').contains(LOOKALIKES)) {
+            LOOKALIKE_REMEDY
+        } else if line.and_then(|line| line.split_once('=')).is_some_and(|(_, value)| is_bare_text(value)) {
+            "put text in quotes, as in maxmemory = \"1gb\""
         } else {
             "the cluster.toml that comes with Levee shows every setting and how to write it"
         };
         Mistake { offset, problem, remedy: remedy.into() }
     })
+}
+
+fn is_bare_text(value: &str) -> bool {
+    let value = value.split('#').next().unwrap_or_default().trim();
+    !value.contains(['"', '\'', '[']) && value.contains(char::is_alphabetic) && value.parse::<bool>().is_err()
 }

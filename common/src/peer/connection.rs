@@ -212,6 +212,7 @@ mod tests {
             version: 1,
             members: [(id, member)].into(),
             shards: [(shard_id, Shard::new("shard-1".into(), 1, id, [].into()))].into(),
+            settings: Default::default(),
             policy: Default::default(),
             resharding: Default::default(),
             ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),

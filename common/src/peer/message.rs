@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Operation;
 use crate::history::{Epoch, LogPosition};
 use crate::resharding::{MoveId, Order};
+use crate::settings::SettingChange;
 use crate::topology::{ClusterId, Member, MemberId, Topology};
 
 /// How often a followed member shows that it is alive and in touch with the Raft leader.
@@ -75,6 +76,8 @@ pub enum Request {
         version: u64,
         operation: Operation,
     },
+    /// Changes cluster-wide settings, all or none. Answered with a topology, once the members that are up have it.
+    Configure(Vec<SettingChange>),
     /// Asks a member that has no Raft leader to go on from this topology, without the voters that were lost.
     Refound(Arc<Topology>),
     /// A message between Raft adapters, opaque here so that routers need no Raft.

@@ -26,6 +26,7 @@ pub fn topology() -> Arc<Topology> {
         version: 1,
         members: [1, 2, 3, 4, 5].map(|number| (id(number), member(number))).into(),
         shards: [1, 2].map(|number| (ShardId(number.into()), shard(number))).into(),
+        settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
         ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),

@@ -10,6 +10,7 @@ use crate::client::{Clients, Mode};
 use crate::cluster::Cluster;
 use crate::commit::Ledger;
 use crate::config::Config;
+use crate::config::shared::Layers;
 use crate::fills::{Fills, MAX_FILLS};
 use crate::holds::Holds;
 use crate::imports::Imports;
@@ -34,6 +35,7 @@ pub struct Engine {
     pub replication: Replication,
     pub(crate) settlement: Settlement,
     pub(crate) config: Config,
+    pub(crate) layers: Layers,
     pub(crate) clients: Clients,
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
@@ -64,6 +66,7 @@ impl Engine {
             persistence: Persistence::default(),
             replication: Replication::default(),
             settlement: Settlement::default(),
+            layers: Layers::default(),
             clients: Clients::default(),
             gate: Gate::default(),
             holds: Holds::default(),
@@ -95,6 +98,7 @@ impl Engine {
         self.clients.budget.configure(&self.config);
         self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
+        self.review_write_bar();
         self.store.configure_memory(&self.config.memory);
         self.reset_memory_limit();
     }

@@ -1,6 +1,7 @@
 //! The engine's side of keeping data: what commands ask of the node, and what the node tells them.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::mem;
 
 use levee_common::command::{CommandError, PersistenceError};
@@ -27,6 +28,7 @@ pub struct Persistence {
     /// Someone waits for `synced` to reach the log's head.
     pub sync_is_wanted: bool,
     pub log_is_failing: bool,
+    pub saves_are_failing: bool,
     pub base_bytes: u64,
     pub log_bytes: u64,
     /// Those of the log that are keys from another shard, which a rewrite would make no shorter.
@@ -77,8 +79,14 @@ pub struct Asker(Serial);
 
 impl Engine {
     pub(crate) fn send_on_errand(&mut self, id: ClientId, errand: Errand) {
+        let asker = self.suspend(id);
+        self.persistence.errands.push_back((asker, errand));
+    }
+
+    /// Has a client wait until it is [answered](Self::answer).
+    pub(crate) fn suspend(&mut self, id: ClientId) -> Asker {
         self.clients[id].mode.insert(Mode::AWAITING);
-        self.persistence.errands.push_back((Asker(self.clients[id].serial), errand));
+        Asker(self.clients[id].serial)
     }
 
     pub fn next_errand(&mut self) -> Option<(Asker, Errand)> {
@@ -99,7 +107,7 @@ impl Engine {
         self.clients.find(asker.0)
     }
 
-    pub fn answer(&mut self, asker: Asker, outcome: Result<(), PersistenceError>) {
+    pub fn answer(&mut self, asker: Asker, outcome: Result<(), impl Display>) {
         let Some(id) = self.client_of(asker) else { return };
         let client = self.clients.attend(id);
         client.mode.remove(Mode::AWAITING);
@@ -135,6 +143,11 @@ impl Engine {
         self.persistence.log_is_failing = cause.is_some();
         let refusal = cause.map(|cause| CommandError::from(PersistenceError::LogFailing(cause.into())));
         self.adjust_gate(|gate| gate.log_fault = refusal);
+    }
+
+    pub fn set_saves_failing(&mut self, are_failing: bool) {
+        self.persistence.saves_are_failing = are_failing;
+        self.review_write_bar();
     }
 
     /// Whether a script is serving others, and so has logged only part of what it does.

@@ -71,6 +71,7 @@ impl Engine {
             self.part_with(|slot| !new.serves(slot));
         }
         self.cluster = Some(new);
+        self.review_write_bar();
         self.store.reconsider_eviction();
         self.redirect_waiters();
     }

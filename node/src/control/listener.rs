@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::member::LocalMember;
-use super::{ControlError, ControlSettings, changes, migration, pubsub, steward, uplink};
+use super::{ControlError, ControlSettings, changes, migration, pubsub, shared_settings, steward, uplink};
 use crate::coupling::Message;
 
 const MAX_CONNECTIONS: usize = 4096;
@@ -139,6 +139,7 @@ async fn answer(
             (Request::Operate { version, operation }, _, Some(consensus)) => {
                 changes::propose(consensus, Command::Operate { version, operation }).await
             }
+            (Request::Configure(changes), ..) => shared_settings::answer(local, &changes).await,
             (Request::Reshard(order), _, Some(consensus)) => {
                 changes::propose(consensus, Command::Reshard(order)).await
             }

@@ -52,7 +52,7 @@ pub(super) async fn stay_listed(
             let member = founding::member(&local.settings.member, RaftRole::Learner);
             ask_around(local, &newest, Request::Join { id, member, namesake: Some(id) }).await;
         } else if is_confirmed && consensus.leader().is_some() {
-            if Seed::from(&remembered.members[&id]) != ours {
+            if Seed::from(&remembered.members[&id]) != ours || remembered.settings != newest.settings {
                 local.remember(&newest)?;
                 remembered = newest;
             }

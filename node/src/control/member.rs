@@ -16,7 +16,9 @@ use tokio::time::sleep;
 
 use super::links::Links;
 use super::steward::{self, Inbox, Input};
-use super::{ControlError, ControlSettings, admission, listener, listing, migration, pubsub, uplink};
+use super::{
+    ControlError, ControlSettings, admission, listener, listing, migration, pubsub, shared_settings, uplink,
+};
 use crate::coupling::{Gauges, Message};
 
 /// A wait shorter than this is part of any start, and not worth a log line.
@@ -219,6 +221,7 @@ pub(super) fn log_changes(old: Option<&Topology>, new: &Topology) {
     for (_, member) in old.members.iter().filter(|(id, _)| !new.members.contains_key(id)) {
         tracing::info!("{} has left", member.name);
     }
+    shared_settings::log_changes(&old.settings, &new.settings);
     migration::log_changes(&old.resharding, &new.resharding);
     let names =
         |members: &BTreeSet<MemberId>| Vec::from_iter(members.iter().map(|id| &*new.members[id].name));

@@ -80,8 +80,10 @@ impl Storage {
             Duration::from_secs(now.seconds_since(state.saves.last_completed_at)),
             engine.store.changes.stats.changes - state.changes_saved,
         );
-        let is_due =
-            config.save_rules().iter().any(|rule| age >= rule.after && changes >= rule.changes.max(1));
+        let is_due = config
+            .save_rules()
+            .iter()
+            .any(|rule| state.saves_are_failing || (age >= rule.after && changes >= rule.changes.max(1)));
         // Those who asked go first, or a log that always needs rewriting would starve them.
         if state.saves.is_wanted || !self.queue.savers.is_empty() {
             self.start(Kind::Save, engine);
@@ -212,6 +214,9 @@ impl Storage {
             if outcome.is_ok() {
                 (series.completed, series.last_completed_at) = (series.completed + 1, now);
             }
+        }
+        if job.kind == Kind::Save && !matches!(outcome, Err(StorageError::Interrupted)) {
+            engine.set_saves_failing(outcome.is_err());
         }
         for asker in job.askers {
             let answer = outcome.as_ref().map_err(|error| PersistenceError::SaveFailed(error.cause().into()));

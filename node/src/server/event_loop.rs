@@ -14,10 +14,11 @@ use super::links::Links;
 use super::migration::Migration;
 use super::pacer::Pacer;
 use super::replication::Replication;
+use super::settings::{self, SettingsDesk};
 use super::sockets::Sockets;
-use crate::NodeError;
 use crate::coupling::Message;
 use crate::persistence::{Storage, StorageError};
+use crate::{NodeError, supervision};
 
 /// How often to look at something that gives no notice.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -29,6 +30,7 @@ pub struct EventLoop {
     /// A member's.
     replication: Option<Replication>,
     migration: Migration,
+    desk: SettingsDesk,
     links: Links,
     pacer: Pacer,
     messages: Receiver<Message>,
@@ -44,6 +46,7 @@ impl EventLoop {
         storage: Storage,
         replication: Option<Replication>,
         migration: Migration,
+        desk: SettingsDesk,
         messages: Receiver<Message>,
     ) -> Self {
         let (links, next_message, departure) = Default::default();
@@ -53,6 +56,7 @@ impl EventLoop {
             storage,
             replication,
             migration,
+            desk,
             links,
             pacer: Pacer::new(),
             messages,
@@ -76,6 +80,7 @@ impl EventLoop {
         self.replication
             .iter_mut()
             .for_each(|replication| replication.data_is_loaded(&mut self.engine, &self.storage));
+        supervision::ready(&self.engine.config().process);
         Ok(())
     }
 
@@ -155,6 +160,7 @@ impl EventLoop {
         }
         self.links.exchange(engine);
         self.run_errands();
+        self.desk.tend(&mut self.engine);
         self.sockets.attend(&mut self.engine);
         let flow = self.stop_if_due()?;
         self.replication
@@ -174,6 +180,7 @@ impl EventLoop {
                     break;
                 }
                 Message::Instructions(instructions) => {
+                    settings::adopt(&instructions.topology.settings, engine, sockets);
                     replication.obey(instructions, engine, sockets, storage)?;
                     migration.assign(replication.led(), engine);
                     replication.review_log(engine, storage);
@@ -270,6 +277,7 @@ impl EventLoop {
                 return Continue(());
             }
         }
+        supervision::stopping(&self.engine.config().process);
         Break(())
     }
 }

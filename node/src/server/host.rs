@@ -100,7 +100,7 @@ fn note_meaningless<'a>(names: impl Iterator<Item = &'a &'static str>) {
     let names: Vec<_> = names.copied().collect();
     if !names.is_empty() {
         tracing::info!(
-            "these settings tune Redis's internals, and change nothing here: {}",
+            "these settings are for what Levee does not have, and change nothing here: {}",
             names.join(", ")
         );
     }

@@ -1,14 +1,23 @@
 //! Opening the client port.
 
+use std::fs::{self, Permissions};
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use levee_common::net::Tls;
+use levee_common::net::{Stream, Tls};
+use levee_engine::Endpoints;
 use levee_engine::config::Config;
-use mio::net::TcpListener;
+use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use mio::{Interest, Registry, Token};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 
+/// Stands for both ends of a Unix socket, which are on this machine.
+const NO_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 /// For files, listeners and peers.
 const RESERVED_DESCRIPTORS: usize = 128;
 
@@ -18,13 +27,53 @@ pub enum ListenError {
     InUse(SocketAddr),
     #[error("cannot listen on {host} port {port}: {cause}; bind to an address of this machine")]
     Other { host: String, port: u16, cause: io::Error },
-    #[error("there is nothing to listen on; set port or tls-port, and bind to an address of this machine")]
+    #[error("cannot listen on the unixsocket {}: {cause}", path.display())]
+    Unix { path: PathBuf, cause: io::Error },
+    #[error(
+        "there is nothing to listen on; set unixsocket, or set port or tls-port and bind to an address of this machine"
+    )]
     Nowhere,
 }
 
-pub struct Listener {
-    pub socket: TcpListener,
-    pub tls: Option<Tls>,
+pub enum Listener {
+    Tcp(TcpListener, Option<Tls>),
+    Unix(UnixListener),
+}
+
+impl Listener {
+    pub fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        match self {
+            Self::Tcp(socket, _) => registry.register(socket, token, Interest::READABLE),
+            Self::Unix(socket) => registry.register(socket, token, Interest::READABLE),
+        }
+    }
+
+    /// The outer error is the listener's, and the inner one concerns only the newcomer.
+    pub fn accept(&self, config: &Config) -> io::Result<io::Result<(Stream, Endpoints)>> {
+        Ok(match self {
+            Self::Tcp(socket, tls) => {
+                let (socket, peer) = socket.accept()?;
+                set_options(&socket, config.tcp_keepalive).and_then(|()| {
+                    let local = socket.local_addr()?;
+                    Ok((Stream::accepted(socket.into(), tls.as_ref())?, Endpoints { peer, local }))
+                })
+            }
+            // From here on it is only read and written, so it passes for TCP and no request pays for a choice.
+            Self::Unix(socket) => {
+                let socket = Stream::accepted(OwnedFd::from(socket.accept()?.0).into(), None);
+                socket.map(|socket| (socket, Endpoints { peer: NO_ADDRESS, local: NO_ADDRESS }))
+            }
+        })
+    }
+}
+
+fn set_options(socket: &TcpStream, silence: Duration) -> io::Result<()> {
+    if !silence.is_zero() {
+        let interval = (silence / 3).max(Duration::from_secs(1));
+        let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
+        SockRef::from(socket).set_tcp_keepalive(&probes)?;
+    }
+    socket.set_nodelay(true)
 }
 
 pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, ListenError> {
@@ -38,12 +87,18 @@ pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, Lis
                 Ok((socket, address)) => {
                     let manner = if tls.is_some() { ", with TLS" } else { "" };
                     tracing::info!("listening for clients on {address}{manner}");
-                    listeners.push(Listener { socket, tls: tls.cloned() });
+                    listeners.push(Listener::Tcp(socket, tls.cloned()));
                 }
                 Err(error @ ListenError::Other { .. }) if is_optional => tracing::debug!("{error}"),
                 Err(error) => return Err(error),
             }
         }
+    }
+    if let Some(path) = config.socket_path() {
+        let socket =
+            listen_at(&path, config).map_err(|cause| ListenError::Unix { path: path.clone(), cause })?;
+        tracing::info!("listening for clients on {}", path.display());
+        listeners.push(Listener::Unix(socket));
     }
     if listeners.is_empty() { Err(ListenError::Nowhere) } else { Ok(listeners) }
 }
@@ -74,6 +129,25 @@ fn listen(address: SocketAddr, backlog: i32) -> io::Result<TcpListener> {
     socket.bind(&address.into())?;
     socket.listen(backlog)?;
     Ok(TcpListener::from_std(socket.into()))
+}
+
+fn listen_at(path: &Path, config: &Config) -> io::Result<UnixListener> {
+    // Only what a killed node has left behind is replaced.
+    let is_socket = fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket());
+    if is_socket
+        && UnixStream::connect(path).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+    {
+        fs::remove_file(path)?;
+    }
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&SockAddr::unix(path)?)?;
+    // Before anyone can connect.
+    if config.process.socket_mode != 0 {
+        fs::set_permissions(path, Permissions::from_mode(config.process.socket_mode))?;
+    }
+    socket.listen(config.tcp_backlog)?;
+    Ok(OwnedFd::from(socket).into())
 }
 
 /// Raises the limit on open files as far as allowed, and returns how many of `clients` then fit.

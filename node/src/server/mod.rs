@@ -15,6 +15,7 @@ mod migration;
 mod outbound;
 mod pacer;
 mod replication;
+mod settings;
 mod sockets;
 mod turn;
 
@@ -39,6 +40,7 @@ use self::migration::Migration;
 pub use self::migration::wire as move_wire;
 use self::replication::Replication;
 pub use self::replication::wire as copy_wire;
+use self::settings::SettingsDesk;
 use self::sockets::Sockets;
 use crate::NodeError;
 use crate::coupling::{DataEnd, Message};
@@ -84,13 +86,26 @@ impl Server {
 
     fn serve(self, coupling: Option<DataEnd>) -> Result<(), NodeError> {
         let storage = Storage::new(self.folder.0, self.folder.1, self.surroundings.mailbox.waker())?;
-        let sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
+        let desk = SettingsDesk::new(
+            coupling.as_ref().map(|it| it.proposals.clone()),
+            self.surroundings.mailbox.waker(),
+        );
+        let mut sockets = Sockets::new(self.poll, self.listeners, self.surroundings)?;
         let mut engine = Engine::new(self.config);
+        coupling.iter().for_each(|coupling| settings::adopt(&coupling.settings, &mut engine, &mut sockets));
         let migration =
             Migration::new(coupling.as_ref().map(|it| it.gauges.clone()).unwrap_or_default(), &mut engine);
         let replication = coupling.map(|coupling| Replication::new(coupling, &mut engine));
         // The process is about to end, and freeing the keyspace key by key would only delay that.
-        Box::leak(Box::new(EventLoop::new(engine, sockets, storage, replication, migration, self.messages)))
-            .run()
+        Box::leak(Box::new(EventLoop::new(
+            engine,
+            sockets,
+            storage,
+            replication,
+            migration,
+            desk,
+            self.messages,
+        )))
+        .run()
     }
 }

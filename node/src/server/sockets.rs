@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use levee_common::net::Stream;
 use levee_engine::{ClientId, Endpoints, Engine, Host};
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll, Token};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::buffers::Pool;
@@ -61,7 +61,7 @@ pub struct Sockets {
 impl Sockets {
     pub fn new(poll: Poll, mut listeners: Vec<Listener>, surroundings: Surroundings) -> io::Result<Self> {
         for listener in &mut listeners {
-            poll.registry().register(&mut listener.socket, LISTENERS, Interest::READABLE)?;
+            listener.register(poll.registry(), LISTENERS)?;
         }
         Ok(Self {
             poll,
@@ -147,31 +147,17 @@ impl Sockets {
 
     fn accept_from(&mut self, listener: usize, engine: &mut Engine) -> io::Result<()> {
         for _ in 0..ACCEPTS_PER_TURN {
-            let Listener { socket, tls } = &self.listeners[listener];
-            let (socket, peer) = socket.accept()?;
-            let socket = Stream::accepted(socket.into(), tls.as_ref());
-            if let Err(error) = socket.and_then(|socket| self.adopt(socket, peer, engine)) {
-                tracing::debug!("dropped a new connection from {peer}: {error}");
+            let newcomer = self.listeners[listener].accept(engine.config())?;
+            if let Err(error) = newcomer.and_then(|(socket, endpoints)| self.adopt(socket, endpoints, engine))
+            {
+                tracing::debug!("dropped a new connection: {error}");
             }
         }
         Ok(())
     }
 
-    fn adopt(
-        &mut self,
-        mut socket: Stream,
-        peer: std::net::SocketAddr,
-        engine: &mut Engine,
-    ) -> io::Result<()> {
-        socket.tcp().set_nodelay(true)?;
-        let silence = engine.config().tcp_keepalive;
-        if !silence.is_zero() {
-            let interval = (silence / 3).max(Duration::from_secs(1));
-            let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
-            SockRef::from(socket.tcp()).set_tcp_keepalive(&probes)?;
-        }
-        let local = socket.tcp().local_addr()?;
-        let client = match engine.connect(Endpoints { peer, local }, self.clock().into()) {
+    fn adopt(&mut self, mut socket: Stream, endpoints: Endpoints, engine: &mut Engine) -> io::Result<()> {
+        let client = match engine.connect(endpoints, self.clock().into()) {
             Ok(client) => client,
             Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
         };

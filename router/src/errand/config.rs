@@ -47,9 +47,9 @@ impl Errand {
         })
     }
 
-    /// Replicas and spares are told too, so that a failover keeps the setting.
-    pub async fn configure(&self, request: Request<'_>) -> Outcome {
-        let crew = self.with(|shared, _| shared.crew.clone())?;
+    /// A node takes it from a router as meant for the whole cluster, and answers once the members have it.
+    pub async fn set_config(&self, request: Request<'_>) -> Outcome {
+        let (home, crew) = self.with(|shared, _| (shared.routes.home, shared.crew.clone()))?;
         if let Some(name) =
             request.words[2..].iter().step_by(2).find(|name| own_setting(name, &crew).is_some())
         {
@@ -57,6 +57,10 @@ impl Errand {
                 RefusedSetting { name: Excerpt::new(name), reason: "can't set immutable config".into() };
             return Err(ServerError::RefusedSetting(Box::new(refused)).into());
         }
+        self.call(Call::of(request, home).patiently()).await
+    }
+
+    pub async fn reset_stats(&self, request: Request<'_>) -> Outcome {
         let call = Call::of(request, Slot::default());
         let mut replies = self.ask_every_shard(call).await?;
         let standbys = self.with(|shared, _| shared.routes.standbys().collect())?;

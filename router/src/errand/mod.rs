@@ -107,9 +107,8 @@ impl Errand {
             }
             (_, Command::Persistence(PersistenceCommand::Shutdown)) => self.shut_down(spec.args(words)).await,
             (_, Command::Server(ServerCommand::ConfigGet)) => self.get_config(request).await,
-            (_, Command::Server(ServerCommand::ConfigSet | ServerCommand::ConfigResetStat)) => {
-                self.configure(request).await
-            }
+            (_, Command::Server(ServerCommand::ConfigSet)) => self.set_config(request).await,
+            (_, Command::Server(ServerCommand::ConfigResetStat)) => self.reset_stats(request).await,
             (_, Command::Server(ServerCommand::Info)) => self.info(request).await,
             (_, Command::Server(ServerCommand::MemoryStats)) => self.memory_stats(request).await,
             _ => self.answer(request),

@@ -47,6 +47,7 @@ FAMILY = Family(
         Rule("CONFIG GET", several(setting), check=unordered_pairs, via=Via.STANDALONE),
         Rule("CONFIG SET", refused_setting, via=Via.STANDALONE),
         Rule("CONFIG SET", refused_limit, via=Via.NODE),
+        Rule("CONFIG REWRITE", via=Via.NODE | Via.MEMBER, weight=0.2),
         Rule("CONFIG RESETSTAT", weight=0.2),
         Rule("CONFIG HELP", check=help_text, weight=0.2),
         Rule("CONFIG NOSUCHTHING", maybe(not_an_integer), weight=0.2),

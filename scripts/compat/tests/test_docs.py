@@ -13,7 +13,7 @@ from harness.grammar import Via
 from harness.wire import Connection, Reply
 
 DOCS = Path(__file__).parents[3] / "docs"
-OLDER_SPELLINGS = re.compile("ziplist|slave|lua-time-limit")
+OLDER_SPELLINGS = re.compile("ziplist|slave|primary|_cpulist|lua-time-limit|lua-enable-deprecated")
 
 
 def rows(page: str, heading: str) -> list[list[str]]:

@@ -37,6 +37,10 @@ pub enum PersistenceError {
     NoShutdown,
     #[error("MISCONF Errors writing to the AOF file: {0}")]
     LogFailing(Box<str>),
+    #[error(
+        "MISCONF Snapshots cannot be saved, so writes are refused; mend the disk, or set stop-writes-on-bgsave-error no"
+    )]
+    SavesFailing,
     #[error("IOERR the write ran but could not be logged, so a restart may undo it: {0}")]
     Unlogged(Box<str>),
 }

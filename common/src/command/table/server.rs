@@ -11,6 +11,8 @@ commands! {
     ConfigHelp = "config|help", 2, [LOADING STALE];
     /// Starts the counters of INFO again.
     ConfigResetStat = "config|resetstat", 2, [ADMIN NOSCRIPT LOADING STALE ALL_NODES ALL_SUCCEEDED];
+    /// Writes the settings to the file that the server was started with.
+    ConfigRewrite = "config|rewrite", 2, [ADMIN NOSCRIPT LOADING STALE ALL_NODES ALL_SUCCEEDED];
     /// Changes settings, all or none.
     ConfigSet = "config|set", -4, [ADMIN NOSCRIPT LOADING STALE ALL_NODES ALL_SUCCEEDED];
     /// Counts the keys in the database.
@@ -61,6 +63,16 @@ pub enum ServerError {
     UnknownSetting(Excerpt),
     #[error("ERR CONFIG SET failed (possibly related to argument '{}') - {}", .0.name, .0.reason)]
     RefusedSetting(Box<RefusedSetting>),
+    #[error("ERR The server is running without a config file")]
+    NoConfigFile,
+    #[error("ERR Rewriting config file: {0}")]
+    NotRewritten(Box<str>),
+    #[error("ERR too many changes of settings are under way; try again later")]
+    TooManySettingChanges,
+    #[error("ERR the cluster may not have stored the settings: {0}")]
+    SettingsInDoubt(Box<str>),
+    #[error("NOREPLICAS Not enough good replicas to write.")]
+    NoReplicas,
     #[error("ERR at most {0} commands can be described at once")]
     TooManyNames(usize),
     #[error("ERR Invalid command specified")]

@@ -4,7 +4,9 @@
 use std::mem;
 
 use levee_common::clients::Paused;
-use levee_common::command::{Command, CommandError, Flags, ScriptingCommand, Spec, TransactionCommand};
+use levee_common::command::{
+    Command, CommandError, Flags, PersistenceError, ScriptingCommand, ServerError, Spec, TransactionCommand,
+};
 
 use super::{Client, Mode, Serial};
 use crate::context::Call;
@@ -25,8 +27,10 @@ pub struct Gate {
     pub busy: Option<CommandError>,
     pub is_loading: bool,
     pub log_fault: Option<CommandError>,
+    /// Why the settings forbid clients to write.
+    write_bar: Option<CommandError>,
     pub serving: Serving,
-    /// The answer to every write, which follows from those two.
+    /// The answer to every write, which follows from those three.
     pub write_refusal: Option<CommandError>,
     pub is_walking: bool,
     /// Slots are being sent to another shard, and that needs to see commands before they run.
@@ -110,15 +114,31 @@ impl Engine {
         let gate = &mut self.gate;
         adjust(gate);
         let is_standby = gate.serving == Serving::Standby;
-        gate.write_refusal = if is_standby { Some(CommandError::ReadOnly) } else { gate.log_fault.clone() };
+        let standby = is_standby.then_some(CommandError::ReadOnly);
+        gate.write_refusal = standby.or_else(|| gate.log_fault.clone()).or_else(|| gate.write_bar.clone());
         let could_evict =
             mem::replace(&mut self.store.removes_expired, !gate.forbids_writes() && !is_standby);
         gate.is_closed = !self.store.removes_expired || gate.busy.is_some() || gate.is_walking;
-        gate.is_closed |= gate.is_congested || gate.is_outrunning;
+        gate.is_closed |= gate.is_congested || gate.is_outrunning || gate.write_bar.is_some();
         gate.is_closed |= !self.holds.is_idle() || gate.is_exporting || self.store.keeps_expired;
         self.store.reconsider_eviction();
         if self.store.removes_expired != could_evict {
             self.reset_memory_limit();
+        }
+    }
+
+    /// Applies `stop-writes-on-bgsave-error` and `min-replicas-to-write`.
+    pub(crate) fn review_write_bar(&mut self) {
+        let view = self.cluster.as_ref().and_then(|cluster| cluster.view.as_ref());
+        let shard = view.and_then(|(me, topology)| topology.shard_of(*me));
+        let (disk, in_sync) = (&self.config.persistence, shard.map_or(0, |(_, shard)| shard.in_sync.len()));
+        let needs_saves = disk.failed_save_stops_writes && !disk.save_rules().is_empty();
+        let bar = match self.persistence.saves_are_failing && needs_saves {
+            true => Some(PersistenceError::SavesFailing.into()),
+            false => (in_sync < self.config.min_replicas).then(|| ServerError::NoReplicas.into()),
+        };
+        if bar != self.gate.write_bar {
+            self.adjust_gate(|gate| gate.write_bar = bar);
         }
     }
 

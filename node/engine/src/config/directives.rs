@@ -2,13 +2,17 @@
 //!
 //! A row reads: `when "name" "alias"... => field as Format;`, under the summary that `--help` shows.
 
+mod foreign;
+
 use levee_common::resp::MAX_BULK_LEN;
 
+use self::foreign::Kind;
 use super::formats::*;
 use super::jitter::JitterRules;
 use super::memory::POLICIES;
 use super::output_limits::{BytesOrPercent, change_output_limits};
 use super::persistence::{FileName, SaveRules};
+use super::process::{FileMode, OOM_ADJUSTMENTS, OomScores, SUPERVISORS, ShutdownOptions};
 use super::tls::{CLIENT_CERTS, Protocols};
 use super::{Config, LogLevel, SyncPolicy};
 use crate::fills::MAX_FILLS;
@@ -37,6 +41,7 @@ enum Meaning {
     /// It tunes a mechanism that Levee does not have. Its value is only remembered.
     None {
         default: &'static str,
+        kind: Kind,
     },
     /// It turns on something that Levee cannot do, so the one value accepted is the one that is true.
     Fixed {
@@ -93,6 +98,10 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "tls-protocols" => tls.settings.refuses_tls12 as Protocols;
     /// Whether a member speaks TLS on all its ports, and to other members. A member's tls-port implies it.
     AtStart "tls-cluster" => tls.is_cluster_wide as YesOrNo;
+    /// A Unix socket to listen on as well.
+    AtStart "unixsocket" => process.socket as Path;
+    /// Its permissions, in octal; 0 leaves them to the umask.
+    AtStart "unixsocketperm" => process.socket_mode as FileMode;
     /// The data folder.
     AtStart "dir" => dir as Path;
     /// Whether every write is logged, before it is acknowledged.
@@ -103,6 +112,8 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "auto-aof-rewrite-percentage" => persistence.rewrite_growth as Integer(0, i32::MAX.into());
     /// The size below which the log is not rewritten unless that is asked for.
     Live "auto-aof-rewrite-min-size" => persistence.rewrite_min_bytes as SIZE;
+    /// Whether writes are refused while there are save rules and the last save has failed.
+    Live "stop-writes-on-bgsave-error" => persistence.failed_save_stops_writes as YesOrNo;
     /// The file in the data folder that snapshots are saved to, and loaded from when there is no log.
     AtStart "dbfilename" => persistence.snapshot_name as FileName;
     /// The name of an append-only file from Redis, to load when Levee has no log of its own.
@@ -111,10 +122,22 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "appenddirname" => persistence.redis_log_folder as FileName;
     /// How much of the log each copy of a shard keeps in memory, so that another can catch up without a full sync.
     Live "repl-backlog-size" => backlog_bytes as Bytes(1, i64::MAX);
+    /// The fewest in-sync replicas with which a master takes writes.
+    Live "min-replicas-to-write" "min-slaves-to-write" => min_replicas as Integer(0, i32::MAX.into());
     /// How many numbered databases there are.
     AtStart "databases" => databases as Integer(1, 1 << 16);
-    /// Whether the node is a member of a cluster, which only --cluster or --join can make it.
-    AtStart "cluster-enabled" => cluster_enabled as Membership;
+    /// Whether to go into the background once the data is loaded, unless systemd supervises the node.
+    AtStart "daemonize" => process.is_daemon as YesOrNo;
+    /// Whom to tell when the node is ready and when it stops: no, systemd, or auto for systemd if that started it.
+    AtStart "supervised" => process.supervisor as SUPERVISORS;
+    /// Whether to change the process's score for the kernel's OOM killer: no, relative or absolute.
+    AtStart "oom-score-adj" => process.oom_adjustment as OOM_ADJUSTMENTS;
+    /// Three numbers, of which the first is that change.
+    AtStart "oom-score-adj-values" => process.oom_scores as OomScores;
+    /// How Ctrl-C stops the node: default, or options of SHUTDOWN.
+    AtStart "shutdown-on-sigint" => process.on_interrupt as ShutdownOptions;
+    /// The same for SIGTERM.
+    AtStart "shutdown-on-sigterm" => process.on_terminate as ShutdownOptions;
     /// A file that holds the process id while the node runs.
     AtStart "pidfile" => pid_file as Path;
     /// A file to append the log to, in place of standard error.
@@ -186,6 +209,20 @@ static EFFECTIVE: &[Directive] = directives! {
 /// Those whose value is not simply a field.
 static COMPUTED: &[Directive] = &[
     Directive {
+        names: &["cluster-enabled"],
+        summary: " Whether the node is a member of a cluster, which only --cluster or --join can make it.",
+        when: When::AtStart,
+        meaning: Meaning::Field {
+            get: |config| YesOrNo.show(&config.cluster_enabled),
+            set: |config, text| match YesOrNo.parse(text)? && !config.cluster_enabled {
+                true => Err(ValueError::Refused(
+                    "Levee's clusters form in another way; start the node with --cluster FILE or --join HOST:PORT",
+                )),
+                false => Ok(()),
+            },
+        },
+    },
+    Directive {
         names: &["save"],
         summary: " `SECONDS CHANGES`, once or more: when to save a snapshot. By default never, unless appendonly is no.",
         when: When::Live,
@@ -208,60 +245,11 @@ static COMPUTED: &[Directive] = &[
     },
 ];
 
-const fn no_meaning(names: &'static [&'static str], default: &'static str) -> Directive {
-    Directive { names, summary: "", when: When::Live, meaning: Meaning::None { default } }
-}
-
-/// With Redis's defaults, which also show what kind of value each takes.
-static NO_MEANING_HERE: &[Directive] = &[
-    no_meaning(&["active-defrag-cycle-max"], "25"),
-    no_meaning(&["active-defrag-cycle-min"], "1"),
-    no_meaning(&["active-defrag-ignore-bytes"], "104857600"),
-    no_meaning(&["active-defrag-max-scan-fields"], "1000"),
-    no_meaning(&["active-defrag-threshold-lower"], "10"),
-    no_meaning(&["active-defrag-threshold-upper"], "100"),
-    no_meaning(&["active-expire-effort"], "1"),
-    no_meaning(&["activedefrag"], "no"),
-    no_meaning(&["activerehashing"], "yes"),
-    no_meaning(&["always-show-logo"], "no"),
-    no_meaning(&["aof-rewrite-incremental-fsync"], "yes"),
-    no_meaning(&["aof-use-rdb-preamble"], "yes"),
-    no_meaning(&["crash-log-enabled"], "yes"),
-    no_meaning(&["crash-memcheck-enabled"], "yes"),
-    no_meaning(&["disable-thp"], "yes"),
-    no_meaning(&["dynamic-hz"], "yes"),
-    no_meaning(&["hz"], "10"),
-    no_meaning(&["io-threads"], "1"),
-    no_meaning(&["io-threads-do-reads"], "no"),
-    no_meaning(&["jemalloc-bg-thread"], "yes"),
-    no_meaning(&["lazyfree-lazy-eviction"], "no"),
-    no_meaning(&["lazyfree-lazy-expire"], "no"),
-    no_meaning(&["lazyfree-lazy-server-del"], "no"),
-    no_meaning(&["lazyfree-lazy-user-del"], "no"),
-    no_meaning(&["lazyfree-lazy-user-flush"], "no"),
-    no_meaning(&["list-compress-depth"], "0"),
-    no_meaning(&["max-new-connections-per-cycle"], "10"),
-    no_meaning(&["maxmemory-eviction-tenacity"], "10"),
-    no_meaning(&["no-appendfsync-on-rewrite"], "no"),
-    no_meaning(&["rdb-save-incremental-fsync"], "yes"),
-    no_meaning(&["rdbchecksum"], "yes"),
-    no_meaning(&["rdbcompression"], "yes"),
-    no_meaning(&["replica-lazy-flush", "slave-lazy-flush"], "no"),
-    no_meaning(&["set-proc-title"], "yes"),
-];
-
 const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'static str) -> Directive {
     Directive { names, summary: "", when: When::Live, meaning: Meaning::Fixed { only, reason } }
 }
 
-static FIXED: &[Directive] = &[
-    fixed(&["replica-ignore-maxmemory", "slave-ignore-maxmemory"], "yes", "only a master evicts"),
-    fixed(&["requirepass"], "", "Levee has no passwords"),
-    fixed(&["replicaof", "slaveof"], "", "a Levee node does not follow another server"),
-    fixed(&["aof-load-truncated"], "yes", "Levee cuts a torn end off its log"),
-    fixed(&["daemonize"], "no", "Levee stays in the foreground").at_start(),
-    fixed(&["supervised"], "no", "Levee does not signal a supervisor").at_start(),
-];
+static FIXED: &[Directive] = &[fixed(&["requirepass"], "", "Levee has no passwords")];
 
 impl Directive {
     const fn at_start(self) -> Self {
@@ -269,12 +257,17 @@ impl Directive {
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [EFFECTIVE, COMPUTED, NO_MEANING_HERE, FIXED].into_iter().flatten()
+        [EFFECTIVE, COMPUTED, foreign::NO_MEANING_HERE, foreign::FIXED, FIXED].into_iter().flatten()
     }
 
     pub fn find(name: &[u8]) -> Option<&'static Self> {
         Self::all()
             .find(|directive| directive.names.iter().any(|own| name.eq_ignore_ascii_case(own.as_bytes())))
+    }
+
+    /// Why a line of Redis's that is no setting cannot be followed, and what to do instead.
+    pub fn refusal(name: &str) -> Option<&'static str> {
+        foreign::REFUSED.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|&(_, reason)| reason)
     }
 
     pub fn name(&self) -> &'static str {
@@ -289,12 +282,14 @@ impl Directive {
     /// Whether its value may be several words, which are then joined by spaces.
     pub fn takes_list(&self) -> bool {
         matches!(self.name(), "bind" | "replicaof" | "save" | "ttl-jitter" | "client-output-buffer-limit")
+            || matches!(self.name(), "oom-score-adj-values" | "shutdown-on-sigint" | "shutdown-on-sigterm")
+            || matches!(self.meaning, Meaning::None { kind: Kind::Text, .. })
     }
 
     pub fn get(&self, config: &Config) -> String {
         match self.meaning {
             Meaning::Field { get, .. } => get(config),
-            Meaning::None { default } => {
+            Meaning::None { default, .. } => {
                 config.meaningless.get(self.name()).map_or(default, |set| set).into()
             }
             Meaning::Fixed { only, .. } => only.into(),
@@ -304,14 +299,9 @@ impl Directive {
     pub fn set(&self, config: &mut Config, text: &str) -> Result<(), ValueError> {
         match self.meaning {
             Meaning::Field { set, .. } => set(config, text)?,
-            Meaning::None { default } => {
-                let value = match default {
-                    "yes" | "no" => YesOrNo.show(&YesOrNo.parse(text)?),
-                    _ => SIZE.show(&SIZE.parse(text)?),
-                };
-                config.meaningless.insert(self.name(), value);
-            }
-            Meaning::Fixed { only, .. } if text.eq_ignore_ascii_case(only) => {}
+            Meaning::None { kind, .. } => _ = config.meaningless.insert(self.name(), kind.check(text)?),
+            Meaning::Fixed { only, .. }
+                if text.eq_ignore_ascii_case(only) || foreign::is_as_good(self, text) => {}
             Meaning::Fixed { only, reason } => return Err(ValueError::Unsupported { only, reason }),
         }
         Ok(())

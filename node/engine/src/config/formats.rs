@@ -31,7 +31,13 @@ pub enum ValueError {
     SaveRules,
     #[error("argument must be the name of a file in the data folder, not a path")]
     NotFileName,
-    #[error("{reason}, so the only value accepted is '{only}'")]
+    #[error("argument must be an octal number, up to 777")]
+    NotMode,
+    #[error("argument must be three numbers from -2000 to 2000")]
+    OomScores,
+    #[error("{0}")]
+    Refused(&'static str),
+    #[error("only '{only}' is accepted, as {reason}")]
     Unsupported { only: &'static str, reason: &'static str },
 }
 
@@ -123,20 +129,6 @@ impl Format<bool> for YesOrNo {
     }
 }
 
-/// Shows whether the node is a member, but cannot make it one.
-pub struct Membership;
-
-impl Format<bool> for Membership {
-    fn parse(&self, text: &str) -> Result<bool, ValueError> {
-        let reason = "a member is started with --cluster FILE or --join HOST:PORT";
-        if YesOrNo.parse(text)? { Err(ValueError::Unsupported { only: "no", reason }) } else { Ok(false) }
-    }
-
-    fn show(&self, value: &bool) -> String {
-        YesOrNo.show(value)
-    }
-}
-
 pub struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 
 impl<T: Copy + PartialEq> Format<T> for OneOf<T> {
@@ -147,7 +139,7 @@ impl<T: Copy + PartialEq> Format<T> for OneOf<T> {
     }
 
     fn show(&self, value: &T) -> String {
-        self.0.iter().filter(|(_, named)| named == value).map(|&(name, _)| name).collect()
+        self.0.iter().find(|(_, named)| named == value).map_or("", |&(name, _)| name).into()
     }
 }
 

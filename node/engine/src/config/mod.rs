@@ -6,10 +6,13 @@ mod jitter;
 mod memory;
 mod output_limits;
 mod persistence;
+mod process;
+pub mod shared;
 mod tls;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::clients::limits::ClientLimits;
@@ -18,6 +21,7 @@ pub use self::directives::Directive;
 pub use self::formats::ValueError;
 pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
+pub use self::process::{OomAdjustment, ProcessConfig, Supervisor};
 pub use self::tls::TlsConfig;
 pub use crate::pubsub::notifications::Notifications;
 use crate::store::JitterRule;
@@ -33,6 +37,7 @@ pub struct Config {
     pub tcp_keepalive: Duration,
     pub protected_mode: bool,
     pub dir: PathBuf,
+    pub process: ProcessConfig,
     pub pid_file: Option<PathBuf>,
     pub log_file: Option<PathBuf>,
     pub log_level: LogLevel,
@@ -45,6 +50,7 @@ pub struct Config {
     pub script_memory_limit: usize,
     pub persistence: PersistenceConfig,
     pub backlog_bytes: usize,
+    pub min_replicas: usize,
     pub limits: Limits,
     pub ttl_jitter: Vec<JitterRule>,
     pub client_limits: ClientLimits,
@@ -54,6 +60,8 @@ pub struct Config {
     pub meaningless: BTreeMap<&'static str, String>,
     /// Whether the node is a cluster member, and so files its keys by slot.
     pub cluster_enabled: bool,
+    /// What the settings were before the file was read, as some defaults depend on the machine.
+    pub before_file: Option<Arc<Self>>,
     /// The file that the settings came from.
     pub file: Option<PathBuf>,
 }
@@ -68,6 +76,10 @@ pub enum LogLevel {
 }
 
 impl Config {
+    pub fn socket_path(&self) -> Option<PathBuf> {
+        self.process.socket.as_ref().map(|path| self.dir.join(path))
+    }
+
     /// The plain port, unless there is only one for TLS.
     pub fn client_port(&self) -> u16 {
         if self.port == 0 { self.tls.port } else { self.port }
@@ -84,6 +96,7 @@ impl Default for Config {
             tcp_keepalive: Duration::from_secs(300),
             protected_mode: false,
             dir: ".".into(),
+            process: ProcessConfig::default(),
             pid_file: None,
             log_file: None,
             log_level: LogLevel::Notice,
@@ -96,6 +109,7 @@ impl Default for Config {
             script_memory_limit: crate::structures::lua::MAX_MEMORY,
             persistence: PersistenceConfig::default(),
             backlog_bytes: 16 << 20,
+            min_replicas: 0,
             limits: Limits::default(),
             ttl_jitter: Vec::new(),
             client_limits: ClientLimits::default(),
@@ -103,6 +117,7 @@ impl Default for Config {
             tracking_table_max_keys: 1_000_000,
             meaningless: BTreeMap::new(),
             cluster_enabled: false,
+            before_file: None,
             file: None,
         }
     }

@@ -13,6 +13,7 @@ pub struct PersistenceConfig {
     pub rewrite_min_bytes: usize,
     /// `None` until it is set; see [`save_rules`](Self::save_rules).
     pub save: Option<Vec<SaveRule>>,
+    pub failed_save_stops_writes: bool,
     pub snapshot_name: String,
     /// Where Redis would have kept its own log, which is read if Levee has none.
     pub redis_log_name: String,
@@ -47,6 +48,7 @@ impl Default for PersistenceConfig {
             rewrite_growth: 100,
             rewrite_min_bytes: 64 << 20,
             save: None,
+            failed_save_stops_writes: true,
             snapshot_name: "dump.rdb".into(),
             redis_log_name: "appendonly.aof".into(),
             redis_log_folder: "appendonlydir".into(),

@@ -29,6 +29,7 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         members: ids.iter().map(|&id| (master_of(id), member(id))).collect(),
         shards: ids.iter().map(|&id| (id, shard(id))).collect(),
         ring: Ring::new(&Vec::from_iter(ids.iter().map(|&id| (id, 1))), 16).unwrap(),
+        settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
     })

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use levee_common::peer::Operation;
 use levee_common::resharding::Order;
 use levee_common::ring::ShardId;
+use levee_common::settings::SettingChange;
 use levee_common::topology::{Member, MemberId, RaftRole, Topology};
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,11 @@ pub enum Command {
     Operate {
         version: u64,
         operation: Operation,
+    },
+    /// Applies only to the revision of the settings that its proposer has checked it against.
+    Configure {
+        revision: u64,
+        changes: Vec<SettingChange>,
     },
     /// Records which members answer the leader.
     SetReachable(BTreeMap<MemberId, bool>),
@@ -113,6 +119,9 @@ impl Metadata {
                     false => Err(Refusal::Superseded),
                 })
             }
+            Command::Configure { revision, changes } => self.edit(|Topology { settings, .. }| {
+                (settings.revision == revision).then(|| settings.apply(changes)).ok_or(Refusal::Superseded)
+            }),
             Command::SetReachable(changes) => self.edit(|topology| {
                 for (id, member) in &mut topology.members {
                     member.reachable = changes.get(id).copied().unwrap_or(member.reachable);
@@ -152,6 +161,7 @@ impl fmt::Display for Command {
             Self::Found(topology) => write!(f, "found cluster {}", topology.cluster),
             Self::Admit { member, .. } => write!(f, "admit {}", member.name),
             Self::Operate { version, operation } => write!(f, "{operation:?} at version {version}"),
+            Self::Configure { revision, changes } => write!(f, "{changes:?} at revision {revision}"),
             Self::SetReachable(changes) => write!(f, "set reachable {changes:?}"),
             Self::SetVoters { voters, .. } => write!(f, "set voters {voters:?}"),
             Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),

@@ -306,6 +306,7 @@ fn founding(ring: &Ring) -> Topology {
         members: members.map(|id| (id, record(id))).collect(),
         shards: ring.shards().map(|(id, _)| shard(id)).collect(),
         ring: ring.clone(),
+        settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
     }

@@ -60,6 +60,7 @@ impl Raft {
             members: hosts.iter().map(|&host| (id(host), member(host))).collect(),
             ring: RINGS[shards.len() - 1].clone(),
             shards,
+            settings: Default::default(),
             policy: Policy { durability, redistribute_after: None },
             resharding: Default::default(),
         };

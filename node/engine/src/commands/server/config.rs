@@ -1,13 +1,16 @@
 //! `CONFIG`.
 
-use levee_common::command::{Args, CommandError, Excerpt, RefusedSetting, ServerError};
+use levee_common::command::{Args, CommandError, ServerError, TransactionError};
 use levee_common::glob::{self, Pattern};
 use levee_common::resp::Reply;
+use levee_common::settings::SettingChange;
 
 use crate::Engine;
+use crate::client::Mode;
 use crate::commands::Outcome;
+use crate::config::shared::{self, Errand, SettingError};
 use crate::config::{Config, Directive};
-use crate::context::Context;
+use crate::context::{Context, Nesting};
 use crate::stats::Stats;
 use crate::store::KeyspaceStats;
 
@@ -29,34 +32,48 @@ pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) -> Outcome {
     Ok(())
 }
 
+/// For a router's client it changes the whole cluster, and otherwise this node alone.
 pub fn set(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let refuse = |name: &[u8], reason: &str| {
-        ServerError::RefusedSetting(Box::new(RefusedSetting {
-            name: Excerpt::new(name),
-            reason: reason.into(),
-        }))
-    };
-    let mut changes: Vec<(&Directive, &[u8], &[u8])> = Vec::new();
-    for &[name, value] in args.pairs().ok_or(CommandError::Syntax)? {
-        let directive =
-            Directive::find(name).ok_or_else(|| ServerError::UnknownSetting(Excerpt::whole(name)))?;
-        if !directive.is_live() {
-            return Err(refuse(name, "can't set immutable config").into());
-        }
-        if changes.iter().any(|(_, earlier, _)| earlier.eq_ignore_ascii_case(name)) {
-            return Err(refuse(name, "duplicate parameter").into());
-        }
-        changes.push((directive, name, value));
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let change = |&[name, value]: &[&[u8]; 2]| SettingChange { name: text(name), value: Some(text(value)) };
+    let changes = Vec::from_iter(args.pairs().ok_or(CommandError::Syntax)?.iter().map(change));
+    if is_for_cluster(cx) {
+        return send_on_errand(cx, Errand::Share(changes));
     }
+    let directives = shared::directives_of(&changes).map_err(ServerError::from)?;
     let mut config = cx.engine.config.clone();
-    for (directive, name, value) in changes {
-        (directive.set(&mut config, &String::from_utf8_lossy(value)))
-            .map_err(|error| refuse(&name.to_ascii_lowercase(), &error.to_string()))?;
+    for (directive, SettingChange { name, value }) in directives.iter().zip(changes) {
+        (directive.set(&mut config, &value.unwrap_or_default()))
+            .map_err(|cause| ServerError::from(SettingError::Value { name, cause }))?;
     }
-    cx.host.reconfigure(&cx.engine.config, &mut config);
-    cx.engine.config = config;
-    cx.engine.apply_config();
+    directives.iter().for_each(|directive| cx.engine.layers.uncover(directive));
+    cx.engine.reconfigure(config, cx.host);
     reply.ok();
+    Ok(())
+}
+
+pub fn rewrite(cx: &mut Context<'_>, reply: &mut Reply) -> Outcome {
+    // Raft has already stored whatever was set through a router.
+    if is_for_cluster(cx) {
+        reply.ok();
+        return Ok(());
+    }
+    cx.engine.config.file.as_ref().ok_or(ServerError::NoConfigFile)?;
+    let own = cx.engine.layers.beneath(&cx.engine.config);
+    send_on_errand(cx, Errand::Rewrite(own.into()))
+}
+
+fn is_for_cluster(cx: &mut Context<'_>) -> bool {
+    cx.engine.config.cluster_enabled && cx.client().mode.contains(Mode::ROUTED)
+}
+
+/// It waits for a disk or for Raft, which a transaction cannot.
+fn send_on_errand(cx: &mut Context<'_>, errand: Errand) -> Outcome {
+    if cx.nesting == Nesting::Inner {
+        return Err(TransactionError::NotAllowedInside.into());
+    }
+    let asker = cx.engine.suspend(cx.client);
+    cx.engine.layers.errands.push_back((asker, errand));
     Ok(())
 }
 

@@ -22,6 +22,7 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
         Config | ConfigHelp => help(Command::Server(Config), reply)?,
         ConfigGet => config::get(&cx.engine.config, args, reply)?,
         ConfigResetStat => config::reset_stats(cx.engine, reply),
+        ConfigRewrite => config::rewrite(cx, reply)?,
         ConfigSet => config::set(cx, args, reply)?,
         DbSize => reply.count(store.database().own_len()),
         FlushAll => databases::flush(0..store.databases().len(), cx.engine, args, reply)?,

@@ -45,6 +45,7 @@ fn topology(master: MemberId) -> Arc<Topology> {
         version: 1,
         members: [(PUBLISHER, member.clone()), (LISTENER, member)].into(),
         shards: [(ShardId(0), Shard::new("shard-1".into(), 1, master, [].into()))].into(),
+        settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
         ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
