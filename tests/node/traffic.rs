@@ -151,3 +151,23 @@ fn many_clients_at_once_each_get_their_own_replies() {
         (1..=index + 1).for_each(|times| assert_eq!(client.reply(), format!(":{}\r\n", index * times)));
     }
 }
+
+#[test]
+fn a_big_string_is_sent_as_it_was_when_it_was_read() {
+    let node = Node::start();
+    let (mut client, mut expected) = (node.connect(), Vec::new());
+    let mut value = "a".repeat(300_000);
+    client.send(&["SET", "big", &value]);
+    assert_eq!(client.reply(), "+OK\r\n");
+    for step in 0..40 {
+        client.send_bytes(format!("GET big\r\nCLIENT REPLY SKIP\r\nGET big\r\nSETRANGE big {step} b\r\n"));
+        expected.extend([format!("${}\r\n{value}\r\n", value.len()), ":300000\r\n".into()]);
+        value.replace_range(step..=step, "b");
+    }
+    client.send_bytes("MULTI\r\nGET big\r\nEXEC\r\nGET big\r\nDEL big\r\n");
+    let last = format!("${}\r\n{value}\r\n", value.len());
+    expected.extend(["+OK\r\n".into(), "+QUEUED\r\n".into(), format!("*1\r\n{last}"), last, ":1\r\n".into()]);
+    for (index, reply) in expected.iter().enumerate() {
+        assert!(client.reply() == *reply, "reply {index}");
+    }
+}

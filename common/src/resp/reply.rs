@@ -59,6 +59,13 @@ impl Reply {
         self.bytes.extend_from_slice(b"+OK\r\n");
     }
 
+    /// A bulk string without its bytes. Returns the position at which they belong.
+    pub fn bulk_frame(&mut self, len: usize) -> usize {
+        put_header(&mut self.bytes, b'$', len);
+        self.bytes.extend_from_slice(b"\r\n");
+        self.bytes.len() - 2
+    }
+
     /// A simple string. The text must be the server's own, as it cannot hold a line break.
     #[inline]
     pub fn status(&mut self, text: &str) {

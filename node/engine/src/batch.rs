@@ -228,7 +228,9 @@ impl Context<'_> {
             let is_plain = (self.client().mode - Mode::ROUTED).is_empty() && self.engine.gate.is_open();
             let needs_room = self.engine.is_short_of_memory() && request.kind.may_take_memory();
             input.pause = match request.kind {
-                _ if reply.bytes.len() >= input.output_limit => Some(Pause::OutputFull),
+                _ if reply.bytes.len() + self.client().loans.bytes >= input.output_limit => {
+                    Some(Pause::OutputFull)
+                }
                 Kind::Command(spec, _) if is_shared && self.runs_script(spec, words) => {
                     Some(Pause::NeedsOwnRun)
                 }

@@ -141,6 +141,7 @@ impl Context<'_> {
             && !self.client().mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP);
         if mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP) && !turns_replies_on {
             reply.bytes.truncate(start);
+            self.client().loans.truncate(start);
         }
         true
     }

@@ -2,15 +2,34 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
+use std::ops::Deref;
 
 use levee_common::resp::{Reply, Value};
 use levee_engine::log::{Dependency, LogOffset};
+use levee_engine::store::Loan;
 
 use super::buffers::Pool;
 
+enum Chunk {
+    Own(Vec<u8>),
+    Lent(Loan),
+}
+
+impl Deref for Chunk {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Own(bytes) => bytes,
+            Self::Lent(string) => string,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Outbound {
-    chunks: VecDeque<Vec<u8>>,
+    chunks: VecDeque<Chunk>,
     /// How much of the first chunk is sent.
     sent: usize,
     len: usize,
@@ -34,7 +53,9 @@ impl Outbound {
 
     /// Gives back room that nothing has come to fill.
     pub fn trim(&mut self) {
-        self.chunks.back_mut().into_iter().for_each(|last| last.shrink_to(4 * last.len()));
+        if let Some(Chunk::Own(last)) = self.chunks.back_mut() {
+            last.shrink_to(4 * last.len());
+        }
     }
 
     #[inline]
@@ -49,20 +70,44 @@ impl Outbound {
 
     /// Adds whole replies, which stay held if they rest on more of the log than is `safe`.
     #[inline]
-    pub fn push(&mut self, chunk: Vec<u8>, dependency: Dependency, safe: LogOffset, pool: &mut Pool) {
+    pub fn push(
+        &mut self,
+        mut replies: Vec<u8>,
+        loans: Vec<(usize, Loan)>,
+        dependency: Dependency,
+        safe: LogOffset,
+        pool: &mut Pool,
+    ) {
+        let len = replies.len() + loans.iter().map(|(_, string)| string.len()).sum::<usize>();
         if dependency.offset <= safe && self.held.is_empty() {
-            self.released += chunk.len();
-        } else if !chunk.is_empty() {
-            self.held.push_back((chunk.len(), dependency));
+            self.released += len;
+        } else if len > 0 {
+            self.held.push_back((len, dependency));
         }
-        self.len += chunk.len();
+        self.len += len;
+        if !loans.is_empty() {
+            self.weave(&mut replies, loans);
+        }
         match self.chunks.back_mut() {
             // Short replies to a slow reader share a buffer, or each would hold a whole one.
-            Some(last) if last.capacity() - last.len() >= chunk.len() => last.extend_from_slice(&chunk),
-            _ if !chunk.is_empty() => return self.chunks.push_back(chunk),
+            Some(Chunk::Own(last)) if last.capacity() - last.len() >= replies.len() => {
+                last.extend_from_slice(&replies)
+            }
+            _ if !replies.is_empty() => return self.chunks.push_back(Chunk::Own(replies)),
             _ => {}
         }
-        pool.put(chunk);
+        pool.put(replies);
+    }
+
+    /// Adds the loans and what lies before each, and leaves only the rest in `replies`.
+    #[cold]
+    fn weave(&mut self, replies: &mut Vec<u8>, loans: Vec<(usize, Loan)>) {
+        let mut woven = 0;
+        for (position, string) in loans {
+            self.chunks.extend([Chunk::Own(replies[woven..position].into()), Chunk::Lent(string)]);
+            woven = position;
+        }
+        replies.drain(..woven);
     }
 
     #[inline]
@@ -75,7 +120,7 @@ impl Outbound {
     /// Releases everything, with `error` in place of each reply that might have acknowledged a write.
     #[cold]
     pub fn retract(&mut self, error: impl std::fmt::Display) {
-        let bytes = self.chunks.make_contiguous().concat();
+        let bytes = Vec::from_iter(self.chunks.iter().map(Deref::deref)).concat();
         let (released, mut rest) = bytes[self.sent..].split_at(self.released);
         let mut output = Reply { bytes: released.into(), ..Reply::default() };
         for (len, dependency) in self.held.drain(..) {
@@ -90,7 +135,7 @@ impl Outbound {
             output.bytes.extend_from_slice(if dependency.acknowledges { &[] } else { run });
         }
         let len = output.bytes.len();
-        *self = Self { chunks: [output.bytes].into(), len, released: len, ..Self::default() };
+        *self = Self { chunks: [Chunk::Own(output.bytes)].into(), len, released: len, ..Self::default() };
     }
 
     /// Writes once, and returns how much the socket took.
@@ -107,7 +152,9 @@ impl Outbound {
             (self.len - written, self.released - written, self.sent + written);
         while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.len() <= self.sent) {
             self.sent -= chunk.len();
-            pool.put(chunk);
+            if let Chunk::Own(buffer) = chunk {
+                pool.put(buffer);
+            }
         }
         Ok(written)
     }
@@ -169,7 +216,7 @@ mod tests {
                         let dependency = Dependency { offset: safe.plus(ahead), acknowledges };
                         let mut chunk = replies.concat().into_bytes();
                         chunk.reserve_exact(spare_room);
-                        outbound.push(chunk, dependency, safe, &mut pool);
+                        outbound.push(chunk, Vec::new(), dependency, safe, &mut pool);
                         held.extend(replies.into_iter().map(|reply| (reply, dependency)));
                     }
                     Step::Release(bytes) => {

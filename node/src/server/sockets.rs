@@ -162,6 +162,7 @@ impl Sockets {
             Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
         };
         socket.register(self.poll.registry(), Token(client.0)).inspect_err(|_| engine.disconnect(client))?;
+        engine.offer_loans(client);
         self.connections.resize_with(self.connections.len().max(client.0 + 1), || None);
         self.connections[client.0] = Some(Connection::new(socket));
         Ok(())

@@ -204,7 +204,8 @@ impl Sockets {
             _ => {}
         }
         let dependency = engine.take_dependency(client);
-        connection.outbound.push(mem::take(engine.output(client)), dependency, engine.settled(), pool);
+        let (replies, loans) = (mem::take(engine.output(client)), engine.take_loans(client));
+        connection.outbound.push(replies, loans, dependency, engine.settled(), pool);
         let starts_holding =
             connection.outbound.has_held() && !mem::replace(&mut connection.is_holding, true);
         let Ok(sent) = connection.send(pool) else { return self.close(client, engine) };

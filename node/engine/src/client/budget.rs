@@ -142,7 +142,8 @@ impl Engine {
     /// Has a client closed if its [`output`](Self::output) is too much, on top of what the node has `unsent`.
     #[inline]
     pub fn check_output(&mut self, client: ClientId, unsent: usize) {
-        self.clients.check_output(client, unsent + self.clients[client].reply.bytes.len());
+        let Client { reply, loans, .. } = &self.clients[client];
+        self.clients.check_output(client, unsent + reply.bytes.len() + loans.bytes);
     }
 
     /// Notes what the node holds for a client: output that the socket has yet to take, and all its buffers.

@@ -4,6 +4,7 @@ pub mod blocking;
 mod budget;
 pub mod gate;
 pub mod key_map;
+pub(crate) mod loans;
 mod push;
 pub mod saved;
 pub mod transaction;
@@ -108,6 +109,7 @@ pub(crate) struct Client {
     /// Output that the node has not yet taken. While one of the client's own commands runs, its reply is
     /// written elsewhere, and whatever is added here follows that reply.
     pub reply: Reply,
+    pub loans: loans::Loans,
     /// At most this much of its unsent output, here and in the node, is pushes.
     pub unsent_pushes: usize,
     pub footprint: Footprint,
@@ -203,6 +205,7 @@ impl Client {
             serial,
             parser: RequestParser::default(),
             reply: Reply::default(),
+            loans: Default::default(),
             unsent_pushes: 0,
             footprint: Footprint::default(),
             database: 0,

@@ -67,7 +67,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Set(command) => set::run(command, cx, args, reply),
         Command::SortedSet(command) => sorted_set::run(command, cx, call, reply),
         Command::Stream(command) => stream::run(command, cx, call, reply),
-        Command::String(command) => string::run(command, &mut cx.engine.store, args, reply),
+        Command::String(command) => string::run(command, cx, args, reply),
         Command::Table(command) => describe::answer(command, args, reply),
         Command::Throttle(_) => throttle::throttle(cx, args, reply),
         Command::Transaction(command) => transaction::run(command, cx, args, reply),

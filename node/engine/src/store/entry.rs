@@ -5,13 +5,13 @@
 //! ```
 //!
 //! With the blob's length byte that is five bytes beyond the key and the value. The value is either packed
-//! bytes or the address of an [`Object`], which is counted so that a snapshot can share it.
+//! bytes or the address of an [`Object`], which is counted so that snapshots and replies can share it.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::Access;
 use crate::UnixMillis;
@@ -80,6 +80,13 @@ impl Boxed {
 }
 
 pub struct Entry(Blob);
+
+/// A big string as it was when it was read, which a reply is sent from without a copy.
+pub struct Loan {
+    boxed: Rc<Boxed>,
+    /// The weak count is thus that of the loans, which tells them from a snapshot's share.
+    _tally: Weak<Boxed>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
@@ -179,10 +186,20 @@ impl Entry {
         self.object_pointer().map(|object| ManuallyDrop::new(unsafe { Rc::from_raw(object) }))
     }
 
-    /// Whether a snapshot also has its object, so that [`value_mut`](Self::value_mut) would have to copy that.
+    /// Whether a snapshot or a reply also has its object, so that [`value_mut`](Self::value_mut) would have to copy that.
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
         self.counted().is_some_and(|object| Rc::strong_count(&object) > 1)
+    }
+
+    pub fn is_shared_with_walk(&self) -> bool {
+        self.counted().is_some_and(|object| Rc::strong_count(&object) - Rc::weak_count(&object) > 1)
+    }
+
+    /// `None` unless it is a string with a block of its own.
+    pub fn lend(&self) -> Option<Loan> {
+        let boxed = self.counted().filter(|boxed| matches!(boxed.object, Object::String(_)))?;
+        Some(Loan { boxed: Rc::clone(&boxed), _tally: Rc::downgrade(&boxed) })
     }
 
     /// An equal entry that copies no object, and that later changes to this one leave as it is.
@@ -399,6 +416,15 @@ impl Item for Entry {
     }
 }
 
+impl Deref for Loan {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        let Object::String(bytes) = &self.boxed.object else { unreachable!("only strings are lent") };
+        bytes
+    }
+}
+
 impl<'a> PackedMut<'a> {
     /// Replaces `range` of the value with the parts.
     #[inline]
@@ -451,6 +477,19 @@ mod tests {
     fn an_entry_costs_five_bytes_and_a_deadline_six() {
         assert_eq!(Entry::of_string(&[1; 16], &[2; 32], None).footprint(), 53);
         assert_eq!(Entry::of_string(&[1; 16], &[2; 32], Some(UnixMillis(1 << 42))).footprint(), 59);
+    }
+
+    #[test]
+    fn a_loan_outlasts_changes_and_is_no_share_of_a_walk() {
+        let mut entry = Entry::of_string(b"a", &[1; 5000], None);
+        let first = entry.lend().unwrap();
+        assert!(!entry.is_shared_with_walk());
+        assert!(entry.shared().is_shared_with_walk());
+        entry.string_mut(0).unwrap()[0] = 2;
+        let second = entry.lend().unwrap();
+        entry.set_string(&[3; 5000]);
+        drop(entry);
+        assert_eq!((&first[..2], &second[..2]), (&[1, 1][..], &[2, 1][..]));
     }
 
     #[test]

@@ -30,7 +30,7 @@ use self::access::{Meter, Scale};
 pub use self::changes::{Changes, Event, EventClass, Journal, KeyspaceStats};
 use self::database::Address;
 pub use self::database::{Database, KeyOrder, Position};
-pub use self::entry::{Entry, PackedMut, Value, ValueMut};
+pub use self::entry::{Entry, Loan, PackedMut, Value, ValueMut};
 use self::eviction::Eviction;
 pub(crate) use self::eviction::Warden;
 pub use self::held::HeldSlots;

@@ -275,6 +275,6 @@ impl Store {
         if snapshots.lacks(entry) && !rdb::is_quick(entry) {
             snapshots.save(database, entry);
         }
-        entry.is_shared()
+        entry.is_shared_with_walk()
     }
 }

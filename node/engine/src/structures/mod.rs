@@ -10,6 +10,7 @@ pub mod ranking;
 pub mod reclaim;
 mod rosters;
 mod short_vec;
+pub(crate) mod six_bits;
 pub mod table;
 mod vector;
 

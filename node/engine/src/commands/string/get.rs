@@ -4,13 +4,24 @@ use levee_common::command::{Args, CommandError};
 use levee_common::resp::Reply;
 
 use super::string_of;
+use crate::client::loans::MIN_LENT_BYTES;
 use crate::commands::Outcome;
 use crate::commands::deadline::{self, TimeUnit};
-use crate::store::Store;
+use crate::context::Context;
+use crate::store::{Entry, Store};
 
 #[inline]
-pub fn get(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
-    reply.bulk_or_null(string_of(store.get(args.bytes()?))?);
+pub fn get(cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+    let entry = cx.engine.store.get(args.bytes()?);
+    match string_of(entry)? {
+        Some(string)
+            if string.len() >= MIN_LENT_BYTES
+                && let Some(loan) = entry.and_then(Entry::lend) =>
+        {
+            cx.reply_with_loan(loan, reply)
+        }
+        string => reply.bulk_or_null(string),
+    }
     Ok(())
 }
 

@@ -12,12 +12,14 @@ use levee_common::resp::Reply;
 pub(super) use self::set::{SET, store_expiring};
 use super::Outcome;
 use super::deadline::TimeUnit;
-use crate::store::{Entry, Store};
+use crate::context::Context;
+use crate::store::Entry;
 use crate::value::WrongType;
 
 #[inline(always)]
-pub fn run(command: StringCommand, store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn run(command: StringCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     use StringCommand::*;
+    let store = &mut cx.engine.store;
     match command {
         Append => range::append(store, args, reply),
         Decr => counter::add(store, args.bytes()?, -1, reply),
@@ -27,7 +29,7 @@ pub fn run(command: StringCommand, store: &mut Store, mut args: Args<'_>, reply:
         }
         DelEx => set::delete_on_condition(store, args, reply),
         DelIfEq => set::delete_if_equal(store, args, reply),
-        Get => get::get(store, args, reply),
+        Get => get::get(cx, args, reply),
         GetDel => get::get_and_delete(store, args, reply),
         GetEx => get::get_and_expire(store, args, reply),
         GetRange | Substr => range::get_range(store, args, reply),

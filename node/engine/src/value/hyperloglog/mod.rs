@@ -22,6 +22,7 @@ use self::estimate::Histogram;
 use self::hash::Observation;
 use self::sparse::Raise;
 use crate::store::Entry;
+use crate::structures::six_bits;
 
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
@@ -157,7 +158,7 @@ impl HyperLogLogMut<'_> {
         let mut string = [0; HEADER + dense::SIZE];
         string[..HEADER].copy_from_slice(&self.bytes()[..HEADER]);
         string[FORM_BYTE] = 0;
-        dense::pack(&union.ranks, &mut string[HEADER..]);
+        six_bits::pack(&union.ranks, &mut string[HEADER..]);
         self.entry.set_string(&string);
     }
 
@@ -189,7 +190,7 @@ impl Union {
             Form::Sparse(runs) => self.include_sparse(runs)?,
             Form::Dense(packed) => {
                 self.has_dense = true;
-                dense::merge_into(&mut self.ranks, packed);
+                six_bits::merge_into(&mut self.ranks, packed);
             }
         }
         Ok(())
