@@ -14,6 +14,7 @@ mod router;
 mod table;
 mod transfer;
 mod up;
+mod web;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

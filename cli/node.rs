@@ -12,7 +12,7 @@ use levee_node::control::ControlSettings;
 use levee_node::{config_file, supervision};
 
 use crate::access::SecretOptions;
-use crate::{logging, memory};
+use crate::{logging, memory, web};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -84,11 +84,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     // Nobody may be reading standard error.
     let has_log_file = config.log_file.is_some();
-    let outcome = levee_node::run(config, tls, membership, set_log_level);
+    let outcome = web::start_for_node(&mut config, tls.clone(), membership.as_ref())
+        .and_then(|()| Ok(levee_node::run(config, tls, membership, set_log_level)?));
     if let (Err(error), true) = (&outcome, has_log_file) {
         tracing::error!("{error}");
     }
-    Ok(outcome?)
+    outcome
 }
 
 /// A member has one client port, which speaks TLS if anything asks for that. Its directives win over the file.

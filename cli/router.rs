@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::builder::RangedI64ValueParser;
 use levee_common::clients::limits::MemoryShare;
 use levee_common::cluster_file::{ClusterFile, RouterSettings, RouterSpec};
+use levee_common::http_port::HttpPort;
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
@@ -14,7 +15,7 @@ use levee_router::Router;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::TrustOptions;
-use crate::memory;
+use crate::{memory, web};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -34,6 +35,9 @@ pub struct Args {
     /// The port to listen on [default: the file's, or 6379]
     #[arg(long)]
     port: Option<u16>,
+    /// The port for metrics, health checks and the dashboard; 0 for none [default: the file's, or auto: port + 21000 if that is free]
+    #[arg(long, value_name = "PORT")]
+    http_port: Option<HttpPort>,
     /// How many threads serve clients [default: the file's, or 1]
     #[arg(long, value_name = "N", value_parser = within(RouterSettings::THREADS))]
     threads: Option<u16>,
@@ -116,8 +120,13 @@ pub fn run(args: Args) -> Result<()> {
     settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);
     settings.reads_from_replicas |= args.read_from_replicas;
     settings.near_prefixes.extend(args.near_cache);
+    let http_port = args.http_port.or(listed.as_ref().map(|router| router.http_port)).unwrap_or_default();
+    let name = listed.as_ref().map(|router| router.name.clone());
     let (host, port) = listed.map_or(("127.0.0.1".into(), 6379), |router| (router.host, router.port));
-    let router = Router::bind(&args.bind.unwrap_or(host), args.port.unwrap_or(port))?;
+    let host = args.bind.unwrap_or(host);
+    let router = Router::bind(&host, args.port.unwrap_or(port))?;
+    settings.open_http_port =
+        web::start_for_router(&router, name, host, http_port, file.as_ref(), trust.clone())?;
 
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let (mut interrupt, mut terminate) =

@@ -5,6 +5,7 @@
 #   install_valkey       Valkey in $VALKEY_PREFIX/bin
 #   install_python       clients, pytest and linters in $PYTHON_PREFIX/bin
 #   install_javascript   clients in $JAVASCRIPT_PREFIX/node_modules
+#   install_chromium     chromium and chromedriver on PATH, from Debian unless they are there
 #   install_for_compat   all that scripts/compat.sh needs
 #   install_cargo_deny   $DENY_PREFIX/bin/cargo-deny
 #   unpack_debian NAME   the files of a Debian package under $DEBIAN_PREFIX/NAME, where there is apt
@@ -29,6 +30,7 @@ install_for_compat() {
     install_valkey
     install_python
     install_javascript
+    install_chromium
     unpack_debian redis-server
 }
 
@@ -66,6 +68,20 @@ unpack_debian() {
         (cd "$apt" && rm -f "$package"_*.deb && apt-get "${options[@]}" download "$package" >&2) &&
         dpkg-deb --extract "$apt/$package"_*.deb "$apt/$package" &&
         mv "$apt/$package" "$DEBIAN_PREFIX/$package"
+}
+
+# It needs too many libraries to be merely unpacked. Nobody is asked for a password: its test is skipped instead.
+install_chromium() {
+    if { command -v chromium && command -v chromedriver; } >/dev/null; then
+        return
+    elif ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+        echo "warning: the dashboard's test needs chromium and chromedriver on PATH." >&2
+        return
+    fi
+    echo "Installing Debian's Chromium" >&2
+    apt-get -qq update >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends \
+            chromium chromium-driver fonts-dejavu-core >/dev/null
 }
 
 install_python() {

@@ -18,3 +18,4 @@ mod security;
 #[allow(dead_code, unused_imports)]
 mod support;
 mod up;
+mod web;

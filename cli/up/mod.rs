@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use levee_common::cluster_file::address;
 use levee_common::net::Dialer;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -67,7 +68,12 @@ async fn supervise(plan: &Plan, dialer: &Dialer, children: &mut Children) -> Res
         Some(exit) = children.next_exit() => {
             bail!("{} could not start ({}): {}", exit.service.name, exit.status, exit.last_words)
         }
-        () = readiness::wait_for_all(&started, dialer) => announce(&started, name_width)?,
+        http_ports = readiness::wait_for_all(&started, dialer) => {
+            let scheme = if dialer.tls.is_some() { "https" } else { "http" };
+            let hosts = started.iter().map(|(service, _)| &service.host);
+            let dashboards = hosts.zip(http_ports).map(|(host, port)| Some(format!("{scheme}://{}/", address(host, port?.get()))));
+            announce(&started, &Vec::from_iter(dashboards), name_width)?
+        }
     }
     while let Some(exit) = children.next_exit().await {
         let (name, command) = (&exit.service.name, exit.service.command_line());
@@ -76,14 +82,19 @@ async fn supervise(plan: &Plan, dialer: &Dialer, children: &mut Children) -> Res
     bail!("every process has stopped")
 }
 
-fn announce(started: &[(&plan::Service, u32)], name_width: usize) -> io::Result<()> {
+fn announce(
+    started: &[(&plan::Service, u32)],
+    dashboards: &[Option<String>],
+    name_width: usize,
+) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "\nThe cluster is ready.\n")?;
-    for (service, pid) in started {
+    let dashboard_width = dashboards.iter().flatten().map(String::len).max().unwrap_or(0);
+    for ((plan::Service { name, address, role, .. }, pid), dashboard) in started.iter().zip(dashboards) {
+        let dashboard = dashboard.as_deref().unwrap_or_default();
         writeln!(
             out,
-            "  {:name_width$}  {:21}  pid {pid:<7}  {}",
-            service.name, service.address, service.role
+            "  {name:name_width$}  {address:21}  {dashboard:dashboard_width$}  pid {pid:<7}  {role}"
         )?;
     }
     writeln!(out)?;
@@ -93,6 +104,10 @@ fn announce(started: &[(&plan::Service, u32)], name_width: usize) -> io::Result<
     }
     if let Some(node) = services().find(|service| matches!(service.role, Role::Master { .. })) {
         writeln!(out, "Cluster clients:   redis-cli -c -h {} -p {}", node.host, node.port)?;
+    }
+    // Routers come last, and theirs outlives any member.
+    if let Some(dashboard) = dashboards.iter().flatten().next_back() {
+        writeln!(out, "Dashboard:         {dashboard}")?;
     }
     writeln!(out, "Ctrl-C stops everything.")
 }

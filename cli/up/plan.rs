@@ -7,7 +7,8 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fmt};
 
 use anyhow::{Context, Result, bail, ensure};
-use levee_common::cluster_file::ClusterFile;
+use levee_common::cluster_file::{ClusterFile, address};
+use levee_common::http_port::HttpPort;
 use levee_common::net::{Tls, Trust};
 use tracing::{info, warn};
 
@@ -68,9 +69,13 @@ impl Plan {
             file: file.clone(),
             directives: Vec::new(),
         };
+        let http = |host, port: HttpPort| port.named().map(|port| address(host, port));
         let mut services = Vec::new();
         for member in &cluster.members {
-            if can_run_here(&member.name, &[member.address(), member.peer_address()], member_remedy)? {
+            let addresses = [member.address(), member.peer_address()]
+                .into_iter()
+                .chain(http(&member.host, member.http_port));
+            if can_run_here(&member.name, addresses, member_remedy)? {
                 let role = match cluster.shards.iter().find(|shard| shard.has(&member.name)) {
                     Some(shard) if shard.master == member.name => Role::Master { shard: shard.name.clone() },
                     Some(shard) => Role::Replica { shard: shard.name.clone() },
@@ -81,7 +86,11 @@ impl Plan {
             }
         }
         for router in &cluster.routers {
-            if can_run_here(&router.name, &[router.address()], router_remedy)? {
+            if can_run_here(
+                &router.name,
+                [router.address()].into_iter().chain(http(&router.host, router.http_port)),
+                router_remedy,
+            )? {
                 services.push(service(
                     &router.name,
                     Role::Router,
@@ -125,7 +134,7 @@ impl Plan {
 }
 
 /// False for another machine's addresses. A taken port is an error now, before any process has written a file.
-fn can_run_here(name: &str, addresses: &[String], remedy: &str) -> Result<bool> {
+fn can_run_here(name: &str, addresses: impl Iterator<Item = String>, remedy: &str) -> Result<bool> {
     for address in addresses {
         let resolved =
             address.to_socket_addrs().with_context(|| format!("cannot resolve {address}, for {name}"))?;

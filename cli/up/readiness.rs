@@ -1,5 +1,6 @@
 //! Asks each process whether it serves, as a client would.
 
+use std::num::NonZeroU16;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -14,12 +15,14 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Has no deadline, since members on other machines may be started at any time.
-pub async fn wait_for_all(started: &[(&Service, u32)], dialer: &Dialer) {
-    let mut last_report = Instant::now();
+///
+/// Returns the HTTP port that each has opened.
+pub async fn wait_for_all(started: &[(&Service, u32)], dialer: &Dialer) -> Vec<Option<NonZeroU16>> {
+    let (mut last_report, mut http_ports) = (Instant::now(), Vec::new());
     for &(service, pid) in started {
         loop {
             let reason = match timeout(PROBE_TIMEOUT, probe(service, pid, dialer)).await {
-                Ok(Ok(())) => break,
+                Ok(Ok(http_port)) => break http_ports.push(http_port),
                 Ok(Err(error)) => error.to_string(),
                 Err(_) => "no answer yet".into(),
             };
@@ -30,9 +33,10 @@ pub async fn wait_for_all(started: &[(&Service, u32)], dialer: &Dialer) {
             sleep(RETRY_INTERVAL).await;
         }
     }
+    http_ports
 }
 
-async fn probe(service: &Service, pid: u32, dialer: &Dialer) -> Result<()> {
+async fn probe(service: &Service, pid: u32, dialer: &Dialer) -> Result<Option<NonZeroU16>> {
     let mut client = dialer.open(&service.address).await?;
     let (question, expected): (&[&str], _) = match service.role {
         Role::Router => (&["PING"], "PONG"),
@@ -50,5 +54,5 @@ async fn probe(service: &Service, pid: u32, dialer: &Dialer) -> Result<()> {
     // Another cluster may have won the race for this port.
     let (server, own_id) = (client.text(&["INFO", "server"]).await?, format!("process_id:{pid}"));
     ensure!(server.lines().any(|line| line == own_id), "another process answers there");
-    Ok(())
+    Ok(server.lines().find_map(|line| line.strip_prefix("http_port:")?.parse().ok()))
 }

@@ -51,6 +51,10 @@ impl Follower {
         resolve(&*self.latest().await).await
     }
 
+    pub fn topology(&self) -> Option<Arc<Topology>> {
+        self.latest.borrow().clone()
+    }
+
     async fn latest(&mut self) -> Arc<Topology> {
         let formed = self
             .latest

@@ -38,10 +38,13 @@ mod worker;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 
 use levee_common::cluster_file::RouterSettings;
 use levee_common::net::Trust;
 use levee_common::peer::Seed;
+use levee_common::topology::Topology;
+use tokio::sync::watch;
 
 use crate::crew::Crew;
 use crate::follow::Follower;
@@ -63,6 +66,7 @@ pub enum RouterError {
 pub struct Router {
     listener: TcpListener,
     address: SocketAddr,
+    routed_by: watch::Sender<Option<Arc<Topology>>>,
 }
 
 impl Router {
@@ -71,12 +75,21 @@ impl Router {
             let listener = TcpListener::bind((host, port))?;
             socket2::SockRef::from(&listener).listen(ACCEPT_QUEUE)?;
             listener.set_nonblocking(true)?;
-            Ok(Self { address: listener.local_addr()?, listener })
+            Ok(Self { address: listener.local_addr()?, listener, routed_by: watch::Sender::default() })
         };
         listen().map_err(|reason: io::Error| match (reason.kind(), format!("{host}:{port}")) {
             (io::ErrorKind::AddrInUse, address) => RouterError::AddressInUse(address),
             (_, address) => RouterError::Bind { address, reason },
         })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The one that it routes by, from when it accepts clients.
+    pub fn topology(&self) -> watch::Receiver<Option<Arc<Topology>>> {
+        self.routed_by.subscribe()
     }
 
     /// Waits for the cluster to form, then serves until a client says `SHUTDOWN`.
@@ -94,6 +107,7 @@ impl Router {
         let (crew, mut ends) = Crew::start(settings, trust, self.address, &layout)?;
         let follow = async {
             loop {
+                self.routed_by.send_replace(follower.topology());
                 crew.apply(&follower.next().await);
             }
         };

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use levee_common::pulse::Pulse;
 use mio::{Events, Poll, Token};
 
 use crate::client::ClientId;
@@ -34,6 +35,7 @@ pub fn run(mut poll: Poll, letters: &Receiver<Letter>, worker: Worker) -> io::Re
     let mut space = vec![0; READ_SIZE];
     let mut now = Instant::now();
     let mut next_tick = now + TICK;
+    let pulse = Pulse::start();
     loop {
         let wake_at = if executor.is_due() { now } else { shared.borrow().next_deadline(now, next_tick) };
         match poll.poll(&mut events, Some(wake_at.saturating_duration_since(now))) {
@@ -61,6 +63,7 @@ pub fn run(mut poll: Poll, letters: &Receiver<Letter>, worker: Worker) -> io::Re
             }
             if now >= next_tick {
                 next_tick = now + TICK;
+                pulse.beat();
                 worker.tick();
             }
             worker.keep_time();

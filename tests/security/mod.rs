@@ -1,6 +1,6 @@
 //! The cluster secret, TLS, and the defaults that keep strangers out.
 
-mod authority;
+pub mod authority;
 mod files;
 mod secret;
 mod tls;

@@ -14,7 +14,7 @@ pub enum Kind {
 }
 
 /// A page of metrics. Every name gets the prefix `levee_`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Exposition(String);
 
 /// The series of one name. Without any, it leaves no trace.
@@ -25,6 +25,10 @@ pub struct Family<'a> {
 }
 
 impl Exposition {
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
     pub fn gauge(&mut self, name: &str, help: &str, value: f64) {
         self.family(name, Kind::Gauge, help).add(&[], value);
     }

@@ -1,8 +1,10 @@
 //! Opening the port.
 
 use std::io::{self, ErrorKind};
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
+use levee_common::http_port::HttpPort;
+use levee_common::net::TlsError;
 use socket2::{Domain, Socket, Type};
 
 const ACCEPT_QUEUE: i32 = 128;
@@ -13,6 +15,8 @@ pub enum WebError {
     InUse(SocketAddr),
     #[error("cannot listen for HTTP on {host} port {port}: {cause}; bind to an address of this machine")]
     Listen { host: String, port: u16, cause: io::Error },
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error("cannot start the HTTP thread: {0}")]
     Thread(#[from] io::Error),
 }
@@ -24,8 +28,29 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Opens the port that goes with `client_port`. An automatic one leaves those in `reserved` to processes that may
+    /// not have started yet.
+    pub fn open(
+        hosts: &[String],
+        port: HttpPort,
+        client_port: u16,
+        reserved: &[u16],
+    ) -> Result<Option<Self>, WebError> {
+        if port != HttpPort::Auto {
+            return port.named().map(|port| Self::bind(hosts, port)).transpose();
+        }
+        let is_allowed = |port: &u16| *port != client_port && !reserved.contains(port);
+        let usual = client_port.checked_add(HttpPort::OFFSET).filter(is_allowed);
+        let mut opened = usual.into_iter().chain([0; 16]).filter_map(|port| Self::bind(hosts, port).ok());
+        let listener = opened.find(|listener| is_allowed(&listener.port));
+        if listener.is_none() {
+            tracing::warn!("no HTTP port could be opened on {}", hosts.join(" "));
+        }
+        Ok(listener)
+    }
+
     /// `hosts` are as in the directive `bind`. Port 0 is any that is free.
-    pub fn bind(hosts: &[String], mut port: u16) -> Result<Self, WebError> {
+    pub(crate) fn bind(hosts: &[String], mut port: u16) -> Result<Self, WebError> {
         let mut sockets = Vec::new();
         for host in hosts {
             let (name, is_optional) = host.strip_prefix('-').map_or((&host[..], false), |name| (name, true));
@@ -43,6 +68,15 @@ impl Listener {
 
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// One at which this process can reach itself.
+    pub(crate) fn local_address(&self) -> io::Result<IpAddr> {
+        Ok(match self.sockets.first().ok_or(ErrorKind::AddrNotAvailable)?.local_addr()?.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            address => address,
+        })
     }
 }
 

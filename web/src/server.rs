@@ -1,14 +1,13 @@
 //! The thread that speaks HTTP, and the limits on what a client can hold of it.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
 use axum::Router;
-use axum::extract::ConnectInfo;
 use axum::http::{HeaderValue, Request, header};
 use axum::middleware::map_response;
 use axum::response::Response;
@@ -41,7 +40,11 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
-/// Serves until the process ends. A handler finds the caller's address in [`ConnectInfo`].
+/// The address of this machine that a request came to. Each request has it as an extension.
+#[derive(Clone, Copy)]
+pub struct Entrance(pub IpAddr);
+
+/// Serves until the process ends.
 pub fn spawn(listener: Listener, tls: Option<Arc<ServerConfig>>, routes: Router) -> Result<(), WebError> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
@@ -53,10 +56,8 @@ pub fn spawn(listener: Listener, tls: Option<Arc<ServerConfig>>, routes: Router)
     for socket in &sockets {
         tracing::info!("serving {scheme}://{}/", socket.local_addr()?);
     }
-    if !sockets.is_empty() {
-        let serving = accept(sockets, tls.map(TlsAcceptor::from), routes.layer(map_response(protect)));
-        thread::Builder::new().name("http".into()).spawn(move || runtime.block_on(serving))?;
-    }
+    let serving = accept(sockets, tls.map(TlsAcceptor::from), routes.layer(map_response(protect)));
+    thread::Builder::new().name("http".into()).spawn(move || runtime.block_on(serving))?;
     Ok(())
 }
 
@@ -79,7 +80,7 @@ async fn accept(sockets: Vec<TcpListener>, tls: Option<TlsAcceptor>, routes: Rou
     let (mut tasks, mut seats) = (JoinSet::new(), VecDeque::<(Instant, AbortHandle)>::new());
     loop {
         let (accepted, ..) = select_all(sockets.iter().map(|socket| Box::pin(socket.accept()))).await;
-        let Ok((stream, caller)) = accepted else {
+        let Ok((stream, _)) = accepted else {
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
@@ -91,22 +92,23 @@ async fn accept(sockets: Vec<TcpListener>, tls: Option<TlsAcceptor>, routes: Rou
         {
             oldest.abort();
         }
-        seats.push_back((Instant::now(), tasks.spawn(greet(stream, caller, tls.clone(), routes.clone()))));
+        seats.push_back((Instant::now(), tasks.spawn(greet(stream, tls.clone(), routes.clone()))));
     }
 }
 
-async fn greet(stream: TcpStream, caller: SocketAddr, tls: Option<TlsAcceptor>, routes: Router) {
-    stream.set_nodelay(true).ok();
-    let Some(tls) = tls else { return converse(stream, caller, routes).await };
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) {
+    let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else { return };
+    let entrance = Entrance(local.ip());
+    let Some(tls) = tls else { return converse(stream, entrance, routes).await };
     if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
-        converse(stream, caller, routes).await;
+        converse(stream, entrance, routes).await;
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, caller: SocketAddr, routes: Router) {
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, entrance: Entrance, routes: Router) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<_>| {
-        request.extensions_mut().insert(ConnectInfo(caller));
+        request.extensions_mut().insert(entrance);
         routes.call(request)
     });
     let mut builder = http1::Builder::new();

@@ -6,12 +6,13 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
-use toml::Spanned;
+use toml::{Spanned, Value};
 
 use super::syntax::{self, Document, Number, OnShardLoss, Text};
 use super::{
     ClusterFile, MemberSpec, Mistake, PEER_PORT_OFFSET, RouterSettings, RouterSpec, ShardSpec, address,
 };
+use crate::http_port::HttpPort;
 use crate::net::{ClientCerts, TlsSettings};
 use crate::ring::{MAX_SHARDS, MAX_VIRTUAL_NODES, MIN_SHARE, Ring, RingError, ShardId};
 use crate::slot::SLOT_COUNT;
@@ -119,7 +120,16 @@ impl Taken {
         self.claim(address(&host, port), format!("the port of {name:?}"), &member.port)?;
         let peer_port_source = member.peer_port.as_ref().unwrap_or(&member.port);
         self.claim(address(&host, peer_port), format!("the peer port of {name:?}"), peer_port_source)?;
-        Ok(MemberSpec { name, host, port, peer_port, zone: member.zone.clone(), witness: member.witness })
+        let http_port = self.http_port(member.http_port.as_ref(), &name, &host)?;
+        Ok(MemberSpec {
+            name,
+            host,
+            port,
+            peer_port,
+            http_port,
+            zone: member.zone.clone(),
+            witness: member.witness,
+        })
     }
 
     fn router(&mut self, router: &syntax::Router) -> Result<RouterSpec, Mistake> {
@@ -138,10 +148,31 @@ impl Taken {
         if let Some(seconds) = &router.hold_seconds {
             settings.hold_seconds = number(seconds, "hold_seconds", RouterSettings::HOLD_SECONDS)?;
         }
-        Ok(RouterSpec { name, host, port, settings })
+        let http_port = self.http_port(router.http_port.as_ref(), &name, &host)?;
+        Ok(RouterSpec { name, host, port, http_port, settings })
     }
 
-    fn claim(&mut self, address: String, purpose: String, source: &Number) -> Result<(), Mistake> {
+    fn http_port(
+        &mut self,
+        written: Option<&Spanned<Value>>,
+        name: &str,
+        host: &str,
+    ) -> Result<HttpPort, Mistake> {
+        let Some(written) = written else { return Ok(HttpPort::default()) };
+        let port = match written.get_ref() {
+            Value::Integer(port) => u16::try_from(*port).ok().map(HttpPort::from),
+            Value::String(text) => text.parse().ok(),
+            _ => None,
+        };
+        let problem = || format!("http_port cannot be {}", written.get_ref());
+        let port = port.ok_or_else(|| at(written, problem(), "use a port, \"auto\", or 0 for none"))?;
+        if let Some(port) = port.named() {
+            self.claim(address(host, port), format!("the HTTP port of {name:?}"), written)?;
+        }
+        Ok(port)
+    }
+
+    fn claim<T>(&mut self, address: String, purpose: String, source: &Spanned<T>) -> Result<(), Mistake> {
         if let Some(earlier) = self.addresses.get(&address) {
             return Err(at(
                 source,

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::settings::SettingSpec;
 use crate::clients::limits::ClientLimits;
+use crate::http_port::HttpPort;
 use crate::net::TlsSettings;
 use crate::ring::{Ring, ShardId};
 use crate::text_file;
@@ -46,6 +47,7 @@ pub struct MemberSpec {
     pub host: String,
     pub port: u16,
     pub peer_port: u16,
+    pub http_port: HttpPort,
     pub zone: Option<String>,
     /// A witness votes, and holds no data.
     pub witness: bool,
@@ -73,6 +75,7 @@ pub struct RouterSpec {
     pub name: String,
     pub host: String,
     pub port: u16,
+    pub http_port: HttpPort,
     pub settings: RouterSettings,
 }
 
@@ -86,6 +89,8 @@ pub struct RouterSettings {
     pub reads_from_replicas: bool,
     /// `GET` of a key with one of these prefixes may be answered from the router's own memory.
     pub near_prefixes: Vec<String>,
+    /// The HTTP port that was opened, or 0.
+    pub open_http_port: u16,
 }
 
 impl RouterSettings {
@@ -102,6 +107,7 @@ impl Default for RouterSettings {
             hold_seconds: 5,
             reads_from_replicas: false,
             near_prefixes: Vec::new(),
+            open_http_port: 0,
         }
     }
 }
@@ -153,6 +159,13 @@ impl ClusterFile {
         self.members.iter().find(|member| member.name == name)
     }
 
+    /// Every port that the file gives to a process, on any host.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        let members =
+            self.members.iter().flat_map(|it| [Some(it.port), Some(it.peer_port), it.http_port.named()]);
+        members.chain(self.routers.iter().flat_map(|it| [Some(it.port), it.http_port.named()])).flatten()
+    }
+
     /// Where `member` keeps its files.
     pub fn member_dir(&self, member: &MemberSpec) -> PathBuf {
         self.data_dir.join(&member.name)
@@ -177,7 +190,7 @@ impl RouterSpec {
     }
 }
 
-fn address(host: &str, port: u16) -> String {
+pub fn address(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 

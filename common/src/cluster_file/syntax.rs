@@ -61,6 +61,7 @@ pub struct Member {
     pub host: Option<Text>,
     pub port: Number,
     pub peer_port: Option<Number>,
+    pub http_port: Option<Spanned<toml::Value>>,
     pub zone: Option<String>,
     #[serde(default)]
     pub witness: bool,
@@ -84,6 +85,7 @@ pub struct Router {
     pub name: Text,
     pub host: Option<Text>,
     pub port: Number,
+    pub http_port: Option<Spanned<toml::Value>>,
     pub threads: Option<Number>,
     pub hold_seconds: Option<Number>,
     #[serde(default)]

@@ -46,6 +46,20 @@ fn the_shipped_comments_show_the_real_defaults() {
 }
 
 #[test]
+fn an_http_port_is_a_number_or_auto() {
+    let with =
+        |value: &str| parse(&format!("{SMALL}http_port = {value}")).map(|file| file.routers[0].http_port);
+    let ports = ["9121", "'auto'", "0"].map(|value| with(value).unwrap());
+    assert_eq!(ports, [HttpPort::from(9121), HttpPort::Auto, HttpPort::Off]);
+    for (value, problem) in
+        [("65536", "cannot be 65536"), ("true", "or 0 for none"), ("17001", "peer port of \"b\"")]
+    {
+        let error = with(value).unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
+}
+
+#[test]
 fn settings_take_effect() {
     let text = SMALL
         .replace("port = 7001", "port = 60000\npeer_port = 9\nhost = '0:0::1'")

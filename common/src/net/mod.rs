@@ -1,6 +1,7 @@
 //! Connections that may be encrypted, and the proof of who is at their other end.
 
 mod client;
+mod own_certificate;
 mod secret;
 mod session;
 mod stream;

@@ -50,6 +50,11 @@ impl Secret {
         Ok(Self(Arc::new(Derived { key, token })))
     }
 
+    /// For a process that shares it with no other.
+    pub fn random() -> io::Result<Self> {
+        Ok(Self::new(&hex::encode(random::<32>()?)).expect("it is long enough"))
+    }
+
     pub fn load(path: &Path) -> Result<Self, SecretError> {
         let text = fs::read_to_string(path);
         Self::new(&text.map_err(|cause| SecretError::Unreadable { path: path.into(), cause })?)

@@ -75,7 +75,7 @@ pub fn topology(
 
 /// The record of a member that has just been heard from.
 pub fn member(spec: &MemberSpec, raft_role: RaftRole) -> Member {
-    let MemberSpec { name, host, port, peer_port, zone, witness } = spec.clone();
+    let MemberSpec { name, host, port, peer_port, zone, witness, .. } = spec.clone();
     Member { name, host, port, peer_port, zone, raft_role, witness, reachable: true }
 }
 

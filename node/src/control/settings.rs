@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use levee_common::cluster_file::{ClusterFile, MemberSpec};
+use levee_common::http_port::HttpPort;
 use levee_common::net::Trust;
 use levee_common::peer::Seed;
 
@@ -52,7 +53,15 @@ impl ControlSettings {
             return Err(ControlError::UnspecifiedHost(host.into()));
         }
         let Seed { host, port, peer_port } = Seed::new(host, port)?;
-        let member = MemberSpec { name: name.into(), host, port, peer_port, zone: None, witness: false };
+        let member = MemberSpec {
+            name: name.into(),
+            host,
+            port,
+            peer_port,
+            http_port: HttpPort::default(),
+            zone: None,
+            witness: false,
+        };
         Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed), trust })
     }
 
@@ -64,6 +73,11 @@ impl ControlSettings {
     /// This member's name, and the host and port on which it serves clients.
     pub fn member(&self) -> &MemberSpec {
         &self.member
+    }
+
+    /// The cluster file that it was started from.
+    pub fn file(&self) -> Option<&ClusterFile> {
+        if let Entry::Form(file) = &self.entry { Some(file) } else { None }
     }
 
     /// Where the cluster file says that each member is, by name.

@@ -1,8 +1,9 @@
 //! What the engine asks of the process around it.
 
 use std::os::fd::AsRawFd;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use levee_common::pulse::Pulse;
 use levee_engine::config::{Config, LogLevel};
 use levee_engine::{ClientId, Engine, Host, Process, Socket};
 use rustix::time::{ClockId, clock_gettime};
@@ -14,6 +15,7 @@ use super::{Ending, Mailbox, listener};
 pub type SetLogLevel = Box<dyn Fn(LogLevel) + Send>;
 
 pub struct Surroundings {
+    pulse: Pulse,
     started_at: Duration,
     run_id: String,
     set_log_level: SetLogLevel,
@@ -25,14 +27,16 @@ impl Surroundings {
     pub fn new(config: &Config, set_log_level: SetLogLevel, mailbox: Mailbox, ending: Ending) -> Self {
         note_meaningless(config.meaningless.keys());
         let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
-        Self { started_at: wall_clock(), run_id, set_log_level, mailbox, ending }
+        let pulse = Pulse::start();
+        Self { started_at: pulse.beat(), pulse, run_id, set_log_level, mailbox, ending }
     }
 }
 
 impl Host for Sockets {
+    /// The event loop, scripts and loading all read it often, so it doubles as this thread's sign of life.
     #[inline]
     fn clock(&self) -> Duration {
-        wall_clock()
+        self.surroundings.pulse.beat()
     }
 
     fn serve_others(&mut self, engine: &mut Engine) {
@@ -89,11 +93,6 @@ impl Host for Sockets {
         }
         note_meaningless(new.meaningless.keys().filter(|name| !old.meaningless.contains_key(*name)));
     }
-}
-
-#[inline]
-fn wall_clock() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 fn note_meaningless<'a>(names: impl Iterator<Item = &'a &'static str>) {

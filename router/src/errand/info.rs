@@ -64,6 +64,7 @@ fn own_report(crew: &Crew, counts: &[(&str, u64)], shards: usize, reporting: usi
         ("process_id", &std::process::id()),
         ("run_id", &crew.run_id),
         ("tcp_port", &crew.address.port()),
+        ("http_port", &crew.settings.open_http_port),
         ("server_time_usec", &SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
         ("uptime_in_seconds", &uptime),
         ("uptime_in_days", &(uptime / 86_400)),

@@ -102,6 +102,8 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "unixsocket" => process.socket as Path;
     /// Its permissions, in octal; 0 leaves them to the umask.
     AtStart "unixsocketperm" => process.socket_mode as FileMode;
+    /// The port for metrics, health checks and the dashboard: a number, auto, or 0 for none. Only a member has one by default.
+    AtStart "http-port" => http_port as PortOrAuto;
     /// The data folder.
     AtStart "dir" => dir as Path;
     /// Whether every write is logged, before it is acknowledged.

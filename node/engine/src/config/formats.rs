@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use levee_common::http_port::HttpPort;
 use levee_common::number::parse_integer;
 
 use super::Notifications;
@@ -19,6 +20,8 @@ pub enum ValueError {
     NotYesOrNo,
     #[error("argument(s) must be one of the following: {0}")]
     NotOneOf(String),
+    #[error("argument must be a port, auto, or 0 for none")]
+    NotPortOrAuto,
     #[error("argument must not be empty")]
     Empty,
     #[error("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.")]
@@ -64,6 +67,19 @@ impl<T: TryFrom<i64> + ToString> Format<T> for Integer {
 
     fn show(&self, value: &T) -> String {
         value.to_string()
+    }
+}
+
+/// Empty leaves the choice to the kind of node.
+pub struct PortOrAuto;
+
+impl Format<Option<HttpPort>> for PortOrAuto {
+    fn parse(&self, text: &str) -> Result<Option<HttpPort>, ValueError> {
+        (!text.is_empty()).then(|| text.parse()).transpose().map_err(|_| ValueError::NotPortOrAuto)
+    }
+
+    fn show(&self, value: &Option<HttpPort>) -> String {
+        value.map(|port| port.to_string()).unwrap_or_default()
     }
 }
 

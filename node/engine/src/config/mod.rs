@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::clients::limits::ClientLimits;
+use levee_common::http_port::HttpPort;
 
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
@@ -33,6 +34,9 @@ pub struct Config {
     pub bind: Vec<String>,
     pub port: u16,
     pub tls: TlsConfig,
+    pub http_port: Option<HttpPort>,
+    /// The HTTP port that was opened, or 0.
+    pub open_http_port: u16,
     pub tcp_backlog: i32,
     pub tcp_keepalive: Duration,
     pub protected_mode: bool,
@@ -92,6 +96,8 @@ impl Default for Config {
             bind: vec!["127.0.0.1".into()],
             port: 6379,
             tls: TlsConfig::default(),
+            http_port: None,
+            open_http_port: 0,
             tcp_backlog: 4096,
             tcp_keepalive: Duration::from_secs(300),
             protected_mode: false,

@@ -67,6 +67,7 @@ fn server(cx: &Context<'_>, report: &mut Report) {
     report.add("redis_mode", if config.cluster_enabled { "cluster" } else { "standalone" });
     report.add("arch_bits", usize::BITS);
     report.add("tcp_port", config.client_port());
+    report.add("http_port", config.open_http_port);
     report.add("server_time_usec", cx.host.clock().as_micros());
     if let Some(process) = cx.host.process() {
         let uptime = cx.engine.store.now().seconds_since(process.started_at);
