@@ -24,6 +24,7 @@ from .resharding import resharding
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .shapes import defaults, shapes
+from .statistics_cost import statistics
 from .throughput import strings
 from .transfer import transfer
 
@@ -40,6 +41,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         eviction,
         misses,
         filters,
+        statistics,
         pauses,
         persistence,
         replication,

@@ -20,6 +20,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use levee_node::config::LogFormat;
 
 /// Built without huge pages, on which every part-used buffer would be resident whole.
 #[global_allocator]
@@ -63,9 +64,13 @@ fn main() -> ExitCode {
     // The allocator has turned them off for the whole process, but the keys' own heap asks for them.
     #[cfg(target_os = "linux")]
     rustix::thread::disable_transparent_huge_pages(false).ok();
-    // A node's settings say where its log goes.
-    if !matches!(command, Command::Node(_)) {
-        logging::start_on_stderr();
+    match &command {
+        // A node's settings say where its log goes.
+        Command::Node(_) => {}
+        Command::Router(router::Args { log, .. }) | Command::Up(up::Args { log, .. }) => {
+            logging::start_on_stderr(log.log_format)
+        }
+        _ => logging::start_on_stderr(LogFormat::Text),
     }
     lifeline::watch();
     let outcome = match command {
@@ -85,7 +90,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            writeln!(io::stderr(), "error: {error:#}").ok();
+            logging::report_failure(&error);
             ExitCode::FAILURE
         }
     }

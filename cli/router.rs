@@ -51,6 +51,8 @@ pub struct Args {
     #[arg(long, value_name = "PREFIX")]
     near_cache: Vec<String>,
     #[command(flatten)]
+    pub log: crate::logging::LogOptions,
+    #[command(flatten)]
     access: TrustOptions,
     /// Accept only clients with a certificate from the authority in --cacert
     #[arg(long, help_heading = "Access")]

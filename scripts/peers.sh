@@ -32,6 +32,7 @@ install_for_compat() {
     install_javascript
     install_chromium
     unpack_debian redis-server
+    unpack_debian prometheus-redis-exporter
 }
 
 install_redis() { install_conda redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }

@@ -7,6 +7,7 @@ mod failover;
 mod limits;
 mod membership;
 mod memory;
+mod monitoring;
 mod node;
 mod patterns;
 mod persistence;

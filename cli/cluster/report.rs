@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::{Duration, SystemTime};
 
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, HumanDuration};
+use levee_common::failover::Failover;
 use levee_common::peer::Seed;
 use levee_common::slot::SLOT_COUNT;
 use levee_common::topology::{MemberId, RaftRole};
@@ -23,6 +25,8 @@ pub struct Report {
     members: Vec<MemberRow>,
     /// While slots are moving.
     resharding: Option<Progress>,
+    /// The latest few, oldest first.
+    failovers: Vec<Failover>,
 }
 
 #[derive(Serialize)]
@@ -146,6 +150,7 @@ impl Report {
             shards: shards.collect(),
             members: members.collect(),
             resharding: topology.resharding.running().map(|plan| Progress::of(topology, plan)),
+            failovers: topology.failovers.clone(),
         }
     }
 }
@@ -223,7 +228,11 @@ impl fmt::Display for Report {
             f,
             ["MEMBER", "ADDRESS", "ZONE", "ROLE", "LAG", "MEMORY", "OPS/S", "CLIENTS", "RAFT", "STATE"],
             members,
-        )
+        )?;
+        self.failovers.last().map_or(Ok(()), |latest| {
+            let at = SystemTime::UNIX_EPOCH + Duration::from_millis(latest.at_ms);
+            writeln!(f, "\n{} ago: {latest}.", HumanDuration(at.elapsed().unwrap_or_default()))
+        })
     }
 }
 

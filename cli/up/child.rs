@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::plan::Service;
-use crate::lifeline;
+use crate::{lifeline, logging};
 
 #[derive(Default)]
 pub struct Children(Vec<Child>);
@@ -85,9 +85,10 @@ async fn relay(label: String, log: ChildStderr) -> String {
     let mut lines = BufReader::new(log).split(b'\n');
     let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
-        last = String::from_utf8_lossy(&line).into_owned();
+        let labelled;
+        (labelled, last) = logging::relabel(&label, &String::from_utf8_lossy(&line));
         // With nobody reading this log, the child's must still be drained.
-        let _ = io::stderr().write_all(format!("{label} | {last}\n").as_bytes());
+        let _ = io::stderr().write_all(labelled.as_bytes());
     }
     last
 }

@@ -32,6 +32,8 @@ pub struct Args {
     #[arg(long, value_name = "POLICY")]
     maxmemory_policy: Option<String>,
     #[command(flatten)]
+    pub log: crate::logging::LogOptions,
+    #[command(flatten)]
     secret: SecretOptions,
     #[command(flatten, next_help_heading = "Without a file")]
     shape: Option<Shape>,
@@ -44,6 +46,7 @@ pub fn run(args: Args) -> Result<()> {
         (None, shape) => shape.unwrap_or_default().plan()?,
     };
     plan.limit_memory(args.maxmemory, args.maxmemory_policy)?;
+    plan.choose_log_format(args.log.log_format);
     let dialer = plan.share_secret(&args.secret)?.dialer();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut stop_requests = StopRequests::listen()?;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use levee_common::cluster_file::{ClusterFile, address};
 use levee_common::http_port::HttpPort;
 use levee_common::net::{Tls, Trust};
+use levee_node::config::LogFormat;
 use tracing::{info, warn};
 
 use crate::access::SecretOptions;
@@ -30,7 +31,7 @@ pub struct Service {
     pub address: String,
     pub program: PathBuf,
     file: PathBuf,
-    /// Options of `levee node`, each followed by its value.
+    /// Its options, each followed by its value.
     directives: Vec<String>,
 }
 
@@ -116,6 +117,12 @@ impl Plan {
         }
         let tls = self.cluster.tls.as_ref().map(Tls::new).transpose()?;
         Ok(Trust { secret: options.load(Some(&self.cluster))?, tls })
+    }
+
+    pub fn choose_log_format(&mut self, format: LogFormat) {
+        for service in self.services.iter_mut().filter(|_| format == LogFormat::Json) {
+            service.directives.extend(["--log-format", "json"].map(String::from));
+        }
     }
 
     /// Gives each member that holds data its `limit`, or else an equal share of this machine's memory.

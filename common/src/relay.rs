@@ -11,6 +11,7 @@ pub const VERSION: i64 = 2;
 
 const REFUSED: &[u8] = b">2\r\n+refused\r\n";
 const BLOCKED: &[u8] = b">2\r\n+blocked\r\n";
+pub const MONITORED: &[u8] = b">2\r\n+monitored\r\n";
 const INVALIDATE: &[u8] = b">2\r\n$10\r\ninvalidate\r\n";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub enum Notice<'a> {
     Blocked(i64),
     /// An encoded array of keys, or `None` for all of them.
     Invalidate(Option<&'a [u8]>),
+    /// A line for a monitor, as a whole status reply.
+    Monitored(&'a [u8]),
     /// Something from pub/sub.
     Other,
 }
@@ -37,6 +40,8 @@ impl<'a> Notice<'a> {
             Self::Blocked(receipt)
         } else if let Some(keys) = push.strip_prefix(INVALIDATE) {
             Self::Invalidate(Some(keys).filter(|keys| keys.starts_with(b"*")))
+        } else if let Some(line) = push.strip_prefix(MONITORED) {
+            Self::Monitored(line)
         } else {
             Self::Other
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::failover::Failover;
 use crate::history::Epoch;
 use crate::resharding::Resharding;
 use crate::ring::{Ring, ShardId};
@@ -152,6 +153,8 @@ pub struct Topology {
     pub settings: Settings,
     pub policy: Policy,
     pub resharding: Resharding,
+    /// The latest few, oldest first.
+    pub failovers: Vec<Failover>,
 }
 
 impl Topology {

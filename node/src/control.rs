@@ -4,6 +4,7 @@
 mod admission;
 mod changes;
 mod error;
+mod failovers;
 mod links;
 mod listener;
 mod listing;

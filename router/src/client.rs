@@ -122,7 +122,7 @@ impl Client {
         if session.is_killed {
             return Next::Close;
         }
-        if limits.output.normal.forbids(replies.buffered()) && !session.mode.contains(Mode::SUBSCRIBED) {
+        if limits.output.normal.forbids(replies.buffered()) && !session.mode.intersects(Mode::LISTENING) {
             return Next::CutOff(Overrun::Output);
         }
         let Ok(written) = self.socket.write(&replies.output) else { return Next::Close };
@@ -156,7 +156,7 @@ impl Client {
         let is_stuck = self.pause == Pause::NeedsRoom && self.input.len() >= self.backlog_limit;
         self.deadlocked_seconds = if is_stuck { self.deadlocked_seconds + 1 } else { 0 };
         let Conversation { session, replies, .. } = &self.conversation;
-        let (limit, unread) = match session.mode.contains(Mode::SUBSCRIBED) {
+        let (limit, unread) = match session.mode.intersects(Mode::LISTENING) {
             true => (limits.output.pubsub, replies.unread_pushes),
             false => (limits.output.normal, replies.buffered()),
         };

@@ -1,17 +1,19 @@
 //! The router's threads. They share nothing that a request touches, and reach each other by letters.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use levee_common::cluster_file::RouterSettings;
 use levee_common::command::ConnectionError;
+use levee_common::monitoring::Process;
 use levee_common::net::Trust;
 use mio::{Poll, Waker};
 use tokio::net::TcpListener;
@@ -31,14 +33,15 @@ pub struct Crew {
     pub settings: RouterSettings,
     pub trust: Trust,
     pub address: SocketAddr,
-    pub started: Instant,
-    pub run_id: String,
+    pub process: Process,
     /// The id of the latest client. An id also tells which thread has the client.
     pub connections: AtomicI64,
     pub clients: AtomicUsize,
     pub rejections: AtomicUsize,
     /// By thread.
     pub client_memory: Vec<Gauge>,
+    /// The ids of the clients that have sent `MONITOR`, and may since have gone.
+    monitors: Mutex<BTreeSet<i64>>,
     mailboxes: Vec<(mpsc::Sender<Letter>, Waker)>,
     ends: UnboundedSender<io::Result<()>>,
 }
@@ -58,16 +61,15 @@ impl Crew {
             desks.push((poll, letters));
         }
         let (ends, announced) = unbounded_channel();
-        let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
-        let (connections, clients, rejections) = Default::default();
+        let (monitors, connections, clients, rejections) = Default::default();
         let client_memory = desks.iter().map(|_| Gauge::default()).collect();
-        let started = Instant::now();
+        let process = Process::starting(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let crew = Arc::new(Self {
             settings,
             trust,
             address,
-            started,
-            run_id,
+            process,
+            monitors,
             connections,
             clients,
             rejections,
@@ -89,6 +91,10 @@ impl Crew {
 
     pub fn end(&self, outcome: io::Result<()>) {
         _ = self.ends.send(outcome);
+    }
+
+    pub fn monitors(&self) -> MutexGuard<'_, BTreeSet<i64>> {
+        self.monitors.lock().expect("a panic ends the router")
     }
 
     pub fn threads(&self) -> usize {

@@ -15,12 +15,14 @@ use crate::crew::Crew;
 use crate::error::Failure;
 use crate::link::{Terms, Ticket, Waiter};
 use crate::links::Links;
+use crate::monitors::Feed;
 use crate::near::NearCache;
 use crate::plan;
 use crate::replies::{Replies, Retry, Sent, Sequence};
 use crate::routes::{Layout, NodeId, Routes};
 use crate::session::{Busy, Mode, Session};
 use crate::split::Splitter;
+use crate::stats::Stats;
 use crate::tasks::Tasks;
 
 const KEPT_LINK_BYTES: usize = 256 << 10;
@@ -115,6 +117,7 @@ impl Conversation {
             age_seconds: (now - session.opened).as_secs(),
             idle_seconds: (now - session.last_active).as_secs(),
             flags: ClientFlags {
+                is_monitor: session.mode.contains(Mode::MONITORING),
                 is_blocked: session.busy == Some(Busy::Blocked),
                 is_closing: session.mode.contains(Mode::CLOSING),
                 no_evict: session.no_evict,
@@ -166,7 +169,8 @@ pub struct Dispatcher {
     pub held: BTreeSet<ClientId>,
     /// Listening clients that may lack a link or a subscription.
     pub untended: BTreeSet<ClientId>,
-    pub commands: u64,
+    pub stats: Stats,
+    pub feed: Feed,
     /// Whether some reads may be answered by something other than a master.
     pub diverts_reads: bool,
     /// `maxmemory-clients`, in bytes.
@@ -192,7 +196,8 @@ impl Dispatcher {
             pause: None,
             held: BTreeSet::new(),
             untended: BTreeSet::new(),
-            commands: 0,
+            stats: Stats::new(),
+            feed: Feed::default(),
             diverts_reads: near.is_on() || crew.settings.reads_from_replicas,
             memory_limit: crew.settings.limits.memory.in_bytes(0),
             answered: 0,
@@ -208,6 +213,7 @@ impl Dispatcher {
     pub fn tidy(&mut self) {
         (self.splitter, self.reply, self.spare_args) = Default::default();
         self.near.invalidate(None);
+        self.stats.take_sample();
         for (_, link) in self.links.iter_mut() {
             link.trim(if link.quiet_for.as_secs() == 0 { KEPT_LINK_BYTES } else { 0 });
         }
@@ -256,7 +262,8 @@ impl Dispatcher {
     #[inline(always)]
     fn take(&mut self, client: &mut Conversation, request: &[&[u8]], encoded: &[u8]) -> Result<(), Pause> {
         let (resolved, dialect) = (command::resolve(request), client.session.dialect);
-        let is_plain = client.session.mode.is_empty() && self.pause.is_none() && !self.diverts_reads;
+        let is_plain =
+            client.session.mode.is_empty() && self.pause.is_none() && !(self.diverts_reads | self.feed.is_on);
         match resolved {
             Ok(spec) if is_plain && let Some(slot) = plan::sole_slot(spec, request, dialect.database) => {
                 let terms = Terms { slot, writes: !spec.is(Flags::READONLY), ..Terms::default() };
@@ -268,7 +275,7 @@ impl Dispatcher {
             _ if request.is_empty() => return Ok(()),
             resolved => self.serve(client, resolved, request, encoded)?,
         }
-        self.commands += 1;
+        self.stats.requests += 1;
         Ok(())
     }
 
@@ -278,11 +285,12 @@ impl Dispatcher {
         match self.routes.route(sent.terms) {
             Ok(node) => self.send_to(node, client, sent, encode),
             Err(outage) if outage.deadline <= self.now => {
-                client.replies.push_as(sent, &outage.failure.encode())
+                client.replies.push_as(sent, &self.stats.fail(&outage.failure))
             }
             Err(_) => {
                 client.fence();
                 client.replies.hold(sent, encode);
+                self.stats.held += 1;
                 client.patience.get_or_insert((self.now + self.routes.hold, None));
                 self.held.insert(client.id);
             }
@@ -311,14 +319,15 @@ impl Dispatcher {
         let is_holding =
             replies.resend(|sequence, sent, request| match (self.routes.route(sent.terms), &latest) {
                 (Err(outage), _) if is_overdue || outage.deadline <= self.now => {
-                    Retry::Failed(outage.failure.encode())
+                    Retry::Failed(self.stats.fail(&outage.failure))
                 }
                 (Err(_), _) => Retry::Kept,
-                (Ok(_), Some(failure)) if is_overdue => Retry::Failed(failure.encode()),
+                (Ok(_), Some(failure)) if is_overdue => Retry::Failed(self.stats.fail(failure)),
                 (Ok(node), _) => {
                     let ticket = Ticket { waiter: Waiter::Client(client.id, sequence), terms: sent.terms };
                     self.usual_link(client, node, sent.dialect)
                         .push(ticket, |out| out.extend_from_slice(request));
+                    self.stats.retries += 1;
                     Retry::Sent
                 }
             });

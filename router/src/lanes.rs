@@ -49,6 +49,9 @@ impl Dispatcher {
                     link.post_as(Waiter::Resumption, self.routes.home, &["PING"]);
                 }
             }
+            if client.session.mode.contains(Mode::MONITORING) {
+                link.post(&["MONITOR"]);
+            }
             if !client.session.subscriptions.establish(link, true, &self.routes) {
                 client.session.subscriptions.established = None;
                 self.untended.insert(client.id);

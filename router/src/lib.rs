@@ -19,6 +19,7 @@ mod links;
 mod listening;
 mod local;
 mod merge;
+mod monitors;
 mod near;
 mod outage;
 mod plan;
@@ -30,6 +31,8 @@ mod serve;
 mod session;
 mod socket;
 mod split;
+mod stats;
+mod summary;
 mod tasks;
 #[cfg(test)]
 mod tests;

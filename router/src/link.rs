@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use levee_common::net::{Stream, Tls};
@@ -28,6 +29,9 @@ const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(5))
     .with_interval(Duration::from_secs(1))
     .with_retries(3);
+
+/// Tells the nodes which links are one router's.
+pub static NAME: LazyLock<String> = LazyLock::new(|| fastrand::i64(..).to_string());
 
 /// The state of a connection that changes what a request means or how its reply is encoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,6 +96,7 @@ pub enum Arrival<'a> {
     Reply { ticket: Ticket, request: &'a [u8], reply: &'a [u8] },
     Invalidation(Option<&'a [u8]>),
     Message(&'a [u8]),
+    Monitored(&'a [u8]),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -167,7 +172,11 @@ impl Link {
             scanner,
             queue,
         };
-        link.post_as(Waiter::Greeting, Slot::default(), &["RELAY", "START", &relay::VERSION.to_string()]);
+        link.post_as(
+            Waiter::Greeting,
+            Slot::default(),
+            &["RELAY", "START", &relay::VERSION.to_string(), &NAME],
+        );
         link
     }
 
@@ -296,6 +305,7 @@ impl Link {
                         Notice::Refused(error) => return Err(LinkError::Refused(text_of(error))),
                         Notice::Blocked(number) => *receipt = Some(number),
                         Notice::Invalidate(keys) => deliver(Arrival::Invalidation(keys)),
+                        Notice::Monitored(line) => deliver(Arrival::Monitored(line)),
                         Notice::Other => deliver(Arrival::Message(reply)),
                     }
                 }

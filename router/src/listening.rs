@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use levee_common::clients::Scope;
 use levee_common::clients::limits::{Quota, cost_of_name};
 use levee_common::command::CommandError;
 use levee_common::pubsub::Topic;
@@ -176,7 +175,7 @@ impl Dispatcher {
         }
         session.subscriptions.established = current.filter(|_| is_complete);
         let mut nodes = session.subscriptions.nodes(&self.routes);
-        if session.tracker.as_ref().is_some_and(|tracker| tracker.scope == Scope::Broadcast) {
+        if session.listens_to_all() {
             nodes.extend(self.routes.shards.iter().map(|shard| shard.master));
         }
         for node in nodes {

@@ -1,6 +1,6 @@
 //! The commands that the router answers at once and by itself, as a standalone server would.
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use levee_common::clients::{self, ReplyMode, Tracker};
 use levee_common::command::{
@@ -23,7 +23,11 @@ impl Dispatcher {
     pub fn answer(&mut self, client: &mut Conversation, request: Request<'_>, reply: &mut Reply) {
         let dialect = client.session.dialect;
         reply.protocol = dialect.protocol;
-        if let Err(failure) = self.run(client, request, reply) {
+        let start = self.stats.should_time(request.spec).then(Instant::now);
+        let outcome = self.run(client, request, reply);
+        self.stats.count_call(request.spec, start.map(|start| start.elapsed()), outcome.is_err());
+        if let Err(failure) = outcome {
+            self.stats.count_error(&failure);
             reply.error(failure);
         }
         if client.session.dialect != dialect {

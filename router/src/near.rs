@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 use levee_common::clients::{Scope, Tracker};
+use levee_common::monitoring::Report;
 use levee_common::resp::{Reply, RequestParser, Value};
 
 use crate::merge::is_null;
@@ -23,6 +24,7 @@ pub struct NearCache {
     /// Of all that was added since it was last empty.
     bytes: usize,
     pub hits: u64,
+    pub misses: u64,
 }
 
 impl NearCache {
@@ -57,10 +59,19 @@ impl NearCache {
         match self.replies.get(key) {
             Some(Some(string)) => reply.bytes.extend_from_slice(string),
             Some(None) => reply.null(),
-            None => return false,
+            None => {
+                self.misses += 1;
+                return false;
+            }
         }
         self.hits += 1;
         true
+    }
+
+    pub fn write(&self, report: &mut Report) {
+        report.add("router_near_cache_hits", self.hits);
+        report.add("router_near_cache_misses", self.misses);
+        report.add("router_near_cache_keys", self.replies.len());
     }
 
     pub fn fill(&mut self, request: &[u8], reply: &[u8]) {

@@ -141,7 +141,11 @@ impl Worker {
                     // The router's record of its subscriptions may no longer be what the client has been told.
                     let mode = &mut client.conversation.session.mode;
                     mode.set(Mode::CLOSING, mode.intersects(Mode::CLOSING | Mode::RESUBSCRIBING));
-                    client.conversation.replies.arrive(sequence, request, &failure.encode())
+                    client.conversation.replies.arrive(
+                        sequence,
+                        request,
+                        &self.dispatcher.stats.fail(&failure),
+                    )
                 }
             },
             _ => {}

@@ -2,8 +2,8 @@
 
 use levee_common::command::{
     Args, Begin, CacheCommand, ClientCommand, Command, CommandError, ConnectionCommand, Find, Flags, Group,
-    KeySpec, KeysCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand, ServerCommand,
-    Spec, StringCommand, TransactionCommand,
+    KeySpec, KeysCommand, MonitoringCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand,
+    ServerCommand, Spec, StringCommand, TransactionCommand,
 };
 use levee_common::glob::Pattern;
 use levee_common::pubsub::Topic;
@@ -145,6 +145,7 @@ pub fn spans_keyspace(spec: &Spec) -> bool {
 /// A new row in the table is refused, as [`Plan::Local`], until it is known to be safe on a shared link.
 fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
     use ClientCommand::{Kill, List, Pause, Tracking, Unblock, Unpause};
+    use MonitoringCommand::{LatencyHelp, SlowLogHelp};
     use PersistenceCommand::{BgRewriteAof, BgSave, LastSave, Save, Shutdown};
     use ScriptingCommand::*;
     use ServerCommand::*;
@@ -174,9 +175,11 @@ fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
         )
         | Command::Server(FlushDb | MemoryPurge)
         | Command::Persistence(BgRewriteAof | BgSave | Save) => Merge::Unanimous,
-        Command::Scripting(FunctionDump | FunctionList) | Command::Server(ConfigRewrite | MemoryDoctor) => {
+        Command::Scripting(FunctionDump | FunctionList) | Command::Server(ConfigRewrite) => {
             return Plan::Home;
         }
+        Command::Monitoring(LatencyHelp | SlowLogHelp) => return Plan::Local,
+        Command::Monitoring(_) | Command::Server(MemoryDoctor | MemoryMallocStats) => return Plan::Errand,
         Command::Client(Kill | List | Pause | Tracking | Unblock | Unpause)
         | Command::Connection(ConnectionCommand::Reset)
         | Command::Persistence(Shutdown)

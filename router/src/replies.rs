@@ -111,6 +111,11 @@ impl Replies {
         self.awaited
     }
 
+    /// How many requests wait to be sent, or sent again.
+    pub fn held(&self) -> usize {
+        self.bounced
+    }
+
     /// Whether requests have bounced, and no more can.
     pub fn is_ready_to_resend(&self) -> bool {
         self.bounced > 0 && self.awaited == 0

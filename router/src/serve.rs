@@ -2,7 +2,7 @@
 
 use levee_common::clients::Paused;
 use levee_common::command::{
-    ClientCommand, Command, CommandError, ConnectionCommand, Flags, PubSubError, Spec, StringCommand,
+    self, ClientCommand, Command, CommandError, ConnectionCommand, Flags, PubSubError, Spec, StringCommand,
     TransactionCommand, TransactionError, timeout_word,
 };
 use levee_common::resp::encode_request;
@@ -66,6 +66,9 @@ impl Dispatcher {
                 let action = self.choose(client, request);
                 self.await_turn(client, spec, &action)?;
                 client.session.begin(spec);
+                if self.feed.is_on && !matches!(action, Action::Refuse(_) | Action::Enqueue(_)) {
+                    self.show(client, request);
+                }
                 self.act(client, request, action);
                 is_muted &= match spec.command {
                     Command::Client(ClientCommand::Reply) => client.session.mode.intersects(MUTED),
@@ -77,8 +80,9 @@ impl Dispatcher {
             }
             Err(error) => {
                 client.session.mode.remove(Mode::REPLY_SKIP | Mode::CACHING_NEXT);
-                let is_exec = error == CommandError::Arity("exec");
-                self.refuse(client, is_exec, error.into());
+                let spec =
+                    if let CommandError::Arity(name) = error { command::find(name.as_bytes()) } else { None };
+                self.refuse(client, spec, error.into());
             }
         }
         if is_muted {
@@ -166,10 +170,10 @@ impl Dispatcher {
         let encode =
             |out: &mut Vec<u8>| [preamble, encoded].iter().for_each(|bytes| out.extend_from_slice(bytes));
         match action {
-            Action::Refuse(failure) => self.refuse(client, spec.command == EXEC, failure),
+            Action::Refuse(failure) => self.refuse(client, Some(spec), failure),
             Action::Enqueue(plan) => match self.enqueue(client, request, plan) {
                 Ok(()) => client.replies.push(b"+QUEUED\r\n"),
-                Err(failure) => self.refuse(client, false, failure),
+                Err(failure) => self.refuse(client, Some(spec), failure),
             },
             Action::RelayTransaction(slot) => {
                 self.relay_transaction(client, sent(slot, dialect.database, false))
@@ -250,14 +254,15 @@ impl Dispatcher {
 
     /// Refuses a request without running it, which spoils the transaction that it is part of.
     #[cold]
-    fn refuse(&mut self, client: &mut Conversation, is_exec: bool, mut failure: Failure) {
-        if is_exec {
+    fn refuse(&mut self, client: &mut Conversation, spec: Option<&Spec>, mut failure: Failure) {
+        if spec.is_some_and(|spec| spec.command == EXEC) {
             self.end_transaction(client);
             if let Failure::Command(error) = failure {
                 failure = TransactionError::Refused(Box::new(error)).into();
             }
         }
         client.session.transaction.queue.is_spoilt |= client.session.mode.contains(Mode::QUEUING);
+        self.stats.count_rejection(spec, &failure);
         client.replies.push(&failure.encode());
     }
 }

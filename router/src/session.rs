@@ -34,7 +34,9 @@ bitflags::bitflags! {
         const CACHING = 1 << 7;
         /// A change to its subscriptions may be in flight.
         const RESUBSCRIBING = 1 << 8;
+        const MONITORING = 1 << 14;
 
+        const LISTENING = Self::SUBSCRIBED.bits() | Self::MONITORING.bits();
         /// All its requests take its own links, where they keep their order among the pushes.
         const ON_OWN_LINKS = Self::SUBSCRIBED.bits() | Self::RESUBSCRIBING.bits() | Self::TRACKING.bits();
     }
@@ -127,13 +129,18 @@ impl Session {
 
     /// Whether it needs links even while it asks for nothing.
     pub fn is_listening(&self) -> bool {
-        self.mode.contains(Mode::SUBSCRIBED)
+        self.mode.contains(Mode::SUBSCRIBED) || self.listens_to_all()
+    }
+
+    /// Whether it needs one to every master.
+    pub fn listens_to_all(&self) -> bool {
+        self.mode.contains(Mode::MONITORING)
             || self.tracker.as_ref().is_some_and(|tracker| tracker.scope == Scope::Broadcast)
     }
 
     /// Whether closing an idle link of its own would lose something.
     pub fn needs_links(&self) -> bool {
-        self.mode.intersects(Mode::SUBSCRIBED | Mode::TRACKING)
+        self.mode.intersects(Mode::LISTENING | Mode::TRACKING)
             || self.transaction.is_watching()
             || self.busy.is_some()
     }

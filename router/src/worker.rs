@@ -136,6 +136,9 @@ impl Worker {
             (Arrival::Message(push), Lane::Own(client)) => {
                 Postman { clients, crew }.deliver(client, push, is_home, untended)
             }
+            (Arrival::Monitored(line), Lane::Own(client)) if let Some(client) = clients.schedule(client) => {
+                client.conversation.push_lines(line)
+            }
             _ => {}
         })
     }
@@ -146,6 +149,7 @@ impl Worker {
 
     /// Nodes are written to before clients, so that they work while the router does.
     pub fn write(&mut self, registry: &Registry) {
+        self.feed_monitors();
         let Dispatcher { links, routes, crew, .. } = &mut self.dispatcher;
         let failures = links.flush_due(|id, link| match link.has_socket() {
             true => link.flush(),

@@ -5,6 +5,7 @@ mod healing;
 mod history;
 mod network;
 mod planned;
+mod record;
 mod replicas;
 pub mod site;
 mod transactions;

@@ -13,6 +13,7 @@ use crate::resp::{Protocol, Reply};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClientFlags {
+    pub is_monitor: bool,
     pub is_blocked: bool,
     pub watched_key_changed: bool,
     pub is_closing: bool,
@@ -53,6 +54,7 @@ impl ClientRecord<'_> {
 
     fn letters(&self) -> String {
         let flags = [
+            ('O', self.flags.is_monitor),
             ('P', self.kind() == Kind::Subscriber),
             ('x', self.queued.is_some()),
             ('b', self.flags.is_blocked),

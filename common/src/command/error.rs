@@ -99,6 +99,8 @@ pub enum CommandError {
     #[error(transparent)]
     Lock(#[from] LockError),
     #[error(transparent)]
+    Monitoring(#[from] MonitoringError),
+    #[error(transparent)]
     Persistence(#[from] PersistenceError),
     #[error(transparent)]
     PubSub(#[from] PubSubError),

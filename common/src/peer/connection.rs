@@ -215,6 +215,7 @@ mod tests {
             settings: Default::default(),
             policy: Default::default(),
             resharding: Default::default(),
+            failovers: Vec::new(),
             ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),
         }))
     }

@@ -29,6 +29,7 @@ pub fn topology() -> Arc<Topology> {
         settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
+        failovers: Vec::new(),
         ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
     })
 }

@@ -8,12 +8,14 @@ use std::ops::Range;
 
 use levee_common::clients::limits::Overrun;
 use levee_common::command::{self, Command, CommandError, Placement, Spec, TransactionCommand};
+use levee_common::monitoring::Event;
 use levee_common::resp::{
     Frame, MAX_REPLY_LEN, ProtocolError, Reply, RequestParser, is_http, recycle, transcode_inline,
 };
 
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
+use crate::monitoring::{BULKY_BYTES, Suspect};
 use crate::store::{HANDFUL, Lookahead, MemberWords};
 use crate::structures::reclaim;
 use crate::{ClientId, Engine, Host, commands, memory_limit};
@@ -101,6 +103,18 @@ struct Batch<'a> {
     keys: Lookahead,
 }
 
+impl Batch<'_> {
+    /// The commands that were not left for later.
+    fn ran(&self, inputs: &[Input<'_>]) -> impl Iterator<Item = Suspect<'_>> {
+        self.requests.iter().filter_map(|Request { input, words, kind, .. }| {
+            let (Kind::Command(spec, _), input) = (kind, &inputs[*input]) else { return None };
+            let request = &self.words[words.clone()];
+            let was_consumed = request[0].as_ptr() < input.bytes[input.consumed..].as_ptr();
+            was_consumed.then_some(Suspect { client: input.client, spec, request })
+        })
+    }
+}
+
 impl Engine {
     /// Runs the whole requests in each input, in order. Replies go to each client's [`output`](Self::output).
     pub fn run(&mut self, inputs: &mut [Input<'_>], host: &mut dyn Host) {
@@ -185,9 +199,11 @@ impl Engine {
             let keys = batch.requests.iter().filter_map(|request| batch.words[request.words.clone()].get(1));
             self.tracking.keys.prefetch(keys.copied());
         }
-        if !self.gate.stops_time() {
-            self.store.set_time(host.clock().into());
-        }
+        let start = (!self.gate.stops_time()).then(|| {
+            let now = host.clock();
+            self.store.set_time(now.into());
+            self.start_stopwatch(now)
+        });
         let is_shared = inputs.len() > 1;
         for requests in batch.requests.chunk_by(|a, b| a.input == b.input) {
             let input = &mut inputs[requests[0].input];
@@ -196,6 +212,9 @@ impl Engine {
             if cx.client().reply.bytes.len() > HUGE_OUTPUT && is_shared {
                 inputs.iter_mut().for_each(|input| input.output_limit = 0);
             }
+        }
+        if let Some(start) = start {
+            self.end_batch(start, host, batch.ran(inputs));
         }
         batch.words.clear();
         batch.requests.clear();
@@ -224,7 +243,7 @@ impl Context<'_> {
             .min(MAX_REPLY_LEN);
         for request in requests {
             keys.hint(request.first_key, &mut self.engine.store);
-            let words = &words[request.words.clone()];
+            let (words, reply_start) = (&words[request.words.clone()], reply.bytes.len());
             let is_plain = (self.client().mode - Mode::ROUTED).is_empty() && self.engine.gate.is_open();
             let needs_room = self.engine.is_short_of_memory() && request.kind.may_take_memory();
             input.pause = match request.kind {
@@ -251,6 +270,11 @@ impl Context<'_> {
                 break;
             }
             input.consumed += request.len;
+            if request.len + reply.bytes.len() > reply_start + BULKY_BYTES
+                && let Kind::Command(spec, _) = request.kind
+            {
+                self.time_bulky(spec, words);
+            }
             if self.engine.waiters.has_ready_keys() || !self.client().reply.bytes.is_empty() {
                 self.follow_up(&mut reply);
             }
@@ -280,7 +304,8 @@ impl Context<'_> {
     /// Returns false if more steps are needed, which others should not have to wait for.
     #[inline(never)]
     fn make_room(&mut self, reply: &mut Reply) -> bool {
-        let has_room = self.engine.make_room();
+        let (has_room, time) = self.engine.time(self.host, Engine::make_room);
+        self.engine.note_event(Event::Eviction, time);
         self.follow_up(reply);
         has_room
     }
@@ -301,7 +326,11 @@ impl Context<'_> {
     fn serve_words(&mut self, request: &[&[u8]], reply: &mut Reply) -> bool {
         let start = reply.bytes.len();
         match command::resolve(request) {
-            Ok(spec) => return self.serve(self.engine.call_of(spec, request), reply),
+            Ok(spec) => {
+                // Its batch could not name it.
+                self.engine.stats.commands[spec].next_timed_call = 0;
+                return self.serve(self.engine.call_of(spec, request), reply);
+            }
             Err(_) if request.is_empty() => return true,
             Err(_) if is_http(request[0]) => self.client().mode.insert(Mode::CLOSING),
             Err(error @ CommandError::Arity(name)) => {

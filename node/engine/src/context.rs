@@ -212,14 +212,13 @@ impl Context<'_> {
         let database = self.client().database;
         self.engine.store.begin_command(database, slot);
         let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
-        let timed_from = self.engine.stats.should_time(call.spec).then(|| self.host.clock());
+        let timing = self.engine.stats.commands[call.spec].should_time().then(|| self.start_timing(call));
         let mut outcome = self.check_coverage(call.spec).and_then(|()| commands::dispatch(self, call, reply));
         if reply.is_overfull() {
             outcome = self.cut_reply(call.spec, start, reply).and(outcome);
         }
-        if let Some(from) = timed_from {
-            let calls = self.engine.stats.count_time(call.spec, self.host.clock().saturating_sub(from));
-            self.engine.note_sampled_call(call, database, slot, calls);
+        if let Some(start) = timing {
+            self.end_timing(call, database, slot, start);
         }
         self.engine.store.end_command(call.request);
         self.engine.void_tokens(call);

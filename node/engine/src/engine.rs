@@ -1,6 +1,7 @@
 //! The engine's state, and the calls that the node makes on it apart from running requests.
 
 use levee_common::command::ConnectionError;
+use levee_common::monitoring::Event;
 
 use crate::batch::Scratch;
 use crate::client::blocking::Waiters;
@@ -17,6 +18,7 @@ use crate::imports::Imports;
 use crate::log::Settlement;
 use crate::lua::Lua;
 use crate::memory_limit::MemoryLimit;
+use crate::monitoring::Monitoring;
 use crate::outliers::{BigKeys, HotKeys};
 use crate::persistence::Persistence;
 use crate::pubsub::PubSub;
@@ -41,6 +43,7 @@ pub struct Engine {
     pub(crate) holds: Holds,
     pub(crate) memory: MemoryLimit,
     pub(crate) ledger: Ledger,
+    pub(crate) monitoring: Monitoring,
     pub(crate) hot_keys: HotKeys,
     pub(crate) big_keys: BigKeys,
     pub(crate) imports: Imports,
@@ -72,6 +75,7 @@ impl Engine {
             holds: Holds::default(),
             memory: MemoryLimit::default(),
             ledger: Ledger::default(),
+            monitoring: Monitoring::default(),
             hot_keys: HotKeys::default(),
             big_keys: BigKeys::default(),
             imports: Imports::default(),
@@ -99,6 +103,7 @@ impl Engine {
         self.fills.limit = if self.config.max_fills == 0 { MAX_FILLS } else { self.config.max_fills };
         self.choose_notifications();
         self.review_write_bar();
+        self.choose_timing();
         self.store.configure_memory(&self.config.memory);
         self.reset_memory_limit();
     }
@@ -133,6 +138,7 @@ impl Engine {
         self.end_transaction(client);
         self.unsubscribe_from_all(client);
         self.stop_tracking(client);
+        self.set_monitor(client, false);
     }
 
     /// Has the node close a connection without another word. It must not be the running command's.
@@ -146,6 +152,8 @@ impl Engine {
     pub fn count_traffic(&mut self, client: ClientId, received: usize, sent: usize) {
         self.stats.input_bytes += received as u64;
         self.stats.output_bytes += sent as u64;
+        self.stats.reads += u64::from(received > 0);
+        self.stats.writes += u64::from(sent > 0);
         if received + sent > 0 {
             self.clients[client].last_active = self.store.now();
         }
@@ -230,6 +238,7 @@ impl Engine {
         if now.0.abs_diff(self.last_round.0) >= 1000 {
             self.last_round = now;
             self.stats.take_sample(now);
+            self.age_samples();
             self.hot_keys.fade(now);
             self.close_idle_clients(now);
             self.end_silent_imports(now);
@@ -241,13 +250,25 @@ impl Engine {
         self.big_keys.take_census_step(&self.store);
         self.drop_old_replies(now);
         self.pubsub.peers.retire_backlogs(now);
-        let backlog = self
-            .maintain_memory()
-            .max(self.store.maintain())
-            .max(self.trim_tracked_keys())
-            .max(self.drop_strays());
+        let (room, time) = self.time(host, Self::maintain_memory);
+        self.note_event(Event::Eviction, time);
+        let backlog =
+            room.max(self.maintain_store(host)).max(self.trim_tracked_keys()).max(self.drop_strays());
         self.announce_changes(|| None);
         self.serve_changes(host);
+        backlog
+    }
+
+    fn maintain_store(&mut self, host: &dyn Host) -> Backlog {
+        let expired = |store: &Store| store.changes.stats.expired + store.changes.stats.expired_fields;
+        let before = expired(&self.store);
+        let (backlog, time) = self.time(host, |engine| engine.store.maintain());
+        if expired(&self.store) > before {
+            self.stats.expiry_time += time;
+            self.note_event(Event::Expiry, time);
+        } else {
+            self.note_event(Event::Upkeep, time);
+        }
         backlog
     }
 
@@ -257,7 +278,7 @@ impl Engine {
             return;
         }
         let idle = self.clients.iter().filter(|(_, client)| {
-            !client.mode.intersects(Mode::SUSPENDED | Mode::SUBSCRIBED | Mode::ROUTED)
+            !client.mode.intersects(Mode::SUSPENDED | Mode::LISTENING | Mode::ROUTED)
                 && now.seconds_since(client.last_active) >= limit
         });
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));

@@ -1,8 +1,9 @@
-use std::path::PathBuf;
 use std::time::Duration;
 
+use levee_common::monitoring::Process;
+
 use crate::config::Config;
-use crate::{ClientId, Engine, UnixMillis};
+use crate::{ClientId, Engine};
 
 /// What the engine needs from the process around it. The defaults suit an engine that has none to itself.
 pub trait Host {
@@ -12,7 +13,7 @@ pub trait Host {
     /// Gives the clients that are not part of the current run one turn, without waiting for any.
     fn serve_others(&mut self, engine: &mut Engine);
 
-    fn process(&self) -> Option<Process> {
+    fn process(&self) -> Option<&Process> {
         None
     }
 
@@ -22,19 +23,6 @@ pub trait Host {
 
     /// Acts on changed settings. It lowers any that the system cannot grant.
     fn reconfigure(&mut self, _old: &Config, _new: &mut Config) {}
-}
-
-#[derive(Clone, Debug)]
-pub struct Process {
-    pub id: u32,
-    /// Forty hex digits, new at each start.
-    pub run_id: String,
-    pub system: String,
-    pub executable: PathBuf,
-    pub started_at: UnixMillis,
-    pub resident_bytes: Option<usize>,
-    pub user_time: Duration,
-    pub system_time: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -19,6 +19,7 @@ use crate::{ClientId, Engine, Host, UnixMillis};
 #[derive(Debug, Default)]
 pub struct Persistence {
     pub loading: Option<Loading>,
+    pub keys_loaded: usize,
     pub saves: Series,
     pub rewrites: Series,
     /// The keyspace's count of changes when the last good save began.
@@ -133,7 +134,8 @@ impl Engine {
 
     pub fn end_loading(&mut self) {
         self.persistence.loading = None;
-        self.stats.commands.fill(Default::default());
+        self.persistence.keys_loaded = self.store.key_count();
+        self.forget_calls();
         self.store.changes.stats = KeyspaceStats::default();
         self.adjust_gate(|gate| gate.is_loading = false);
     }

@@ -70,6 +70,7 @@ pub fn topology(
         settings,
         policy: file.policy,
         resharding: Default::default(),
+        failovers: Vec::new(),
     })
 }
 

@@ -16,15 +16,19 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::failovers::Chronicle;
 use super::member::{LocalMember, log_changes};
 use crate::coupling::{Instructions, Lease, Message, now};
 
 /// Short, as a shard is waiting, and failing costs nothing while Raft has no leader.
 const PROPOSAL_RETRY: Duration = Duration::from_millis(10);
 
+/// A beacon, and from a master how long ago it last served.
+type Call = (Beacon, Option<Duration>);
+
 pub(super) enum Input {
     Topology(Arc<Topology>),
-    Call(MemberId, Beacon, oneshot::Sender<Beacon>),
+    Call(MemberId, Call, oneshot::Sender<Beacon>),
     Bid,
 }
 
@@ -51,13 +55,15 @@ struct Driver {
     calls: JoinSet<(MemberId, Moment, Answer, Option<Connection>)>,
     idle: HashMap<MemberId, Connection>,
     watchdog: Watchdog,
+    chronicle: Chronicle,
 }
 
 pub(super) async fn run(local: Arc<LocalMember>, mut inbox: Inbox) {
     let (steward, proposal) = (Steward::new(local.identity.id, now()), watch::Sender::default());
     tokio::spawn(propose(local.clone(), proposal.subscribe()));
-    let (topology, told, lease, calls, idle, watchdog) = Default::default();
-    let mut driver = Driver { local, steward, topology, told, lease, proposal, calls, idle, watchdog };
+    let (topology, told, lease, calls, idle, watchdog, chronicle) = Default::default();
+    let mut driver =
+        Driver { local, steward, topology, told, lease, proposal, calls, idle, watchdog, chronicle };
     loop {
         tokio::select! {
             // After a pause, what Raft has said comes before any conclusion from the time.
@@ -86,16 +92,26 @@ impl Driver {
     fn take(&mut self, input: Input) {
         match input {
             Input::Topology(topology) => {
+                if let Some(old) = &self.topology {
+                    self.chronicle.compare(self.local.identity.id, old, &topology, &self.steward);
+                }
                 self.step(Event::Assigned(Assignment::of(self.local.identity.id, &topology)));
                 self.idle.retain(|member, _| topology.members.contains_key(member));
                 self.topology = Some(topology);
             }
-            Input::Call(from, call, caller) => {
+            Input::Call(from, (call, idle_time), caller) => {
+                if let Some(idle_time) = idle_time.filter(|_| self.follows(from)) {
+                    self.chronicle.hear_master(from, idle_time);
+                }
                 let answer = self.steward.answer(now(), self.local.gauges.position(), from, call);
                 caller.send(answer).ok();
             }
             Input::Bid => self.step(Event::Bid { is_forced: false }),
         }
+    }
+
+    fn follows(&self, member: MemberId) -> bool {
+        matches!(self.steward.duty().role, Role::Follow { master, .. } if master == member)
     }
 
     fn step(&mut self, event: Event) {
@@ -130,11 +146,13 @@ impl Driver {
         }
         let proposal = self.steward.proposal();
         self.proposal.send_if_modified(|current| std::mem::replace(current, proposal) != *current);
-        let asked_at = now();
+        self.chronicle.review(local, &self.steward, self.watchdog.turns.1);
+        let (asked_at, idle_time) = (now(), self.chronicle.idle_time(local.identity.id));
         for (to, beacon) in self.steward.calls() {
             let (local, mut connection) = (local.clone(), self.idle.remove(&to));
             self.calls.spawn(async move {
-                let outcome = timeout(CALL_LIMIT, call(&local, to, beacon, &mut connection)).await;
+                let outcome =
+                    timeout(CALL_LIMIT, call(&local, to, (beacon, idle_time), &mut connection)).await;
                 (to, asked_at, outcome.unwrap_or(Answer::Failed), connection)
             });
         }
@@ -169,8 +187,8 @@ impl Watchdog {
 }
 
 /// Leaves in `kept` a connection that can be used again.
-async fn call(local: &LocalMember, to: MemberId, beacon: Beacon, kept: &mut Option<Connection>) -> Answer {
-    let request = Request::Beacon(postcard::to_stdvec(&beacon).expect("a beacon is plain data"));
+async fn call(local: &LocalMember, to: MemberId, call: Call, kept: &mut Option<Connection>) -> Answer {
+    let request = Request::Beacon(postcard::to_stdvec(&call).expect("a beacon is plain data"));
     let ask = async |mut connection: Connection| match connection.call(&request).await {
         Ok(Response::Beacon(answer)) => postcard::from_bytes(&answer).ok().map(|answer| (answer, connection)),
         _ => None,

@@ -41,7 +41,8 @@ impl Syncer {
             for task in waiting {
                 reporter.send(match task {
                     Task::Sync(file, generation, offset) => {
-                        Event::Synced(sync(&file, generation, None).map(|()| offset))
+                        let start = Instant::now();
+                        Event::Synced(sync(&file, generation, None).map(|()| (offset, start.elapsed())))
                     }
                     Task::Retire { file, generation, successor } => {
                         Event::Retired(sync(&file, generation, successor))

@@ -22,6 +22,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use levee_common::command::PersistenceError;
+use levee_common::monitoring;
 use levee_common::net::Stream;
 use levee_engine::config::SyncPolicy;
 use levee_engine::log::LogOffset;
@@ -44,7 +45,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// News from the threads that wait for the disk.
 enum Event {
-    Synced(Result<LogOffset, StorageError>),
+    /// With how long it took.
+    Synced(Result<(LogOffset, Duration), StorageError>),
     Retired(Result<(), StorageError>),
     /// A snapshot's files are ready. A rewrite has a new log among them.
     Prepared(Option<File>),
@@ -207,7 +209,10 @@ impl Storage {
     fn note(&mut self, event: Event, engine: &mut Engine) {
         self.is_syncing &= !matches!(event, Event::Synced(_));
         match event {
-            Event::Synced(Ok(offset)) => self.synced = self.synced.max(offset),
+            Event::Synced(Ok((offset, time))) => {
+                self.synced = self.synced.max(offset);
+                engine.note_event(monitoring::Event::LogSync, time);
+            }
             Event::Retired(Ok(())) => {}
             Event::Synced(Err(error)) | Event::Retired(Err(error)) => self.fail(error, true, engine),
             Event::Prepared(log) => self.begin_walk(log, engine),

@@ -37,8 +37,8 @@ impl Departure {
 
     pub fn is_due(&mut self, is_needed: bool, engine: &Engine) -> bool {
         let now = Instant::now();
-        if is_needed || self.errors.0 != engine.stats.error_replies {
-            self.errors = (engine.stats.error_replies, now);
+        if is_needed || self.errors.0 != engine.stats.errors.total {
+            self.errors = (engine.stats.errors.total, now);
         }
         self.needed_at = is_needed.then_some(now).or(self.needed_at);
         match self.needed_at {

@@ -5,6 +5,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use levee_common::command::PersistenceError;
+use levee_common::monitoring::Event;
 use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Errand, Shutdown};
 use levee_engine::{Backlog, Engine, Host, UnixMillis};
@@ -92,6 +93,7 @@ impl EventLoop {
             let flow = self.turn()?;
             let turn_end = Instant::now();
             self.engine.stats.count_turn(turn_end - turn_start);
+            self.engine.note_event(Event::Turn, turn_end - turn_start);
             if flow.is_break() {
                 return Ok(());
             }
@@ -152,8 +154,11 @@ impl EventLoop {
         }
         self.pacer.work_if_due(is_idle, || {
             let moves = if is_migrating { migration.step(engine, sockets) } else { Backlog::None };
-            let image = replication.as_mut().and_then(|replication| replication.step(engine));
-            image.unwrap_or_else(|| storage.step(engine)).max(engine.maintain(sockets)).max(moves)
+            let walk = timed(Event::SnapshotStep, engine, |engine| {
+                let image = replication.as_mut().and_then(|replication| replication.step(engine));
+                image.unwrap_or_else(|| storage.step(engine))
+            });
+            walk.max(engine.maintain(sockets)).max(moves)
         });
         if is_migrating {
             migration.exchange(engine);
@@ -207,7 +212,7 @@ impl EventLoop {
     fn settle(&mut self) {
         let copied = self.replicate();
         let Self { engine, sockets, storage, .. } = self;
-        storage.flush(engine);
+        timed(Event::LogWrite, engine, |engine| storage.flush(engine));
         match storage.fault() {
             None => sockets.release(storage.safe(engine).min(copied), engine),
             Some(_) if copied < engine.store.changes.effects.head() => {}
@@ -280,6 +285,14 @@ impl EventLoop {
         supervision::stopping(&self.engine.config().process);
         Break(())
     }
+}
+
+#[inline]
+fn timed<T>(event: Event, engine: &mut Engine, work: impl FnOnce(&mut Engine) -> T) -> T {
+    let start = engine.keeps_spikes().then(Instant::now);
+    let outcome = work(engine);
+    start.inspect(|start| engine.note_event(event, start.elapsed()));
+    outcome
 }
 
 /// How long it is until `deadline` has passed.

@@ -3,10 +3,10 @@
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use levee_common::monitoring::Process;
 use levee_common::pulse::Pulse;
 use levee_engine::config::{Config, LogLevel};
-use levee_engine::{ClientId, Engine, Host, Process, Socket};
-use rustix::time::{ClockId, clock_gettime};
+use levee_engine::{ClientId, Engine, Host, Socket};
 
 use super::sockets::Sockets;
 use super::{Ending, Mailbox, listener};
@@ -16,8 +16,7 @@ pub type SetLogLevel = Box<dyn Fn(LogLevel) + Send>;
 
 pub struct Surroundings {
     pulse: Pulse,
-    started_at: Duration,
-    run_id: String,
+    process: Process,
     set_log_level: SetLogLevel,
     pub mailbox: Mailbox,
     pub ending: Ending,
@@ -26,9 +25,8 @@ pub struct Surroundings {
 impl Surroundings {
     pub fn new(config: &Config, set_log_level: SetLogLevel, mailbox: Mailbox, ending: Ending) -> Self {
         note_meaningless(config.meaningless.keys());
-        let run_id = std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect();
         let pulse = Pulse::start();
-        Self { started_at: pulse.beat(), pulse, run_id, set_log_level, mailbox, ending }
+        Self { process: Process::starting(pulse.beat()), pulse, set_log_level, mailbox, ending }
     }
 }
 
@@ -58,21 +56,8 @@ impl Host for Sockets {
         }
     }
 
-    fn process(&self) -> Option<Process> {
-        let system = rustix::system::uname();
-        let system =
-            [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy());
-        let (user_time, system_time) = cpu_times();
-        Some(Process {
-            id: std::process::id(),
-            run_id: self.surroundings.run_id.clone(),
-            system: system.join(" "),
-            executable: std::env::current_exe().unwrap_or_default(),
-            started_at: self.surroundings.started_at.into(),
-            resident_bytes: resident_bytes(),
-            user_time,
-            system_time,
-        })
+    fn process(&self) -> Option<&Process> {
+        Some(&self.surroundings.process)
     }
 
     fn socket(&self, client: ClientId) -> Option<Socket> {
@@ -103,21 +88,4 @@ fn note_meaningless<'a>(names: impl Iterator<Item = &'a &'static str>) {
             names.join(", ")
         );
     }
-}
-
-/// A number from a file of Linux's `/proc`, counted from after the program's name where the file has one.
-fn proc_field(path: &str, index: usize) -> Option<u64> {
-    std::fs::read_to_string(path).ok()?.rsplit(')').next()?.split_whitespace().nth(index)?.parse().ok()
-}
-
-fn resident_bytes() -> Option<usize> {
-    Some(proc_field("/proc/self/statm", 1)? as usize * rustix::param::page_size())
-}
-
-/// The time spent in the program and in the kernel. Where the system does not tell them apart, all is the first.
-fn cpu_times() -> (Duration, Duration) {
-    let total = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
-    let ticks = proc_field("/proc/self/stat", 12).unwrap_or(0);
-    let system = Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64);
-    (total.saturating_sub(system), system)
 }

@@ -128,7 +128,10 @@ impl Errand {
                 Err(Loss::Harmless(failure)) => failure,
                 outcome => return outcome,
             };
-            let now = self.with(|shared, _| shared.now)?;
+            let now = self.with(|shared, _| {
+                shared.stats.retries += 1;
+                shared.now
+            })?;
             // A wait may outlast any number of failovers.
             match deadline.filter(|_| now - began < hold) {
                 None => deadline = Some(now + hold),

@@ -60,7 +60,8 @@ impl Errand {
         self.call(Call::of(request, home).patiently()).await
     }
 
-    pub async fn reset_stats(&self, request: Request<'_>) -> Outcome {
+    /// Replicas too, or a failover would bring back what was reset.
+    pub async fn reset_everywhere(&self, request: Request<'_>) -> Outcome {
         let call = Call::of(request, Slot::default());
         let mut replies = self.ask_every_shard(call).await?;
         let standbys = self.with(|shared, _| shared.routes.standbys().collect())?;

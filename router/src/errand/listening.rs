@@ -87,7 +87,7 @@ impl Errand {
     }
 
     /// Those that are down are linked to when they are back.
-    fn link_to_masters(&self) -> Result<(), Failure> {
+    pub fn link_to_masters(&self) -> Result<(), Failure> {
         self.with(|shared, client| {
             for master in Vec::from_iter(shared.routes.shards.iter().map(|shard| shard.master)) {
                 match shared.routes.outage(master) {
@@ -101,7 +101,7 @@ impl Errand {
     }
 
     /// Returns once the nodes have run what was posted to them.
-    async fn await_own_links(&self) -> Result<(), Failure> {
+    pub async fn await_own_links(&self) -> Result<(), Failure> {
         let nodes: Vec<NodeId> =
             self.with(|_, client| client.session.links.iter().map(|&(node, _)| node).collect())?;
         self.canvass(nodes, Call::new(&encode(&["PING"]), Slot::default()).via(Via::Own)).await.map(drop)

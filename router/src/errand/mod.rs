@@ -9,11 +9,14 @@ mod division;
 mod everywhere;
 mod info;
 mod listening;
+mod monitoring;
 mod msetnx;
 mod scan;
 mod scripts;
 pub mod transfer;
 mod waiting;
+
+use std::time::Instant;
 
 use levee_common::command::{
     ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand,
@@ -51,10 +54,16 @@ impl Dispatcher {
         self.tasks.spawn(async move |worker| {
             let (errand, mut words) = (Errand { worker, client: id }, Vec::new());
             RequestParser::default().parse(&encoded, &mut words).expect("it has been parsed before");
-            let request = Request { spec, words: &words, encoded: &encoded };
+            let (request, start) = (Request { spec, words: &words, encoded: &encoded }, Instant::now());
             let outcome =
                 if spec.command == EXEC { errand.exec().await } else { errand.perform(request).await };
             let mut worker = errand.worker.borrow_mut();
+            if matches!(spec.command, Command::Client(_) | Command::Monitoring(_)) {
+                worker.dispatcher.stats.count_call(spec, Some(start.elapsed()), outcome.is_err());
+            }
+            if let Err(failure) = &outcome {
+                worker.dispatcher.stats.count_error(failure);
+            }
             let Some(Conversation { session, replies, .. }) =
                 worker.clients.redeem(id).map(|it| &mut it.conversation)
             else {
@@ -103,14 +112,22 @@ impl Errand {
             }
             (_, Command::Connection(ConnectionCommand::Reset)) => {
                 self.forget_client().await?;
+                self.stop_monitoring()?;
                 self.answer(request)
             }
             (_, Command::Persistence(PersistenceCommand::Shutdown)) => self.shut_down(spec.args(words)).await,
             (_, Command::Server(ServerCommand::ConfigGet)) => self.get_config(request).await,
             (_, Command::Server(ServerCommand::ConfigSet)) => self.set_config(request).await,
-            (_, Command::Server(ServerCommand::ConfigResetStat)) => self.reset_stats(request).await,
+            (_, Command::Server(ServerCommand::ConfigResetStat)) => {
+                self.reset_own_stats().await?;
+                self.reset_everywhere(request).await
+            }
             (_, Command::Server(ServerCommand::Info)) => self.info(request).await,
             (_, Command::Server(ServerCommand::MemoryStats)) => self.memory_stats(request).await,
+            (_, Command::Server(ServerCommand::MemoryDoctor | ServerCommand::MemoryMallocStats)) => {
+                self.describe_shards(request).await
+            }
+            (Plan::Errand, Command::Monitoring(command)) => self.observe(command, request).await,
             _ => self.answer(request),
         }
     }

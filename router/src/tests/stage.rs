@@ -48,7 +48,7 @@ impl Stage {
 
     pub fn link(&self, node: usize) -> Peer {
         let mut link = self.accept(node);
-        link.serve("RELAY START 2", ":1");
+        link.serve(&greeting(), ":1");
         link
     }
 
@@ -64,6 +64,10 @@ impl Stage {
         client.ask("PING");
         client.hear("+PONG");
     }
+}
+
+pub fn greeting() -> String {
+    format!("RELAY START {} {}", levee_common::relay::VERSION, *crate::link::NAME)
 }
 
 fn layout(version: u64, nodes: &[TcpListener], owners: [usize; 2]) -> Layout {

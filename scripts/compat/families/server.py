@@ -54,6 +54,7 @@ FAMILY = Family(
         Rule("MEMORY USAGE", key, options(("SAMPLES", integer)), check=once_reaped(same_shape)),
         Rule("MEMORY STATS", check=same_type, weight=0.1),
         Rule("MEMORY DOCTOR", check=same_type, weight=0.1),
+        Rule("MEMORY MALLOC-STATS", check=same_type, weight=0.1),
         Rule("MEMORY PURGE", weight=0.1),
         Rule("MEMORY HELP", check=help_text, weight=0.1),
         Rule("ROLE", check=same_shape, weight=0.1),

@@ -12,7 +12,10 @@ from harness.grammar import Via
 from harness.wire import Command, Connection, Reply, command
 
 # Commands that no family sends, and why.
-NOT_IN_A_FAMILY = {"sync": "its reply is a snapshot, in each server's own encoding"}
+NOT_IN_A_FAMILY = {
+    "sync": "its reply is a snapshot, in each server's own encoding",
+    "monitor": "its lines hold times and addresses, so test_monitor.py compares the rest",
+}
 # Redis has none of these, so conversations test them.
 PATTERNS = {"cl.throttle"}
 PATTERNS |= {f"cache.{verb}" for verb in ("get", "set", "absent", "release", "void")}
@@ -26,7 +29,7 @@ PATTERNS |= {f"bf.{verb}" for verb in (*FILTER_VERBS, "madd", "card")}
 PATTERNS |= {f"cf.{verb}" for verb in (*FILTER_VERBS, "addnx", "insertnx", "count", "del")}
 PATTERNS |= {
     "relay",
-    *(f"relay|{verb}" for verb in ("covers", "help", "reclaim", "start", "woken")),
+    *(f"relay|{verb}" for verb in ("covers", "help", "reclaim", "report", "start", "woken")),
 }
 PATTERNS |= {"import", "import|help"}
 PATTERNS |= {f"import|{verb}" for verb in ("apply", "end", "fence", "mark", "peek")}

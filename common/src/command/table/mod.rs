@@ -77,6 +77,7 @@ mod introspection;
 mod keys;
 mod list;
 mod lock;
+mod monitoring;
 mod persistence;
 mod pubsub;
 mod relay;
@@ -105,6 +106,7 @@ families! {
     keys: Keys(KeysCommand),
     list: List(ListCommand),
     lock: Lock(LockCommand),
+    monitoring: Monitoring(MonitoringCommand),
     persistence: Persistence(PersistenceCommand),
     pubsub: PubSub(PubSubCommand),
     relay: Relay(RelayCommand),

@@ -9,8 +9,10 @@ commands! {
     Help = "relay|help", 2, [LOADING STALE];
     /// Ends a wait whose connection was lost, and tells whether it is certain to have taken nothing in the last seconds.
     Reclaim = "relay|reclaim", 5, [READONLY ADMIN NOSCRIPT], [at(2) => RO];
-    /// Makes this connection a router's, and returns its id.
-    Start = "relay|start", 3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY NO_MULTI];
+    /// Gives the node's CALLS, SPIKES or latest SLOW commands, in a form that a router can add up.
+    Report = "relay|report", -3, [ADMIN NOSCRIPT LOADING STALE];
+    /// Makes this connection a router's, which may name itself, and returns the connection's id.
+    Start = "relay|start", -3, [ADMIN NOSCRIPT LOADING STALE ALLOW_BUSY NO_MULTI];
     /// Records in the log that a wait has taken something.
     Woken = "relay|woken", 3, [ADMIN NOSCRIPT LOADING STALE];
 }

@@ -33,6 +33,8 @@ commands! {
     MemoryHelp = "memory|help", 2, [LOADING STALE];
     /// Lists the keys that have had the most requests lately.
     MemoryHotKeys = "memory|hotkeys", -2, [ALL_SHARDS NONDETERMINISTIC];
+    /// Describes the heap that holds keys and values.
+    MemoryMallocStats = "memory|malloc-stats", 2, [ALL_SHARDS SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Frees deleted values now, rather than in the background.
     MemoryPurge = "memory|purge", 2, [ALL_SHARDS ALL_SUCCEEDED];
     /// Breaks down the memory in use.

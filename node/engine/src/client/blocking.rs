@@ -203,7 +203,7 @@ impl Context<'_> {
             return commands::answer_timeout(self.engine, self.client, call.spec.command, reply);
         }
         // The run that ends the wait is the one that counts.
-        let calls = &mut self.engine.stats.commands[call.spec.command.index()].calls;
+        let calls = &mut self.engine.stats.commands[call.spec].calls;
         *calls = calls.wrapping_sub(1);
         if self.client().mode.contains(Mode::HUNG_UP) {
             return self.client().mode.insert(Mode::CLOSING);

@@ -49,12 +49,12 @@ impl Client {
     /// A router limits its own clients. Many may share a connection, unless it listens or waits for one of them.
     fn is_evictable(&self) -> bool {
         let is_shared =
-            self.mode.contains(Mode::ROUTED) && !self.mode.intersects(Mode::SUBSCRIBED | Mode::BLOCKED);
+            self.mode.contains(Mode::ROUTED) && !self.mode.intersects(Mode::LISTENING | Mode::BLOCKED);
         !is_shared && !self.mode.contains(Mode::KILLED) && !self.profile.no_evict
     }
 
     fn is_normal(&self) -> bool {
-        !self.mode.intersects(Mode::ROUTED | Mode::SUBSCRIBED) && self.serial != Serial::default()
+        !self.mode.intersects(Mode::ROUTED | Mode::LISTENING) && self.serial != Serial::default()
     }
 }
 
@@ -102,7 +102,7 @@ impl Clients {
         let (limits, mut slow) = (self.budget.limits.output, Vec::new());
         for (index, client) in &mut self.connected {
             let (limit, unsent) = match client.mode {
-                mode if mode.contains(Mode::SUBSCRIBED) => (limits.pubsub, client.unsent_pushes),
+                mode if mode.intersects(Mode::LISTENING) => (limits.pubsub, client.unsent_pushes),
                 mode if mode.contains(Mode::ROUTED) => continue,
                 _ => (limits.normal, client.footprint.unsent),
             };

@@ -85,7 +85,9 @@ bitflags::bitflags! {
 
         /// Its next request has a place among those that wait for held slots.
         const IN_LINE = 1 << 20;
+        const MONITORING = 1 << 27;
 
+        const LISTENING = Self::SUBSCRIBED.bits() | Self::MONITORING.bits();
         const SUSPENDED = Self::CLOSING.bits() | Self::AWAITING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }
 }
@@ -100,6 +102,8 @@ pub(crate) struct Profile {
     pub no_evict: bool,
     /// What `RELAY COVERS` expects for the next command on the whole keyspace.
     pub expected_slots: Option<u64>,
+    /// The number by which its router has named itself.
+    pub router: Option<i64>,
 }
 
 #[derive(Debug)]
@@ -221,6 +225,7 @@ impl Client {
                 accepts_replica_reads: false,
                 no_evict: false,
                 expected_slots: None,
+                router: None,
             }),
             dependency: Dependency::default(),
             patience_end: None,

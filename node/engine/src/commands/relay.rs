@@ -23,10 +23,12 @@ pub fn run(command: RelayCommand, cx: &mut Context<'_>, mut args: Args<'_>, repl
             }
             reply.flag(!cx.engine.wakings.may_hold(receipt, seconds));
         }
+        RelayCommand::Report => super::monitoring::report(cx.engine, args, reply)?,
         RelayCommand::Start => {
             if args.parse::<i64>()? != VERSION {
                 return Err(RelayError::Version(VERSION).into());
             }
+            cx.client().profile.router = args.optional()?;
             cx.client().mode.insert(Mode::ROUTED);
             reply.integer(cx.client().serial.0);
         }

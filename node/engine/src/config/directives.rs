@@ -10,6 +10,7 @@ use self::foreign::Kind;
 use super::formats::*;
 use super::jitter::JitterRules;
 use super::memory::POLICIES;
+use super::monitoring::{LogFormat, Percentiles};
 use super::output_limits::{BytesOrPercent, change_output_limits};
 use super::persistence::{FileName, SaveRules};
 use super::process::{FileMode, OOM_ADJUSTMENTS, OomScores, SUPERVISORS, ShutdownOptions};
@@ -146,6 +147,18 @@ static EFFECTIVE: &[Directive] = directives! {
     AtStart "logfile" => log_file as Path;
     /// How much is logged: debug, verbose, notice, warning or nothing.
     Live "loglevel" => log_level as LOG_LEVELS;
+    /// How the log is written: text, or json for an object on each line.
+    AtStart "log-format" => monitoring.log_format as OneOf(&[("text", LogFormat::Text), ("json", LogFormat::Json)]);
+    /// The microseconds from which a command goes into the slow log; -1 for never.
+    Live "slowlog-log-slower-than" => monitoring.slow_micros as Integer(-1, i64::MAX);
+    /// How many commands the slow log keeps.
+    Live "slowlog-max-len" => monitoring.slowlog_len as COUNT;
+    /// The milliseconds from which LATENCY records an event; 0 for never.
+    Live "latency-monitor-threshold" => monitoring.spike_threshold as Millis;
+    /// Whether each command has a histogram of its times.
+    Live "latency-tracking" => monitoring.keeps_histograms as YesOrNo;
+    /// The percentiles of those that INFO latencystats shows.
+    Live "latency-tracking-info-percentiles" => monitoring.percentiles as Percentiles;
     /// Whether to refuse connections from other machines.
     Live "protected-mode" => protected_mode as YesOrNo;
     /// The most clients at one time.
@@ -285,6 +298,7 @@ impl Directive {
     pub fn takes_list(&self) -> bool {
         matches!(self.name(), "bind" | "replicaof" | "save" | "ttl-jitter" | "client-output-buffer-limit")
             || matches!(self.name(), "oom-score-adj-values" | "shutdown-on-sigint" | "shutdown-on-sigterm")
+            || self.name() == "latency-tracking-info-percentiles"
             || matches!(self.meaning, Meaning::None { kind: Kind::Text, .. })
     }
 

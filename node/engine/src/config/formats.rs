@@ -30,6 +30,8 @@ pub enum ValueError {
     OutputLimits,
     #[error("argument must be up to 64 pairs of a key prefix, with no '*' but at its end, and a percentage")]
     JitterRules,
+    #[error("argument must be up to {0} numbers from 0 to 100")]
+    Percentiles(usize),
     #[error("Invalid save parameters")]
     SaveRules,
     #[error("argument must be the name of a file in the data folder, not a path")]

@@ -4,6 +4,7 @@ mod directives;
 mod formats;
 mod jitter;
 mod memory;
+mod monitoring;
 mod output_limits;
 mod persistence;
 mod process;
@@ -21,6 +22,7 @@ use levee_common::http_port::HttpPort;
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
 pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
+pub use self::monitoring::{LogFormat, MonitoringConfig};
 pub use self::persistence::{PersistenceConfig, SaveRule, SyncPolicy};
 pub use self::process::{OomAdjustment, ProcessConfig, Supervisor};
 pub use self::tls::TlsConfig;
@@ -48,6 +50,7 @@ pub struct Config {
     pub databases: usize,
     pub maxclients: usize,
     pub memory: MemoryConfig,
+    pub monitoring: MonitoringConfig,
     pub max_fills: usize,
     pub idle_timeout: Duration,
     pub busy_reply_threshold: Duration,
@@ -109,6 +112,7 @@ impl Default for Config {
             databases: 16,
             maxclients: 10_000,
             memory: MemoryConfig::default(),
+            monitoring: MonitoringConfig::default(),
             max_fills: 1024,
             idle_timeout: Duration::ZERO,
             busy_reply_threshold: Duration::from_secs(5),

@@ -87,10 +87,10 @@ impl Replayer {
         let mut consumed = 0;
         loop {
             let (mut input, errors) =
-                ([Input::new(self.0, &bytes[consumed..], OUTPUT_LIMIT)], engine.stats.error_replies);
+                ([Input::new(self.0, &bytes[consumed..], OUTPUT_LIMIT)], engine.stats.errors.total);
             engine.run(&mut input, &mut StoppedClock);
             consumed += input[0].consumed;
-            if engine.stats.error_replies != errors {
+            if engine.stats.errors.total != errors {
                 return Err(ReplayError::Refused(first_error(&mem::take(engine.output(self.0)))));
             }
             engine.output(self.0).clear();

@@ -32,5 +32,6 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
+        failovers: Vec::new(),
     })
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use levee_common::failover::Failover;
 use levee_common::peer::Operation;
 use levee_common::resharding::Order;
 use levee_common::ring::ShardId;
@@ -58,6 +59,8 @@ pub enum Command {
     },
     Reshard(Box<Order>),
     Move(Step),
+    /// From a new master, once it serves.
+    NoteFailover(Box<Failover>),
 }
 
 /// Why a command changed nothing.
@@ -139,6 +142,10 @@ impl Metadata {
             }
             Command::Reshard(order) => self.edit(|topology| resharding::obey(topology, *order)),
             Command::Move(step) => self.edit(|topology| step.apply(topology)),
+            Command::NoteFailover(failover) => self.edit(|topology| {
+                topology.note_failover(*failover);
+                Ok(())
+            }),
         }
     }
 
@@ -167,12 +174,15 @@ impl fmt::Display for Command {
             Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),
             Self::Reshard(order) => write!(f, "reshard: {order:?}"),
             Self::Move(step) => write!(f, "move slots: {step:?}"),
+            Self::NoteFailover(failover) => write!(f, "note the {failover}"),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use levee_common::failover::Cause;
+    use levee_common::history::Epoch;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -242,6 +252,17 @@ mod tests {
             change(2, Change::Promote { master: id(0), in_sync: [id(8)].into() }),
             Err(Refusal::Unfit)
         );
+    }
+
+    #[test]
+    fn the_latest_failovers_are_kept_once_and_in_order() {
+        let mut metadata = founded();
+        for epoch in (1..40).chain([2, 39, 41, 40]).map(Epoch) {
+            let (shard, from, to, at_ms, outage_ms) = Default::default();
+            let failover = Failover { shard, epoch, from, to, cause: Cause::Crash, at_ms, outage_ms };
+            metadata.apply(Command::NoteFailover(failover.into())).unwrap();
+        }
+        assert!(metadata.topology().unwrap().failovers.iter().map(|it| it.epoch.0).eq(26..=41));
     }
 
     fn change() -> impl Strategy<Value = Change> {

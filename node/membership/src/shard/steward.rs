@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use levee_common::failover::Cause;
 use levee_common::history::{Epoch, LogPosition};
 use levee_common::ring::ShardId;
 use levee_common::topology::{Durability, MemberId, Shard, Topology};
@@ -65,8 +66,8 @@ pub struct Steward {
     /// What an earlier run of this process granted has lapsed by then.
     unbound_at: Moment,
     is_newcomer: bool,
-    /// Whether it has proposed itself during the epoch that it knows.
-    has_stood: bool,
+    /// Why it has proposed itself during the epoch that it knows, if it has.
+    stood_for: Option<Cause>,
     bid: Option<(Moment, bool)>,
     /// When each copy may be called again; never, while a call is under way.
     next_calls: BTreeMap<MemberId, Moment>,
@@ -87,7 +88,7 @@ impl Steward {
             grants: BTreeMap::new(),
             unbound_at: now + GRANT,
             is_newcomer: true,
-            has_stood: false,
+            stood_for: None,
             bid: None,
             next_calls: BTreeMap::new(),
             now,
@@ -166,6 +167,16 @@ impl Steward {
         calls.fold(self.now + tick, Moment::min)
     }
 
+    /// Why `new` has this copy in the place of `old_master`. To be asked before it is told of `new`.
+    pub fn explain(&self, old_master: MemberId, new: &Shard) -> Cause {
+        // A master that hands over stays in sync.
+        match (self.stood_for, new.in_sync.contains(&old_master)) {
+            (None | Some(Cause::Silence | Cause::Stuck), true) if self.bid.is_some() => Cause::Planned,
+            (None | Some(Cause::Silence | Cause::Stuck), true) => Cause::Resigned,
+            (cause, _) => cause.unwrap_or(Cause::Recovery),
+        }
+    }
+
     fn assigned(&self) -> Option<&Assignment> {
         self.assignment.as_ref()?.as_ref()
     }
@@ -192,11 +203,11 @@ impl Steward {
         if epoch_of(self.assigned()) != epoch_of(new.as_ref()) {
             // An epoch that began before this run may have been led by an earlier one, with writes now lost.
             // So may one that an earlier run asked for.
-            let may_lead = self.assignment.is_some() && (self.condition.is_whole || self.has_stood);
+            let may_lead = self.assignment.is_some() && (self.condition.is_whole || self.stood_for.is_some());
             let led = new.as_ref().filter(|new| new.shard.master == self.me && may_lead);
             self.term = led.map(|new| Term::new(new.shard.epoch, self.duty.serial + 1, self.now));
             self.is_newcomer &= self.term.is_none();
-            (self.watch, self.has_stood, self.bid) = (Watch::new(self.now), false, None);
+            (self.watch, self.stood_for, self.bid) = (Watch::new(self.now), None, None);
             self.next_calls.retain(|_, next| *next == Moment::NEVER);
         }
         self.assignment = Some(new);
@@ -281,7 +292,7 @@ impl Steward {
                     is_forced: self.bid.is_some_and(|(_, is_forced)| is_forced),
                 };
                 let change = is_candidate.then(|| watch.review(shard, &claim, now)).flatten();
-                self.has_stood |= change.is_some();
+                self.stood_for = change.as_ref().map(|_| watch.grounds(shard, &claim)).or(self.stood_for);
                 let role = match watch.has_waited(now) {
                     _ if shard.master != *me => Role::Follow { epoch: shard.epoch, master: shard.master },
                     waited if waited < PATIENCE => Role::Await(Service::Paused),

@@ -309,5 +309,6 @@ fn founding(ring: &Ring) -> Topology {
         settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
+        failovers: Vec::new(),
     }
 }

@@ -63,6 +63,7 @@ impl Raft {
             settings: Default::default(),
             policy: Policy { durability, redistribute_after: None },
             resharding: Default::default(),
+            failovers: Vec::new(),
         };
         let mut metadata = Metadata::default();
         metadata.apply(Command::Found(Arc::new(topology))).unwrap();

@@ -48,6 +48,7 @@ pub fn record<'a>(cx: &'a Context<'_>, id: ClientId) -> ClientRecord<'a> {
         age_seconds: now.seconds_since(profile.connected_at),
         idle_seconds: now.seconds_since(client.last_active),
         flags: ClientFlags {
+            is_monitor: client.mode.contains(Mode::MONITORING),
             is_blocked: client.mode.intersects(Mode::BLOCKED | Mode::PAUSED),
             watched_key_changed: transaction.watched_key_changed,
             is_closing: client.mode.contains(Mode::CLOSING),

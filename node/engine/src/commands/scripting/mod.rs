@@ -78,7 +78,7 @@ impl<'a> Inputs<'a> {
             Ok(()) => {}
             Err(Failure::Own(error)) => return Err(error),
             Err(Failure::Relayed(error)) => {
-                cx.engine.stats.commands[call.spec.command.index()].failed += 1;
+                cx.engine.stats.commands[call.spec].failed += 1;
                 reply.error(error);
             }
         }

@@ -79,6 +79,7 @@ fn send_on_errand(cx: &mut Context<'_>, errand: Errand) -> Outcome {
 
 pub fn reset_stats(engine: &mut Engine, reply: &mut Reply) {
     engine.stats = Stats::default();
+    engine.forget_calls();
     (engine.pubsub.peers.stats, engine.clients.budget.overruns) = Default::default();
     let keyspace = &mut engine.store.changes.stats;
     *keyspace = KeyspaceStats { changes: keyspace.changes, ..KeyspaceStats::default() };

@@ -1,84 +1,52 @@
 //! `INFO`. A field that Levee has no measure of is left out.
 
-use std::fmt::{Display, Write};
-
-use levee_common::command::{Args, Command};
-use levee_common::handshake::{LEVEE_VERSION, REDIS_VERSION};
-use levee_common::number::in_units;
+use levee_common::command::Args;
+use levee_common::monitoring::{CommandStats, Process, Report, Wanted};
 use levee_common::resp::Reply;
 
-use super::memory::client_buffers;
 use crate::client::Mode;
 use crate::context::Context;
 use crate::persistence::{Loading, Series};
-use crate::structures::{heap, reclaim};
 
 type Section = fn(&Context<'_>, &mut Report);
 
 const SECTIONS: &[(&str, Section)] = &[
     ("Server", server),
     ("Clients", clients),
-    ("Memory", memory),
+    ("Memory", super::memory::info),
     ("Persistence", persistence),
     ("Stats", stats),
     ("Replication", super::replication::info),
     ("CPU", cpu),
     ("Modules", |_, _| {}),
-    ("Commandstats", command_stats),
-    ("Errorstats", error_stats),
+    ("Commandstats", |cx, report| cx.engine.calls().write_counts(report)),
+    ("Errorstats", |cx, report| cx.engine.stats.errors.write(report)),
+    ("Latencystats", |cx, report| cx.engine.calls().write_percentiles(report)),
     ("Cluster", cluster),
     ("Keyspace", keyspace),
 ];
 
-pub struct Report(String);
-
-impl Report {
-    pub fn add(&mut self, name: impl Display, value: impl Display) {
-        write!(self.0, "{name}:{value}\r\n").expect("writing to memory cannot fail");
-    }
-
-    fn add_bytes(&mut self, name: &str, bytes: usize) {
-        self.add(name, bytes);
-        self.add(format_args!("{name}_human"), in_units(bytes));
-    }
-}
-
 pub fn info(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) {
     cx.engine.stats.note_memory();
-    let asks_for = |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
-    let (wants_all, wants_usual) =
-        (asks_for("all") || asks_for("everything"), args.is_empty() || asks_for("default"));
-    let mut report = Report(String::new());
-    for &(title, section) in SECTIONS {
-        if wants_all || asks_for(title) || (wants_usual && title != "Commandstats") {
-            report.0 += &format!("{}# {title}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
-            section(cx, &mut report);
-        }
+    let mut report = Report::default();
+    for (title, section) in SECTIONS.iter().filter(|(title, _)| Wanted(args.rest()).includes(title)) {
+        report.begin_section(title);
+        section(cx, &mut report);
     }
-    reply.text(report.0);
+    reply.text(report.into_text());
 }
 
 fn server(cx: &Context<'_>, report: &mut Report) {
     let config = &cx.engine.config;
-    report.add("redis_version", REDIS_VERSION);
-    // What Redis says when its build recorded no commit. Tools expect the field.
-    report.add("redis_git_sha1", "00000000");
-    report.add("levee_version", LEVEE_VERSION);
+    Process::write_versions(report);
     report.add("redis_mode", if config.cluster_enabled { "cluster" } else { "standalone" });
-    report.add("arch_bits", usize::BITS);
     report.add("tcp_port", config.client_port());
     report.add("http_port", config.open_http_port);
-    report.add("server_time_usec", cx.host.clock().as_micros());
     if let Some(process) = cx.host.process() {
-        let uptime = cx.engine.store.now().seconds_since(process.started_at);
-        report.add("os", process.system);
-        report.add("process_id", process.id);
-        report.add("run_id", process.run_id);
-        report.add("uptime_in_seconds", uptime);
-        report.add("uptime_in_days", uptime / 86_400);
-        report.add("executable", process.executable.display());
+        process.write(cx.host.clock(), report);
     }
     report.add("config_file", config.file.clone().unwrap_or_default().display());
+    report.add("io_threads_active", 0);
 }
 
 fn clients(cx: &Context<'_>, report: &mut Report) {
@@ -86,6 +54,9 @@ fn clients(cx: &Context<'_>, report: &mut Report) {
     let clients = || engine.clients.iter().map(|(_, client)| client);
     report.add("connected_clients", clients().count());
     report.add("maxclients", engine.config.maxclients);
+    let sockets = || engine.clients.iter().filter_map(|(id, _)| cx.host.socket(id));
+    report.add("client_recent_max_input_buffer", sockets().map(|socket| socket.unread).max().unwrap_or(0));
+    report.add("client_recent_max_output_buffer", sockets().map(|socket| socket.unsent).max().unwrap_or(0));
     report.add(
         "blocked_clients",
         engine.waiters.len() + clients().filter(|client| client.mode.contains(Mode::PAUSED)).count(),
@@ -97,45 +68,6 @@ fn clients(cx: &Context<'_>, report: &mut Report) {
     report.add("total_watched_keys", engine.watchers.key_count());
     report.add("total_blocking_keys", engine.waiters.key_count());
     report.add("total_blocking_keys_on_nokey", engine.waiters.key_count_minding_removal());
-}
-
-fn memory(cx: &Context<'_>, report: &mut Report) {
-    let heap = heap::usage();
-    report.add_bytes("used_memory", heap.used);
-    if let Some(resident) = cx.host.process().and_then(|process| process.resident_bytes) {
-        report.add_bytes("used_memory_rss", resident);
-        if heap.used > 0 {
-            report.add("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / heap.used as f64));
-        }
-        report.add("mem_fragmentation_bytes", resident as i64 - heap.used as i64);
-    }
-    report.add_bytes("used_memory_peak", cx.engine.stats.peak_memory);
-    report.add("used_memory_dataset", heap.used);
-    report.add("allocator_allocated", heap.used);
-    report.add("allocator_active", heap.used + heap.holes);
-    report.add("allocator_resident", heap.reserved);
-    report.add("allocator_frag_bytes", heap.holes);
-    script_memory(cx, report);
-    report.add_bytes("maxmemory", cx.engine.config.memory.limit);
-    report.add("maxmemory_policy", cx.engine.config.memory.policy.name());
-    report.add("mem_eviction_history", cx.engine.store.ghost_bytes());
-    report.add("mem_clients_normal", client_buffers(cx));
-    report.add("mem_allocator", "levee");
-    report.add("lazyfree_pending_objects", reclaim::waiting());
-}
-
-fn script_memory(cx: &Context<'_>, report: &mut Report) {
-    let (scripts, libraries) = (&cx.engine.lua.scripts, &cx.engine.lua.libraries);
-    report.add_bytes("used_memory_lua", scripts.machine_memory());
-    report.add("used_memory_vm_eval", scripts.machine_memory());
-    report.add("used_memory_scripts_eval", scripts.cache_memory());
-    report.add("number_of_cached_scripts", scripts.count());
-    report.add("number_of_functions", libraries.function_count());
-    report.add("number_of_libraries", libraries.iter().len());
-    report.add("used_memory_vm_functions", libraries.machine_memory());
-    report.add_bytes("used_memory_vm_total", scripts.machine_memory() + libraries.machine_memory());
-    report.add("used_memory_functions", libraries.cache_memory());
-    report.add_bytes("used_memory_scripts", scripts.cache_memory() + libraries.cache_memory());
 }
 
 fn persistence(cx: &Context<'_>, report: &mut Report) {
@@ -160,6 +92,7 @@ fn persistence(cx: &Context<'_>, report: &mut Report) {
     report.add("rdb_last_bgsave_time_sec", seconds(saves.last_seconds));
     report.add("rdb_current_bgsave_time_sec", running_for(saves));
     report.add("rdb_saves", saves.completed);
+    report.add("rdb_last_load_keys_loaded", state.keys_loaded);
     report.add("aof_enabled", u8::from(keeps_log));
     report.add("aof_rewrite_in_progress", u8::from(is_rewriting));
     report.add("aof_rewrite_scheduled", u8::from(rewrites.is_wanted && !is_rewriting));
@@ -171,6 +104,8 @@ fn persistence(cx: &Context<'_>, report: &mut Report) {
     if keeps_log {
         report.add("aof_current_size", state.base_bytes + state.log_bytes);
         report.add("aof_base_size", state.base_bytes);
+        report.add("aof_pending_rewrite", u8::from(rewrites.is_wanted && !is_rewriting));
+        report.add("aof_buffer_length", cx.engine.store.changes.effects.open_len());
     }
     if let Some(Loading { started_at, total_bytes, loaded_bytes }) = state.loading {
         let done = loaded_bytes as f64 / total_bytes.max(1) as f64;
@@ -196,7 +131,9 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("instantaneous_input_kbps", kilobytes(stats.per_second.input_bytes));
     report.add("instantaneous_output_kbps", kilobytes(stats.per_second.output_bytes));
     report.add("rejected_connections", stats.connections_rejected);
+    report.add("expired_subkeys", keyspace.expired_fields);
     report.add("expired_keys", keyspace.expired);
+    report.add("expire_cycle_cpu_milliseconds", stats.expiry_time.as_millis());
     report.add("evicted_keys", keyspace.evicted);
     report.add("evicted_scripts", stats.evicted_scripts);
     report.add("sync_full", cx.engine.replication.full_syncs);
@@ -207,10 +144,25 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("cache_tokens_issued", stats.fill_tokens);
     report.add("cache_fills_refused", stats.void_fills);
     listeners(cx, report);
-    report.add("total_error_replies", stats.error_replies);
+    // Nothing forks.
+    report.add("latest_fork_usec", 0);
+    report.add("total_forks", 0);
+    report.add("total_error_replies", stats.errors.total);
+    report.add("slowlog_commands_count", stats.slow_commands);
+    report.add("total_reads_processed", stats.reads);
+    report.add("total_writes_processed", stats.writes);
     report.add("eventloop_cycles", stats.turns);
     report.add("eventloop_duration_sum", stats.turn_time.as_micros());
     report.add("eventloop_duration_max", stats.longest_turn.as_micros());
+    report.add(
+        "eventloop_duration_cmd_sum",
+        stats.commands.0.iter().map(CommandStats::micros).sum::<f64>().ceil(),
+    );
+    report.add("instantaneous_eventloop_cycles_per_sec", stats.per_second.turns);
+    report.add(
+        "instantaneous_eventloop_duration_usec",
+        stats.per_second.turn_micros / stats.per_second.turns.max(1),
+    );
 }
 
 fn listeners(cx: &Context<'_>, report: &mut Report) {
@@ -232,26 +184,8 @@ fn listeners(cx: &Context<'_>, report: &mut Report) {
 
 fn cpu(cx: &Context<'_>, report: &mut Report) {
     if let Some(process) = cx.host.process() {
-        report.add("used_cpu_sys", format_args!("{:.6}", process.system_time.as_secs_f64()));
-        report.add("used_cpu_user", format_args!("{:.6}", process.user_time.as_secs_f64()));
-    }
-}
-
-fn command_stats(cx: &Context<'_>, report: &mut Report) {
-    for (spec, stats) in Command::specs().zip(cx.engine.stats.commands.iter()) {
-        let (calls, rejected, failed) = (stats.calls, stats.rejected, stats.failed);
-        let each = if calls == 0 { 0.0 } else { stats.micros_per_call() };
-        if calls + rejected + failed > 0 {
-            let time = format!("usec={:.0},usec_per_call={each:.2}", each * calls as f64);
-            let line = format!("calls={calls},{time},rejected_calls={rejected},failed_calls={failed}");
-            report.add(format_args!("cmdstat_{}", spec.name), line);
-        }
-    }
-}
-
-fn error_stats(cx: &Context<'_>, report: &mut Report) {
-    for (code, count) in &cx.engine.stats.errors_by_code {
-        report.add(format_args!("errorstat_{code}"), format_args!("count={count}"));
+        process.cpu_time().write("", "", report);
+        process.thread_time().write("", "_main_thread", report);
     }
 }
 

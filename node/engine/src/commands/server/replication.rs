@@ -1,10 +1,10 @@
 //! `ROLE`, `WAIT`, and the replication section of `INFO`.
 
 use levee_common::command::{CommandError, ServerCommand, ServerError};
+use levee_common::monitoring::Report;
 use levee_common::resp::Reply;
 use levee_common::topology::Member;
 
-use super::info::Report;
 use crate::client::Mode;
 use crate::client::blocking::Wait;
 use crate::commands::{Outcome, answer_timeout, timeout};
@@ -79,6 +79,7 @@ pub fn info(cx: &Context<'_>, report: &mut Report) {
     report.add("master_repl_epoch", effects.position().epoch);
     report.add("repl_backlog_active", u8::from(effects.backlog.is_kept()));
     report.add("repl_backlog_size", engine.config.backlog_bytes);
+    report.add("repl_backlog_first_byte_offset", effects.history().earliest);
     report.add("repl_backlog_histlen", effects.head().since(effects.history().earliest));
 }
 

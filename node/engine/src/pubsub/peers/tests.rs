@@ -48,6 +48,7 @@ fn topology(master: MemberId) -> Arc<Topology> {
         settings: Default::default(),
         policy: Default::default(),
         resharding: Default::default(),
+        failovers: Vec::new(),
         ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
     })
 }
