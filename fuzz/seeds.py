@@ -125,6 +125,10 @@ def seeds() -> dict[str, list[bytes]]:
             for name in directives()
             for value in ["yes", "10mb", '"60 1"', "pubsub 1gb 1k 60"]
         ],
+        "info": [
+            b"used_memory:1\r\nmaster_link_status:up\r\nerrorstat_ERR:count=1\r\ndb0:keys=2\r\n",
+            b"master_repl_offset:9\r\nslave0:ip=a,port=1,state=online,offset=2,lag=0\r\n",
+        ],
         "replies": [
             b"\x01%1\r\n+a\r\n~2\r\n,1.5\r\n#t\r\n=5\r\ntxt:a\r\n(12\r\n_\r\n-ERR no\r\n$-1\r\n",
             b"\x02>2\r\n+refused\r\n-MOVED 1 a:1\r\n",

@@ -12,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use levee_common::handshake::DEFAULT_USER;
 use levee_common::net::{LinkError, Login};
 use ring::digest::{SHA256, digest};
+use tokio::sync::Semaphore;
 
 use crate::host::{ForeignHost, KnownHosts};
 use crate::latest::Latest;
@@ -21,6 +22,8 @@ use crate::subject::{Process, in_time};
 /// How long a verdict stands while the process cannot be asked again, which is when one most wants to look.
 const GRACE: Duration = Duration::from_secs(60);
 const MAX_VIEWERS: usize = 256;
+/// Each takes one of the process's client seats, and two of its descriptors.
+static LOGINS: Semaphore = Semaphore::const_new(4);
 
 /// The address that they came to, and a digest of their credentials.
 type ViewerKey = (IpAddr, Vec<u8>);
@@ -120,7 +123,10 @@ async fn try_out(process: &Process, entrance: IpAddr, login: Option<Login>) -> R
         return Err(Refusal::Unavailable("the router is waiting for the cluster to form".into()));
     }
     let is_anonymous = login.is_none();
-    let attempt = in_time(async { process.log_in(entrance, login).await?.text(&["INFO", "cluster"]).await });
+    let attempt = in_time(async {
+        let _turn = LOGINS.acquire().await;
+        process.log_in(entrance, login).await?.text(&["INFO", "cluster"]).await
+    });
     let Err(error) = attempt.await else { return Ok(()) };
     let code = if let LinkError::Refused(text) = &error { text.split(' ').next() } else { None };
     Err(match code {

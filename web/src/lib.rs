@@ -33,7 +33,7 @@ pub use self::subject::{Part, Subject};
 /// Serves everything about a node or a router, until the process ends.
 pub fn serve(listener: Listener, subject: Subject) -> Result<(), WebError> {
     let tls = subject.trust.tls.as_ref().map(Tls::server).transpose()?.cloned();
-    let routes = routes::all(subject.at(listener.local_address()?));
+    let routes = routes::all(subject.at(listener.local_address()));
     server::spawn(listener, tls, routes)
 }
 

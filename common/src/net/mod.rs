@@ -1,6 +1,7 @@
 //! Connections that may be encrypted, and the proof of who is at their other end.
 
 mod client;
+mod listen;
 mod own_certificate;
 mod secret;
 mod session;
@@ -11,6 +12,7 @@ mod tls;
 
 pub(crate) use self::client::TLS_ALERT;
 pub use self::client::{Client, Dialer, LinkError, Login, text_of};
+pub use self::listen::{BindError, listen};
 pub(crate) use self::secret::random;
 pub use self::secret::{CLUSTER_USER, Proof, Secret, SecretError};
 pub use self::stream::{AsyncStream, Stream};

@@ -2,13 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use levee_common::net::{Stream, Tls};
+use levee_common::net::{BindError, Stream, Tls, listen};
 use levee_engine::Endpoints;
 use levee_engine::config::Config;
 use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
@@ -23,10 +23,8 @@ const RESERVED_DESCRIPTORS: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
-    #[error("the address {0} is in use; stop the process that holds it, or choose another port")]
-    InUse(SocketAddr),
-    #[error("cannot listen on {host} port {port}: {cause}; bind to an address of this machine")]
-    Other { host: String, port: u16, cause: io::Error },
+    #[error(transparent)]
+    Tcp(#[from] BindError),
     #[error("cannot listen on the unixsocket {}: {cause}", path.display())]
     Unix { path: PathBuf, cause: io::Error },
     #[error(
@@ -80,18 +78,12 @@ pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, Lis
     let mut listeners = Vec::new();
     let ports = [(config.port, None)].into_iter().chain(tls.map(|tls| (config.tls.port, Some(tls))));
     for (port, tls) in ports.filter(|&(port, _)| port != 0) {
-        for host in &config.bind {
-            // As in redis.conf, a dash marks an address that this machine may lack.
-            let (name, is_optional) = host.strip_prefix('-').map_or((&host[..], false), |name| (name, true));
-            match bind(name, port, config.tcp_backlog) {
-                Ok((socket, address)) => {
-                    let manner = if tls.is_some() { ", with TLS" } else { "" };
-                    tracing::info!("listening for clients on {address}{manner}");
-                    listeners.push(Listener::Tcp(socket, tls.cloned()));
-                }
-                Err(error @ ListenError::Other { .. }) if is_optional => tracing::debug!("{error}"),
-                Err(error) => return Err(error),
-            }
+        for (socket, address) in listen(&config.bind, port, config.tcp_backlog)? {
+            tracing::info!(
+                "listening for clients on {address}{}",
+                if tls.is_some() { ", with TLS" } else { "" }
+            );
+            listeners.push(Listener::Tcp(TcpListener::from_std(socket), tls.cloned()));
         }
     }
     if let Some(path) = config.socket_path() {
@@ -101,34 +93,6 @@ pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, Lis
         listeners.push(Listener::Unix(socket));
     }
     if listeners.is_empty() { Err(ListenError::Nowhere) } else { Ok(listeners) }
-}
-
-fn bind(host: &str, port: u16, backlog: i32) -> Result<(TcpListener, SocketAddr), ListenError> {
-    let other = |cause| ListenError::Other { host: host.into(), port, cause };
-    let name = match host {
-        "*" => "0.0.0.0",
-        "::*" => "::",
-        name => name,
-    };
-    let address = (name, port).to_socket_addrs().map_err(other)?.next();
-    let address = address.ok_or_else(|| other(io::ErrorKind::AddrNotAvailable.into()))?;
-    let listener = listen(address, backlog).map_err(|cause| match cause.kind() {
-        io::ErrorKind::AddrInUse => ListenError::InUse(address),
-        _ => other(cause),
-    })?;
-    Ok((listener, address))
-}
-
-fn listen(address: SocketAddr, backlog: i32) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(true)?;
-    }
-    socket.set_reuse_address(true)?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(backlog)?;
-    Ok(TcpListener::from_std(socket.into()))
 }
 
 fn listen_at(path: &Path, config: &Config) -> io::Result<UnixListener> {
