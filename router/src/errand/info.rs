@@ -60,6 +60,7 @@ fn thread_report(Worker { clients, dispatcher, .. }: &mut Worker) -> String {
     report.add("near_cache_hits", near.hits);
     clients.overruns.fields().into_iter().for_each(|(name, count)| report.add(name, count));
     report.begin_section("Router");
+    report.add("router_total_requests", stats.requests);
     report.add("router_ops_per_sec", stats.requests_per_second);
     report.add("router_requests_in_flight", conversations().map(|it| it.replies.awaited()).sum::<usize>());
     report.add("router_held_requests", conversations().map(|it| it.replies.held()).sum::<usize>());
@@ -110,6 +111,7 @@ fn process_report(Dispatcher { crew, routes, .. }: &Dispatcher, shards_reporting
     report.begin_section("Cluster");
     report.add("cluster_enabled", 0);
     report.begin_section("Router");
+    report.add("router_total_connections", crew.connections.load(Relaxed));
     crew.process.resident_bytes().inspect(|&bytes| report.add_bytes("router_used_memory_rss", bytes));
     crew.process.cpu_time().write("router_", "", &mut report);
     report

@@ -1,5 +1,6 @@
 //! The topology and its members' answers, as the page shows them. The field names are those of the JSON.
 
+use levee_common::failover::Failover;
 use levee_common::net::LinkError;
 use levee_common::peer::Seed;
 use levee_common::resharding::{Plan, PlanState, Purpose};
@@ -162,7 +163,7 @@ impl<'a> Placement<'a> {
             shards: shards.collect(),
             others,
             plan: topology.resharding.plan.as_ref().map(|plan| PlanRow::new(plan, pending.len(), topology)),
-            failovers: Vec::new(),
+            failovers: topology.failovers.iter().rev().map(FailoverRow::new).collect(),
         }
     }
 
@@ -296,5 +297,11 @@ impl<'a> PlanRow<'a> {
         });
         let &Plan { slots_moved, bytes_moved, .. } = plan;
         Self { purpose, state, failure, slots_moved, slots_left, bytes_moved, moves: moves.collect() }
+    }
+}
+
+impl<'a> FailoverRow<'a> {
+    fn new(Failover { shard, from, to, cause, at_ms, outage_ms, .. }: &'a Failover) -> Self {
+        Self { time: *at_ms, shard, from, to, cause: cause.explanation(), millis: *outage_ms }
     }
 }

@@ -59,6 +59,7 @@ fn replicas(reading: &Reading, page: &mut Exposition) {
         Vec::from_iter(reading.lags().filter_map(|(it, bytes)| Some((name(it)?, bytes, it.number("lag")?))));
     let mut family = page.family("replica_lag_bytes", Gauge, "How much of this master's log a replica lacks");
     lags.iter().for_each(|(name, bytes, _)| family.add(&[("replica", name)], *bytes));
-    let mut family = page.family("replica_lag_seconds", Gauge, "How long ago a replica last had all of it");
+    let mut family =
+        page.family("replica_lag_seconds", Gauge, "How long ago a replica last had all of this master's log");
     lags.iter().for_each(|(name, _, seconds)| family.add(&[("replica", name)], *seconds));
 }

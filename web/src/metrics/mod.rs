@@ -11,7 +11,7 @@ use crate::subject::{Part, Process, in_time};
 use crate::{Exposition, Kind};
 
 /// Those for which a router need not wait for the nodes.
-const ROUTER_SECTIONS: &[&str] = &["server", "clients"];
+const ROUTER_SECTIONS: &[&str] = &["server", "clients", "router"];
 
 pub(crate) async fn gather(process: &Process) -> Exposition {
     let read = in_time(async {
