@@ -25,6 +25,7 @@ from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .shapes import defaults, shapes
 from .statistics_cost import statistics
+from .tails import tails
 from .throughput import strings
 from .transfer import transfer
 
@@ -43,6 +44,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         filters,
         statistics,
         pauses,
+        tails,
         persistence,
         replication,
         failover,
