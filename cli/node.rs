@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches};
+use levee_common::acl::{self, PasswordHash};
 use levee_common::cluster_file::ClusterFile;
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
@@ -13,6 +14,9 @@ use levee_node::{config_file, supervision};
 
 use crate::access::SecretOptions;
 use crate::{logging, memory, web};
+
+/// Other users can see a command line, but not this.
+pub const PASSWORD_VARIABLE: &str = "LEVEE_REQUIREPASS";
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -35,6 +39,12 @@ pub struct Args {
     /// Join only to vote, and never hold data
     #[arg(long, requires = "join")]
     witness: bool,
+    /// A user's name and rules, as one argument. Give it once for each user
+    #[arg(long, value_name = "RULES")]
+    user: Vec<String>,
+    /// For a node that has no other requirepass, or a cluster that forms without one
+    #[arg(long, env = PASSWORD_VARIABLE, hide = true)]
+    first_password: Option<String>,
     #[command(flatten)]
     secret: SecretOptions,
     #[command(flatten)]
@@ -51,10 +61,21 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for (directive, value) in &args.directives.0 {
         directive.set(&mut config, value).with_context(|| format!("--{} '{value}'", directive.name()))?;
     }
+    for rules in &args.user {
+        let new = acl::file::parse_definition(rules)
+            .map_err(|error| anyhow!("--user: {}", acl::file::describe(&error)))?;
+        config.access.definitions.retain(|old| old.name != new.name);
+        config.access.definitions.push(new);
+    }
+    let first_password = args.first_password.and_then(|it| PasswordHash::from_setting(it.as_bytes()));
+    if args.id.is_none() {
+        config.access.password = config.access.password.or(first_password);
+    }
     if supervision::must_detach(&config.process) {
         return Ok(supervision::detach()?);
     }
     let file = args.cluster.as_deref().map(config_file::load_cluster).transpose()?;
+    let file = file.map(|file| ClusterFile { users: file.users.requiring(first_password), ..file });
     // Before the log starts, which may go there.
     if let Some(dir) = file.as_ref().and_then(|file| Some(file.member_dir(file.member(args.id.as_ref()?)?))) {
         config.dir = dir;

@@ -1,5 +1,6 @@
 //! End-to-end tests on real processes. They share one binary so that the suite links once.
 
+mod acl;
 mod admin;
 mod bench;
 mod cluster;

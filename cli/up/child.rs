@@ -5,6 +5,7 @@ use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use futures_util::future::select_all;
+use levee_common::acl::PasswordHash;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, Command};
 use tokio::task::JoinHandle;
@@ -12,6 +13,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::plan::Service;
+use crate::node::PASSWORD_VARIABLE;
 use crate::{lifeline, logging};
 
 #[derive(Default)]
@@ -34,10 +36,16 @@ pub struct Exit {
 
 impl Children {
     /// Returns the process id. Each line of its log is relayed after its name, padded to `name_width`.
-    pub fn start(&mut self, service: &Service, name_width: usize) -> Result<u32> {
+    pub fn start(
+        &mut self,
+        service: &Service,
+        password: Option<PasswordHash>,
+        name_width: usize,
+    ) -> Result<u32> {
         let mut process = Command::new(&service.program)
             .args(service.arguments())
             .env(lifeline::VARIABLE, "1")
+            .envs(password.map(|hash| (PASSWORD_VARIABLE, hash.to_setting())))
             .stdin(Stdio::piped())
             .stderr(Stdio::piped())
             // The terminal's Ctrl-C then reaches this process alone, and no child's exit looks like a crash.

@@ -8,7 +8,8 @@ mod readiness;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use levee_common::acl::PasswordHash;
 use levee_common::cluster_file::address;
 use levee_common::net::Dialer;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -17,6 +18,7 @@ use self::child::Children;
 use self::generate::Shape;
 use self::plan::{Plan, Role};
 use crate::access::SecretOptions;
+use crate::node::PASSWORD_VARIABLE;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 
@@ -31,6 +33,9 @@ pub struct Args {
     /// What members evict at that limit, such as allkeys-auto [default: noeviction]
     #[arg(long, value_name = "POLICY")]
     maxmemory_policy: Option<String>,
+    /// The default user's password. Other users can see a command line, so prefer the variable
+    #[arg(long, value_name = "PASSWORD", env = PASSWORD_VARIABLE, hide_env_values = true)]
+    requirepass: Option<String>,
     #[command(flatten)]
     pub log: crate::logging::LogOptions,
     #[command(flatten)]
@@ -47,6 +52,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     plan.limit_memory(args.maxmemory, args.maxmemory_policy)?;
     plan.choose_log_format(args.log.log_format);
+    plan.password = args.requirepass.and_then(|it| PasswordHash::from_setting(it.as_bytes()));
     let dialer = plan.share_secret(&args.secret)?.dialer();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut stop_requests = StopRequests::listen()?;
@@ -60,18 +66,27 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
+/// A cluster that had formed before has its users from then.
+async fn require_password(plan: &Plan, dialer: &Dialer) -> Result<()> {
+    let (Some(password), Some(service)) = (plan.password, plan.services.last()) else { return Ok(()) };
+    let mut client = dialer.open(&service.address).await?;
+    client.text(&["CONFIG", "SET", "requirepass", &password.to_setting()]).await?;
+    Ok(())
+}
+
 /// Ends only in failure: a child could not start, or none is left.
 async fn supervise(plan: &Plan, dialer: &Dialer, children: &mut Children) -> Result<()> {
     let name_width = plan.services.iter().map(|service| service.name.len()).max().unwrap_or(0);
     let mut started = Vec::new();
     for service in &plan.services {
-        started.push((service, children.start(service, name_width)?));
+        started.push((service, children.start(service, plan.password, name_width)?));
     }
     tokio::select! {
         Some(exit) = children.next_exit() => {
             bail!("{} could not start ({}): {}", exit.service.name, exit.status, exit.last_words)
         }
         http_ports = readiness::wait_for_all(&started, dialer) => {
+            require_password(plan, dialer).await.context("cannot set the password")?;
             let scheme = if dialer.tls.is_some() { "https" } else { "http" };
             let hosts = started.iter().map(|(service, _)| &service.host);
             let dashboards = hosts.zip(http_ports).map(|(host, port)| Some(format!("{scheme}://{}/", address(host, port?.get()))));

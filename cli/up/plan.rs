@@ -7,6 +7,7 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fmt};
 
 use anyhow::{Context, Result, bail, ensure};
+use levee_common::acl::PasswordHash;
 use levee_common::cluster_file::{ClusterFile, address};
 use levee_common::http_port::HttpPort;
 use levee_common::net::{Tls, Trust};
@@ -19,6 +20,7 @@ use crate::memory;
 pub struct Plan {
     pub services: Vec<Service>,
     pub cluster: ClusterFile,
+    pub password: Option<PasswordHash>,
 }
 
 /// A member or a router.
@@ -106,7 +108,7 @@ impl Plan {
             "no member or router in {} has an address of this machine",
             path.display()
         );
-        Ok(Self { services, cluster: cluster.clone() })
+        Ok(Self { services, cluster: cluster.clone(), password: None })
     }
 
     /// Makes the secret if need be, before any child looks for it.

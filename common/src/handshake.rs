@@ -1,14 +1,12 @@
 //! How a connection introduces itself, the same on a node and on the router.
-//!
-//! There is one user, `default`, and it needs no password.
 
+use crate::acl::Credentials;
 use crate::command::{Args, ClientError, CommandError, ConnectionError, Excerpt, Keyword};
 use crate::resp::{Protocol, Reply};
 
 /// The release of Redis whose commands Levee has. Clients choose their features by it.
 pub const REDIS_VERSION: &str = "7.4.0";
 pub const LEVEE_VERSION: &str = env!("CARGO_PKG_VERSION");
-pub const DEFAULT_USER: &str = "default";
 
 /// What a client has said about itself. Each is printable ASCII without spaces, and empty until it is set.
 #[derive(Debug, Default)]
@@ -26,39 +24,47 @@ pub struct Greeting {
     pub is_replica: bool,
 }
 
-impl Identity {
-    /// Answers `HELLO`, which may switch `reply` to another protocol. A refused one changes nothing.
-    pub fn hello(
-        &mut self,
-        mut args: Args<'_>,
-        greeting: Greeting,
-        reply: &mut Reply,
-    ) -> Result<(), CommandError> {
+/// What a `HELLO` asks for. It is answered only once any credentials have been accepted.
+pub struct Hello<'a> {
+    pub credentials: Option<Credentials<'a>>,
+    protocol: Option<Protocol>,
+    name: Option<Box<str>>,
+}
+
+impl<'a> Hello<'a> {
+    pub fn parse(mut args: Args<'a>) -> Result<Self, CommandError> {
         let protocol = match args.optional::<i64>().map_err(|_| ConnectionError::ProtocolNotInteger)? {
-            None => reply.protocol,
-            Some(2) => Protocol::Resp2,
-            Some(3) => Protocol::Resp3,
+            None => None,
+            Some(2) => Some(Protocol::Resp2),
+            Some(3) => Some(Protocol::Resp3),
             Some(_) => return Err(ConnectionError::UnsupportedProtocol.into()),
         };
-        let (mut user, mut name) = (None, None);
+        let (mut credentials, mut name) = (None, None);
         while let Some(option) = args.keyword() {
             match &*option {
-                b"AUTH" if let Some(credentials) = args.several(2) => user = Some(credentials[0]),
+                b"AUTH" if let Some(&[user, password]) = args.several(2) => {
+                    credentials = Some(Credentials { user, password })
+                }
                 b"SETNAME" if let Ok(word) = args.bytes() => {
                     name = Some(label(word).ok_or(ClientError::Name)?)
                 }
                 _ => return Err(ConnectionError::HelloOption(Excerpt::whole(option.raw)).into()),
             }
         }
-        user.map(check_user).transpose()?;
-        if let Some(name) = name {
-            self.name = name;
-        }
-        reply.protocol = protocol;
-        greeting.write(reply);
-        Ok(())
+        Ok(Self { credentials, protocol, name })
     }
 
+    /// It may switch `reply` to another protocol.
+    pub fn answer(self, identity: &mut Identity, greeting: Greeting, reply: &mut Reply) {
+        if let Some(name) = self.name {
+            identity.name = name;
+        }
+        reply.protocol = self.protocol.unwrap_or(reply.protocol);
+        greeting.write(reply);
+    }
+}
+
+impl Identity {
     /// Answers `CLIENT SETNAME`.
     pub fn set_name(&mut self, mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
         self.name = label(args.bytes()?).ok_or(ClientError::Name)?;
@@ -96,25 +102,6 @@ pub fn ping(args: Args<'_>, is_subscriber: bool, reply: &mut Reply) -> Result<()
         _ => return Err(CommandError::Arity("ping")),
     }
     Ok(())
-}
-
-/// Answers `AUTH`.
-pub fn auth(args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
-    match args.rest() {
-        [_password] => return Err(ConnectionError::NoPasswordSet.into()),
-        [user, _password] => check_user(user)?,
-        _ => return Err(CommandError::Syntax),
-    }
-    reply.ok();
-    Ok(())
-}
-
-fn check_user(user: &[u8]) -> Result<(), ConnectionError> {
-    if user == DEFAULT_USER.as_bytes() || user == crate::net::CLUSTER_USER.as_bytes() {
-        Ok(())
-    } else {
-        Err(ConnectionError::WrongPassword)
-    }
 }
 
 /// Text that `CLIENT LIST` can show between spaces.

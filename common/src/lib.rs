@@ -1,5 +1,6 @@
 //! What Levee's nodes, router and CLI share: protocols, the command table and placement.
 
+pub mod acl;
 pub mod clients;
 pub mod cluster_file;
 pub mod command;

@@ -1,4 +1,4 @@
-//! What the members agree on through Raft: who they are, their shards, and the ring.
+//! What the members agree on through Raft: who they are, their shards, the ring, and the users.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::acl::Users;
 use crate::failover::Failover;
 use crate::history::Epoch;
 use crate::resharding::Resharding;
@@ -155,6 +156,7 @@ pub struct Topology {
     pub resharding: Resharding,
     /// The latest few, oldest first.
     pub failovers: Vec<Failover>,
+    pub users: Users,
 }
 
 impl Topology {
@@ -191,6 +193,7 @@ impl Topology {
                 && shard.in_sync.is_subset(&shard.replicas)
         };
         self.shards.values().all(shard_resolves)
+            && self.users.is_consistent()
             && self.ring.shards().all(|(shard, _)| self.shards.contains_key(&shard))
             && self.resharding.moves.iter().all(|(source, under_way)| {
                 self.shards.contains_key(source) && self.shards.contains_key(&under_way.target)

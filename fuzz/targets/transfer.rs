@@ -38,6 +38,7 @@ fn run_as_batch(batch: &[u8]) {
     let (mut engine, mut requests) = (Engine::new(Config::default()), Vec::new());
     let address = ([127, 0, 0, 1], 1).into();
     let client = engine.connect(Endpoints { peer: address, local: address }, UnixMillis(0)).unwrap();
+    engine.log_in_as_cluster(client);
     encode_request(&mut requests, &["IMPORT", "MARK", "1", "0"]);
     encode_request(&mut requests, &[b"IMPORT", &b"APPLY"[..], b"1", b"1", batch]);
     encode_request(&mut requests, &[b"IMPORT", &b"PEEK"[..], batch]);

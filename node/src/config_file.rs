@@ -5,6 +5,7 @@ mod rewrite;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use levee_common::acl::{self, ChangeError, Definition};
 use levee_common::cluster_file::{ClusterFile, ClusterFileError};
 use levee_common::resp::split_words;
 use levee_common::settings::Settings;
@@ -14,6 +15,7 @@ use levee_engine::config::{Config, Directive, ValueError, shared};
 pub use self::rewrite::rewrite;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const USER: &str = "user";
 const MAX_INCLUDE_DEPTH: usize = 16;
 const MAX_INCLUDED_FILES: usize = 1024;
 /// A file that is no `redis.conf` at all has one on every line.
@@ -58,6 +60,8 @@ enum Fault {
     SeveralValues(String),
     #[error("{0} is followed by a comment; give that a line of its own")]
     Comment(String),
+    #[error("{}", acl::file::describe(.0))]
+    User(ChangeError),
     #[error("{name} '{value}': {cause}")]
     Value { name: String, value: String, cause: ValueError },
     #[error("cannot include {}: {}", .0.display(), .1)]
@@ -70,7 +74,7 @@ enum Fault {
 
 fn remedy_for_unknown(name: &str) -> String {
     let name = String::from_iter(name.chars().take(64)).to_ascii_lowercase();
-    let known = Directive::all().flat_map(|directive| directive.names).chain(&["include"]);
+    let known = Directive::all().flat_map(|directive| directive.names).chain(&["include", USER]);
     match known.map(|known| (strsim::damerau_levenshtein(&name, known), known)).min() {
         _ if name.contains(['=', ':']) => "put only a space between a directive and its value".into(),
         Some((..=2, closest)) => format!("did you mean '{closest}'?"),
@@ -174,7 +178,16 @@ impl Reader {
         if unquoted.is_some_and(|text| text.contains(LOOKALIKES)) {
             return Err(Fault::Lookalike);
         }
-        let words = split_words(line).map_err(|_| Fault::Quotes)?.into_iter().map(String::from_utf8);
+        let words = split_words(line).map_err(|_| Fault::Quotes)?;
+        // It may be repeated, and its words need not be text.
+        if let [name, words @ ..] = &Vec::from_iter(words.iter().map(Vec::as_slice))[..]
+            && name.eq_ignore_ascii_case(USER.as_bytes())
+        {
+            self.config.access.definitions.push(Definition::parse(words).map_err(Fault::User)?);
+            self.mentions.push(Mention { name: USER, line: (self.depth == 0).then_some(index) });
+            return Ok(());
+        }
+        let words = words.into_iter().map(String::from_utf8);
         let mut words = words.collect::<Result<Vec<_>, _>>().map_err(|_| Fault::Encoding)?;
         let name = words.remove(0);
         let directive = Directive::find(name.as_bytes());

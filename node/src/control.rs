@@ -16,6 +16,7 @@ mod settings;
 mod shared_settings;
 mod steward;
 mod uplink;
+mod users;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -63,6 +64,7 @@ pub fn start(
             runtime.block_on(async {
                 tokio::spawn(recovery::run(member.clone(), coupling.recoveries));
                 tokio::spawn(shared_settings::run(member.clone(), coupling.proposals));
+                tokio::spawn(users::run(member.clone(), coupling.user_changes));
                 member.run(listener, inbox, stopped).await
             })
         });

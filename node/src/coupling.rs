@@ -3,13 +3,14 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use levee_common::command::ServerError;
+use levee_common::command::{CommandError, ServerError};
 use levee_common::commit::Recovery;
 use levee_common::history::{Epoch, LogPosition};
 use levee_common::net::Stream;
 use levee_common::resharding::MoveId;
 use levee_common::settings::{SettingChange, Settings};
 use levee_common::topology::{MemberId, Topology};
+use levee_engine::{Proposal, Proposer};
 use levee_membership::metadata::Step;
 use levee_membership::shard::{Duty, Event, Moment};
 use rustix::time::{ClockId, clock_gettime};
@@ -28,6 +29,8 @@ pub enum Message {
     Export(MoveId, Stream),
     Import(MoveId, Stream),
     PubSub(LinkEvent),
+    /// What became of a change to the users: how many it has deleted, and a topology that includes it.
+    Settled(Proposer, Result<(usize, Arc<Topology>), CommandError>),
     /// The lease, which had lapsed, holds again.
     Renewed,
 }
@@ -65,6 +68,8 @@ pub struct Gauges {
     pub(crate) is_serving: AtomicBool,
     /// Set once the data folder is loaded.
     pub had_keys: watch::Sender<Option<bool>>,
+    /// The latest confirmed topology, so that clients can log in while the data loads and no message is read.
+    pub(crate) topology: watch::Sender<Option<Arc<Topology>>>,
     /// What it wants proposed for the slots that it gives away.
     pub(crate) move_step: watch::Sender<Option<Step>>,
 }
@@ -90,6 +95,7 @@ pub struct DataEnd {
     pub gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedSender<Event>,
     pub(crate) recoveries: mpsc::UnboundedSender<Recovery>,
+    pub(crate) user_changes: mpsc::UnboundedSender<Proposal>,
 }
 
 pub struct ControlEnd {
@@ -97,11 +103,13 @@ pub struct ControlEnd {
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) events: mpsc::UnboundedReceiver<Event>,
     pub(crate) recoveries: mpsc::UnboundedReceiver<Recovery>,
+    pub(crate) user_changes: mpsc::UnboundedReceiver<Proposal>,
 }
 
 pub fn couple() -> (DataEnd, ControlEnd) {
     let (gauges, (sender, receiver)) = (Arc::<Gauges>::default(), mpsc::unbounded_channel());
     let (to_recover, recoveries) = mpsc::unbounded_channel();
+    let (to_change, user_changes) = mpsc::unbounded_channel();
     let (settings, (to_propose, proposals)) = (Settings::default(), mpsc::unbounded_channel());
     (
         DataEnd {
@@ -110,8 +118,9 @@ pub fn couple() -> (DataEnd, ControlEnd) {
             gauges: gauges.clone(),
             events: sender,
             recoveries: to_recover,
+            user_changes: to_change,
         },
-        ControlEnd { proposals, gauges, events: receiver, recoveries },
+        ControlEnd { proposals, gauges, events: receiver, recoveries, user_changes },
     )
 }
 

@@ -1,5 +1,6 @@
 //! Levee's server: connections, files and peer links.
 
+mod acl_file;
 pub mod config_file;
 pub mod control;
 pub mod coupling;

@@ -11,6 +11,7 @@ use levee_engine::persistence::Shutdown;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use crate::acl_file::{self, UsersError};
 use crate::control::{self, Control, ControlError, ControlSettings};
 use crate::coupling::DataEnd;
 use crate::persistence::StorageError;
@@ -23,6 +24,8 @@ pub enum NodeError {
     Listen(#[from] ListenError),
     #[error(transparent)]
     Control(#[from] ControlError),
+    #[error(transparent)]
+    Users(#[from] UsersError),
     #[error(transparent)]
     Storage(#[from] StorageError),
     #[error(
@@ -47,6 +50,8 @@ pub fn run(
     config.dir = private::create_folder(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
+    config.access.secret = membership.as_ref().map(|settings| settings.trust.secret.clone());
+    acl_file::find_users(&mut config)?;
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
         config,
         tls,

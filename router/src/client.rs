@@ -171,6 +171,7 @@ impl Client {
             _ if self.input_ended => false,
             // What follows a fatal request is discarded, so that the client gets to read its last replies.
             Pause::NeedsInput | Pause::Final => true,
+            _ if self.conversation.session.mode.contains(Mode::ANONYMOUS) => false,
             // While only the nodes are behind, requests can wait in the kernel.
             Pause::NeedsRoom | Pause::Held => {
                 !self.socket.is_writable() && self.input.len() < self.backlog_limit

@@ -10,6 +10,7 @@ use levee_common::command::{self, Flags};
 use levee_common::pubsub::Topic;
 use levee_common::resp::{self, Frame, Protocol, ProtocolError, Reply, RequestParser, recycle};
 
+use crate::access::Access;
 use crate::client::{Client, ClientId};
 use crate::crew::Crew;
 use crate::error::Failure;
@@ -114,6 +115,7 @@ impl Conversation {
             local: session.local,
             descriptor: session.descriptor,
             identity: &session.identity,
+            user: session.login.user().name(),
             age_seconds: (now - session.opened).as_secs(),
             idle_seconds: (now - session.last_active).as_secs(),
             flags: ClientFlags {
@@ -158,6 +160,7 @@ pub struct Dispatcher {
     pub thread: usize,
     /// The start of this turn.
     pub now: Instant,
+    pub access: Access,
     pub routes: Routes,
     pub links: Links,
     pub tasks: Tasks,
@@ -189,8 +192,9 @@ impl Dispatcher {
         Self {
             thread,
             now: Instant::now(),
+            access: Access::new(&layout),
             routes: Routes::new(layout, Duration::from_secs(crew.settings.hold_seconds.into())),
-            links: Links::default(),
+            links: Links::new(crew.trust.secret.clone()),
             tasks: Tasks::default(),
             known_scripts: HashSet::default(),
             pause: None,
@@ -234,7 +238,7 @@ impl Dispatcher {
             }
             args.clear();
             let served = match client.parser.parse_within(&limits, input, &mut args) {
-                Ok(Frame::Incomplete) => break Pause::NeedsInput,
+                Ok(Frame::Incomplete) => limit_anonymous(client, input).and(Err(Pause::NeedsInput)),
                 Ok(Frame::Array { len }) => self.take(client, &args, &input[..len]).map(|()| len),
                 Ok(Frame::Inline { len }) => self.take_inline(client, &input[..len]).map(|()| len),
                 Err(error) => Err(reject(client, error)),
@@ -262,10 +266,16 @@ impl Dispatcher {
     #[inline(always)]
     fn take(&mut self, client: &mut Conversation, request: &[&[u8]], encoded: &[u8]) -> Result<(), Pause> {
         let (resolved, dialect) = (command::resolve(request), client.session.dialect);
+        let Session { mode, login, .. } = &client.session;
         let is_plain =
-            client.session.mode.is_empty() && self.pause.is_none() && !(self.diverts_reads | self.feed.is_on);
+            |spec| mode.is_empty() || (*mode == Mode::RESTRICTED && login.user().permits(spec, request));
         match resolved {
-            Ok(spec) if is_plain && let Some(slot) = plan::sole_slot(spec, request, dialect.database) => {
+            Ok(spec)
+                if is_plain(spec)
+                    && self.pause.is_none()
+                    && !(self.diverts_reads | self.feed.is_on)
+                    && let Some(slot) = plan::sole_slot(spec, request, dialect.database) =>
+            {
                 let terms = Terms { slot, writes: !spec.is(Flags::READONLY), ..Terms::default() };
                 client.session.last_command = Some(spec);
                 self.send(client, Sent { terms, dialect, is_part: false }, |out| {
@@ -273,7 +283,10 @@ impl Dispatcher {
                 });
             }
             _ if request.is_empty() => return Ok(()),
-            resolved => self.serve(client, resolved, request, encoded)?,
+            resolved => {
+                limit_anonymous(client, encoded)?;
+                self.serve(client, resolved, request, encoded)?
+            }
         }
         self.stats.requests += 1;
         Ok(())
@@ -307,7 +320,7 @@ impl Dispatcher {
     ) {
         let ticket =
             Ticket { waiter: Waiter::Client(client.id, client.replies.next_sequence()), terms: sent.terms };
-        let size = self.usual_link(client, node, sent.dialect).push(ticket, encode);
+        let size = self.link_acting_for(client, node, sent.dialect).push(ticket, encode);
         client.replies.expect(sent, size);
     }
 
@@ -325,7 +338,7 @@ impl Dispatcher {
                 (Ok(_), Some(failure)) if is_overdue => Retry::Failed(self.stats.fail(failure)),
                 (Ok(node), _) => {
                     let ticket = Ticket { waiter: Waiter::Client(client.id, sequence), terms: sent.terms };
-                    self.usual_link(client, node, sent.dialect)
+                    self.link_acting_for(client, node, sent.dialect)
                         .push(ticket, |out| out.extend_from_slice(request));
                     self.stats.retries += 1;
                     Retry::Sent
@@ -343,6 +356,13 @@ impl Dispatcher {
             let link = self.links.schedule(id);
             link.hangs_up |= client.session.busy.is_some() && link.tickets().any(|it| it.terms.is_patient);
         }
+    }
+}
+
+fn limit_anonymous(client: &mut Conversation, input: &[u8]) -> Result<(), Pause> {
+    match client.session.mode.contains(Mode::ANONYMOUS) {
+        true => resp::check_anonymous(input).map_err(|error| reject(client, error)),
+        false => Ok(()),
     }
 }
 

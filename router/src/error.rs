@@ -1,6 +1,8 @@
 //! The errors that the router itself gives to clients.
 
-use levee_common::command::{ClientError, CommandError, PubSubError, ServerError, TransactionError};
+use levee_common::command::{
+    AclError, ClientError, CommandError, ConnectionError, PubSubError, ServerError, TransactionError,
+};
 use levee_common::resp::{Protocol, Reply};
 
 /// `CLUSTERDOWN` and `TRYAGAIN` promise that nothing was applied. `UNCERTAIN` and `PARTIAL` do not.
@@ -34,6 +36,8 @@ pub enum Failure {
     Partial(String),
     #[error("ERR the shards' replies cannot be combined")]
     Unmergeable,
+    #[error("ERR the users were changed, but this router has yet to hear of that")]
+    UsersUnheard,
     /// Never seen by the client.
     #[error("ERR the client has gone")]
     Gone,
@@ -49,7 +53,7 @@ macro_rules! from_command_errors {
     )*};
 }
 
-from_command_errors!(ClientError, PubSubError, ServerError, TransactionError);
+from_command_errors!(AclError, ClientError, ConnectionError, PubSubError, ServerError, TransactionError);
 
 impl Failure {
     /// The reply, which is the same in both protocols.

@@ -9,12 +9,30 @@ use crate::routes::NodeId;
 use crate::session::Mode;
 
 impl Dispatcher {
+    /// The [usual link](Self::usual_link), ready for a request of the client's own.
+    #[inline(always)]
+    pub fn link_acting_for(
+        &mut self,
+        client: &mut Conversation,
+        node: NodeId,
+        dialect: Dialect,
+    ) -> &mut Link {
+        let (since, link) = (self.access.since, self.usual_link(client, node, dialect));
+        link.act_for(client.session.login.user(), since);
+        link
+    }
+
     /// The link for a client's ordinary requests.
     #[inline(always)]
     pub fn usual_link(&mut self, client: &mut Conversation, node: NodeId, dialect: Dialect) -> &mut Link {
         if client.session.mode.intersects(Mode::ON_OWN_LINKS) {
             return self.own_link(client, node, dialect);
         }
+        self.shared_link(node, dialect)
+    }
+
+    #[inline(always)]
+    pub fn shared_link(&mut self, node: NodeId, dialect: Dialect) -> &mut Link {
         let id = self.links.shared(node, dialect).unwrap_or_else(|| self.open_shared(node, dialect));
         self.links.schedule(id)
     }

@@ -4,6 +4,7 @@
 //! request costs no allocation, lock or wake-up: [`dispatch`] copies its bytes to a shared [`link`], and
 //! [`replies`] puts the answer in its place. Whatever takes several steps is an [`errand`].
 
+mod access;
 mod budget;
 mod buffer;
 mod client;

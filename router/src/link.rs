@@ -5,7 +5,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use levee_common::net::{Stream, Tls};
+use levee_common::net::{CLUSTER_USER, Secret, Stream, Tls};
 use levee_common::relay::{self, Notice};
 use levee_common::resp::{MalformedReply, Protocol, ReplyScanner, Value, encode_request};
 use levee_common::slot::Slot;
@@ -14,9 +14,10 @@ use mio::net::TcpStream;
 use mio::{Registry, Token};
 use socket2::{SockRef, TcpKeepalive};
 
+use crate::access::Agency;
 use crate::buffer::Buffer;
 use crate::client::ClientId;
-use crate::error::text_of;
+use crate::error::{is_error, text_of};
 use crate::replies::Sequence;
 use crate::routes::{Node, NodeId};
 use crate::socket::{Received, Socket};
@@ -126,6 +127,7 @@ pub struct Link {
     pub node: NodeId,
     pub lane: Lane,
     pub dialect: Dialect,
+    pub agency: Agency,
     /// The node's id for this connection. Until it has given that, no request is at stake.
     pub remote_id: Option<i64>,
     /// Of the oldest request, if the node has said that it waits.
@@ -153,13 +155,14 @@ struct Queue {
 }
 
 impl Link {
-    pub fn new(node: NodeId, lane: Lane) -> Self {
+    pub fn new(node: NodeId, lane: Lane, secret: &Secret) -> Self {
         let (dialect, remote_id, receipt, is_home, hangs_up, is_due) = Default::default();
         let (quiet_for, deposed_for, socket, input, scanner, queue) = Default::default();
         let mut link = Self {
             node,
             lane,
             dialect,
+            agency: Agency::default(),
             remote_id,
             receipt,
             is_home,
@@ -172,10 +175,12 @@ impl Link {
             scanner,
             queue,
         };
-        link.post_as(
-            Waiter::Greeting,
-            Slot::default(),
-            &["RELAY", "START", &relay::VERSION.to_string(), &NAME],
+        link.push(
+            Ticket { waiter: Waiter::Greeting, terms: Terms { preamble: 1, ..Terms::default() } },
+            |out| {
+                encode_request(out, &["AUTH", CLUSTER_USER, secret.token()]);
+                encode_request(out, &["RELAY", "START", &relay::VERSION.to_string(), &NAME]);
+            },
         );
         link
     }
@@ -340,7 +345,8 @@ impl Queue {
         deliver: &mut impl FnMut(Arrival<'_>),
     ) -> Result<(), LinkError> {
         let Some((ticket, size)) = self.tickets.front_mut() else { return Err(LinkError::Unasked) };
-        if ticket.terms.preamble > 0 {
+        // A node that turns the connection away says why in place of the first reply.
+        if ticket.terms.preamble > 0 && !(matches!(ticket.waiter, Waiter::Greeting) && is_error(reply)) {
             ticket.terms.preamble -= 1;
             return Ok(());
         }

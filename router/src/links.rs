@@ -1,5 +1,6 @@
 //! All links of a thread, and which of them need this turn.
 
+use levee_common::net::Secret;
 use levee_common::resp::Protocol;
 use mio::event::Event;
 use slab::Slab;
@@ -15,8 +16,8 @@ const DIALECTS: usize = DATABASES as usize * 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkId(pub usize);
 
-#[derive(Default)]
 pub struct Links {
+    secret: Secret,
     open: Slab<Box<Link>>,
     /// By node and dialect.
     shared: Vec<Option<LinkId>>,
@@ -32,13 +33,18 @@ fn shared_index(node: NodeId, Dialect { protocol, database, no_touch }: Dialect)
 }
 
 impl Links {
+    pub fn new(secret: Secret) -> Self {
+        let (open, shared, spare, due) = Default::default();
+        Self { secret, open, shared, spare, due }
+    }
+
     #[inline]
     pub fn shared(&self, node: NodeId, dialect: Dialect) -> Option<LinkId> {
         self.shared.get(shared_index(node, dialect)).copied().flatten()
     }
 
     pub fn open(&mut self, node: NodeId, lane: Lane, dialect: Dialect) -> LinkId {
-        let id = LinkId(self.open.insert(Box::new(Link::new(node, lane))));
+        let id = LinkId(self.open.insert(Box::new(Link::new(node, lane, &self.secret))));
         self.schedule(id).speak(dialect);
         if lane == Lane::Shared {
             let index = shared_index(node, dialect);

@@ -2,12 +2,13 @@
 
 use std::time::{Instant, SystemTime};
 
+use levee_common::acl::{self, Credentials, Login};
 use levee_common::clients::{self, ReplyMode, Tracker};
 use levee_common::command::{
-    self, Args, ClientCommand, ClusterError, Command, CommandError, ConnectionCommand, ServerCommand,
-    TransactionCommand, TransactionError, describe,
+    self, AclCommand, AclError, Args, ClientCommand, ClusterError, Command, CommandError, ConnectionCommand,
+    ServerCommand, TransactionCommand, TransactionError, describe,
 };
-use levee_common::handshake::{self, Greeting};
+use levee_common::handshake::{self, Greeting, Hello};
 use levee_common::resp::Reply;
 
 use crate::dispatch::{Conversation, Dispatcher};
@@ -52,9 +53,13 @@ impl Dispatcher {
             {
                 describe::help(container.command, reply)
             }
+            Command::Acl(AclCommand::Load | AclCommand::Save) => return Err(AclError::NoFileInCluster.into()),
+            Command::Acl(command) => {
+                acl::answer(command, words, &self.access.users, &client.session.login, reply)?
+            }
             Command::Client(ClientCommand::Info) => reply.text(client.record(self.now).to_string()),
             Command::Client(command) => answer_client(command, args, &mut client.session, reply)?,
-            Command::Connection(command) => answer_connection(command, args, &mut client.session, reply)?,
+            Command::Connection(command) => self.answer_connection(command, client, words, reply)?,
             Command::Table(command) => describe::answer(command, args, reply)?,
             Command::Transaction(command @ (Discard | Exec | Multi | Unwatch | Watch)) => {
                 match (command, is_queuing) {
@@ -96,44 +101,57 @@ impl Dispatcher {
         }
         Ok(())
     }
+
+    fn answer_connection(
+        &mut self,
+        command: ConnectionCommand,
+        client: &mut Conversation,
+        words: &[&[u8]],
+        reply: &mut Reply,
+    ) -> Outcome {
+        let (mut args, session) = (Args::new(&words[1..]), &mut client.session);
+        match command {
+            ConnectionCommand::Auth => {
+                self.log_in(client, Credentials::parse(args, Some(&self.access.users))?, words[0])?;
+                reply.ok();
+            }
+            ConnectionCommand::Echo => reply.bulk(args.bytes()?),
+            ConnectionCommand::Hello => {
+                let hello = Hello::parse(args)?;
+                match hello.credentials {
+                    Some(credentials) => self.log_in(client, credentials, words[0])?,
+                    None if session.login.is_anonymous() => return Err(AclError::AnonymousHello.into()),
+                    None => {}
+                }
+                let session = &mut client.session;
+                let greeting = Greeting { client_id: session.id, is_cluster: false, is_replica: false };
+                hello.answer(&mut session.identity, greeting, reply);
+                session.dialect.protocol = reply.protocol;
+            }
+            ConnectionCommand::Ping => handshake::ping(args, session.is_in_subscriber_mode(), reply)?,
+            ConnectionCommand::Quit => {
+                session.mode.insert(Mode::CLOSING);
+                reply.ok();
+            }
+            // Its errand has ended whatever the nodes were doing for the client.
+            ConnectionCommand::Reset => {
+                (session.mode, session.dialect, session.identity.name, session.no_evict) = Default::default();
+                session.log_in(Login::new(&self.access.users));
+                reply.status("RESET");
+            }
+            ConnectionCommand::Select => {
+                session.dialect.database = database_index(args)?;
+                reply.ok();
+            }
+        }
+        Ok(())
+    }
 }
 
 pub fn database_index(mut args: Args<'_>) -> Result<u8, CommandError> {
     let index = i32::try_from(args.parse::<i64>()?)
         .or(Err(CommandError::OutOfRange(i32::MIN.into(), i32::MAX.into())))?;
     u8::try_from(index).ok().filter(|&index| index < DATABASES).ok_or(CommandError::DatabaseIndex)
-}
-
-fn answer_connection(
-    command: ConnectionCommand,
-    mut args: Args<'_>,
-    session: &mut Session,
-    reply: &mut Reply,
-) -> Outcome {
-    match command {
-        ConnectionCommand::Auth => handshake::auth(args, reply)?,
-        ConnectionCommand::Echo => reply.bulk(args.bytes()?),
-        ConnectionCommand::Hello => {
-            let greeting = Greeting { client_id: session.id, is_cluster: false, is_replica: false };
-            session.identity.hello(args, greeting, reply)?;
-            session.dialect.protocol = reply.protocol;
-        }
-        ConnectionCommand::Ping => handshake::ping(args, session.is_in_subscriber_mode(), reply)?,
-        ConnectionCommand::Quit => {
-            session.mode.insert(Mode::CLOSING);
-            reply.ok();
-        }
-        // Its errand has ended whatever the nodes were doing for the client.
-        ConnectionCommand::Reset => {
-            (session.mode, session.dialect, session.identity.name, session.no_evict) = Default::default();
-            reply.status("RESET");
-        }
-        ConnectionCommand::Select => {
-            session.dialect.database = database_index(args)?;
-            reply.ok();
-        }
-    }
-    Ok(())
 }
 
 fn answer_client(

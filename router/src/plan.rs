@@ -1,9 +1,9 @@
 //! Where a request goes, according to the command table.
 
 use levee_common::command::{
-    Args, Begin, CacheCommand, ClientCommand, Command, CommandError, ConnectionCommand, Find, Flags, Group,
-    KeySpec, KeysCommand, MonitoringCommand, PersistenceCommand, Placement, PubSubCommand, ScriptingCommand,
-    ServerCommand, Spec, StringCommand, TransactionCommand,
+    AclCommand, Args, Begin, CacheCommand, ClientCommand, Command, CommandError, ConnectionCommand, Find,
+    Flags, Group, KeySpec, KeysCommand, MonitoringCommand, PersistenceCommand, Placement, PubSubCommand,
+    ScriptingCommand, ServerCommand, Spec, StringCommand, TransactionCommand,
 };
 use levee_common::glob::Pattern;
 use levee_common::pubsub::Topic;
@@ -180,7 +180,8 @@ fn plan_keyless(spec: &Spec, request: &[&[u8]], database: u8) -> Plan {
         }
         Command::Monitoring(LatencyHelp | SlowLogHelp) => return Plan::Local,
         Command::Monitoring(_) | Command::Server(MemoryDoctor | MemoryMallocStats) => return Plan::Errand,
-        Command::Client(Kill | List | Pause | Tracking | Unblock | Unpause)
+        Command::Acl(AclCommand::DelUser | AclCommand::Log | AclCommand::SetUser)
+        | Command::Client(Kill | List | Pause | Tracking | Unblock | Unpause)
         | Command::Connection(ConnectionCommand::Reset)
         | Command::Persistence(Shutdown)
         | Command::Server(ConfigGet | ConfigResetStat | ConfigSet | Info | MemoryStats) => {

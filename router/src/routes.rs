@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use levee_common::acl::Users;
 use levee_common::slot::{SLOT_COUNT, Slot};
 use slab::Slab;
 
@@ -41,6 +42,7 @@ pub struct Layout {
     pub nodes: Vec<Node>,
     /// Those that have slots, in the order of their ids.
     pub shards: Vec<ShardLayout>,
+    pub users: Users,
 }
 
 /// Its copies are positions in [`Layout::nodes`].

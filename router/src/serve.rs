@@ -1,9 +1,10 @@
 //! The long path of a request: any command, from a client in any mode.
 
+use levee_common::acl::{Denial, Setting};
 use levee_common::clients::Paused;
 use levee_common::command::{
-    self, ClientCommand, Command, CommandError, ConnectionCommand, Flags, PubSubError, Spec, StringCommand,
-    TransactionCommand, TransactionError, timeout_word,
+    self, AclError, ClientCommand, Command, CommandError, ConnectionCommand, Flags, PubSubError, Spec,
+    StringCommand, TransactionCommand, TransactionError, timeout_word,
 };
 use levee_common::resp::encode_request;
 use levee_common::slot::Slot;
@@ -35,6 +36,7 @@ pub struct Request<'a> {
 /// What is to be done with a request now.
 enum Action {
     Refuse(Failure),
+    Deny(Denial),
     Enqueue(Plan),
     /// `EXEC`, of commands that one node can run as they are.
     RelayTransaction(Slot),
@@ -66,7 +68,9 @@ impl Dispatcher {
                 let action = self.choose(client, request);
                 self.await_turn(client, spec, &action)?;
                 client.session.begin(spec);
-                if self.feed.is_on && !matches!(action, Action::Refuse(_) | Action::Enqueue(_)) {
+                if self.feed.is_on
+                    && !matches!(action, Action::Refuse(_) | Action::Deny(_) | Action::Enqueue(_))
+                {
                     self.show(client, request);
                 }
                 self.act(client, request, action);
@@ -96,6 +100,10 @@ impl Dispatcher {
         let is_queuing = session.mode.contains(Mode::QUEUING);
         let database = if is_queuing { queue.database } else { session.dialect.database };
         match plan::plan(spec, words, database, self.routes.home) {
+            _ if session.mode.contains(Mode::ANONYMOUS) && !spec.is(Flags::NO_AUTH) => {
+                Action::Refuse(AclError::Anonymous.into())
+            }
+            _ if let Err(denial) = session.login.check(spec, words) => Action::Deny(denial),
             _ if session.is_in_subscriber_mode() && !spec.suits_subscribers() => {
                 Action::Refuse(PubSubError::SubscriberMode(spec.name).into())
             }
@@ -146,6 +154,10 @@ impl Dispatcher {
             Action::Run(Plan::Listen { .. }) if !is_on_own_links => client.settle()?,
             // Clients take its reply to mean that they have had the pushes which their earlier requests caused.
             Action::Run(Plan::Local) if is_on_own_links && spec.command == PING => client.settle()?,
+            // What bounces is sent again as the user that the client is by then.
+            Action::Run(Plan::Local) if spec.is(Flags::NO_AUTH) && self.access.since != 0 => {
+                client.settle()?
+            }
             // A subscriber must find what was written before the message.
             Action::Run(Plan::Home) if !follows_messages => client.settle()?,
             // A read from a replica must not see a write that was sent after it.
@@ -171,6 +183,12 @@ impl Dispatcher {
             |out: &mut Vec<u8>| [preamble, encoded].iter().for_each(|bytes| out.extend_from_slice(bytes));
         match action {
             Action::Refuse(failure) => self.refuse(client, Some(spec), failure),
+            Action::Deny(denial) => {
+                let setting = Setting::of_request(client.session.mode.contains(Mode::QUEUING));
+                self.note_denial(client, denial, setting, request);
+                let error = denial.error(client.session.login.user(), spec);
+                self.refuse(client, Some(spec), error.into())
+            }
             Action::Enqueue(plan) => match self.enqueue(client, request, plan) {
                 Ok(()) => client.replies.push(b"+QUEUED\r\n"),
                 Err(failure) => self.refuse(client, Some(spec), failure),

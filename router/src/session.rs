@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Instant;
 
+use levee_common::acl::Login;
 use levee_common::clients::{Scope, Tracker};
 use levee_common::command::{Command, Spec};
 use levee_common::handshake::Identity;
@@ -35,6 +36,10 @@ bitflags::bitflags! {
         /// A change to its subscriptions may be in flight.
         const RESUBSCRIBING = 1 << 8;
         const MONITORING = 1 << 14;
+        /// It has yet to log in.
+        const ANONYMOUS = 1 << 13;
+        /// Its user may not do everything.
+        const RESTRICTED = 1 << 15;
 
         const LISTENING = Self::SUBSCRIBED.bits() | Self::MONITORING.bits();
         /// All its requests take its own links, where they keep their order among the pushes.
@@ -54,6 +59,8 @@ pub enum Busy {
 pub struct Session {
     pub id: i64,
     pub mode: Mode,
+    /// Change it through [`log_in`](Self::log_in).
+    pub login: Login,
     pub dialect: Dialect,
     pub last_command: Option<&'static Spec>,
     pub last_active: Instant,
@@ -82,7 +89,8 @@ impl Session {
     pub fn new(id: i64, stream: &TcpStream, now: Instant) -> io::Result<Self> {
         Ok(Self {
             id,
-            mode: Mode::empty(),
+            mode: Mode::ANONYMOUS,
+            login: Login::anonymous(),
             dialect: Dialect::default(),
             last_command: None,
             last_active: now,

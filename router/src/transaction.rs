@@ -60,6 +60,13 @@ pub struct Watches {
     pub are_lost: bool,
 }
 
+impl Queue {
+    /// Only an errand checks the commands again.
+    pub fn require_errand(&mut self) {
+        self.reach = Reach::Wider;
+    }
+}
+
 impl Transaction {
     pub fn is_watching(&self) -> bool {
         !self.watches.slots.is_empty()

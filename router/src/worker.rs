@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use levee_common::acl::Login;
 use levee_common::net::Stream;
 use mio::{Registry, Token};
 use socket2::{SockRef, TcpKeepalive};
@@ -55,6 +56,7 @@ impl Worker {
     }
 
     pub fn apply(&mut self, layout: Layout) {
+        self.learn_users(&layout);
         if self.dispatcher.routes.apply(layout, self.dispatcher.now) {
             self.dispatcher.known_scripts.clear();
             self.dispatcher.untended.extend(self.clients.listeners());
@@ -67,7 +69,8 @@ impl Worker {
             let id = self.clients.next_id();
             let open = || -> io::Result<Client> {
                 SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
-                let session = Session::new(serial, &stream, self.dispatcher.now)?;
+                let mut session = Session::new(serial, &stream, self.dispatcher.now)?;
+                session.log_in(Login::new(&self.dispatcher.access.users));
                 let stream = Stream::accepted(stream, self.dispatcher.crew.trust.tls.as_ref())?;
                 let socket = Socket::register(stream, registry, Token(id.0 as usize))?;
                 Ok(Client::new(socket, Conversation::new(id, session), &self.dispatcher.crew.settings.limits))

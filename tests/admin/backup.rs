@@ -54,7 +54,7 @@ fn a_backup_comes_back_whole_in_another_number_of_shards() {
         .iter()
         .for_each(|&(database, write, _)| assert!(!ask(&old, database, write).starts_with('-'), "{write}"));
     let token = |site| ask(site, 0, "LOCK.ACQUIRE free me 600000")[1..].trim_end().parse::<u64>().unwrap();
-    (0..2).for_each(|node| drop(old.connect(node).call("IMPORT FENCE 999000000000000")));
+    (0..2).for_each(|node| drop(old.connect(node).trusted().call("IMPORT FENCE 999000000000000")));
     let last_token = token(&old);
     ask(&old, 0, "DEL free");
     succeeds(&old, &format!("backup {backup}"), "Saved and verified 1006 keys");
@@ -174,13 +174,13 @@ fn a_backup_and_a_restore_ride_out_the_death_of_a_master() {
 #[test]
 fn a_snapshot_remembers_how_far_an_import_has_got() {
     let mut site = Plan { replicas: 0, ..PAIR }.start();
-    let (mut master, batch) = (site.connect(0), "IMPORT APPLY 7 1 *2\r\n$4\r\nINCR\r\n$1\r\nn\r\n");
+    let (mut master, batch) = (site.connect(0).trusted(), "IMPORT APPLY 7 1 *2\r\n$4\r\nINCR\r\n$1\r\nn\r\n");
     assert_eq!(["IMPORT MARK 7 0", batch, "SET due 1 PX 1"].map(|it| master.call(it)), ["+OK\r\n"; 3]);
     master.call("BGREWRITEAOF");
     wait_until("the rewrite", || master.field("INFO", "aof_rewrite_in_progress") == "0");
     site.kill_all();
     site.start_all();
-    let mut master = site.connect(0);
+    let mut master = site.connect(0).trusted();
     let replies = [batch, "INCR n", "EXISTS due", "DBSIZE"].map(|it| master.call(it));
     assert_eq!(replies, ["+OK\r\n", ":2\r\n", ":0\r\n", ":2\r\n"]);
 }

@@ -15,7 +15,7 @@ fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
     assert_eq!(site.connect(master).call("SET late 1"), "+OK\r\n");
     site.kill(master);
     site.start(replica);
-    wait_until("the replica to load", || site.connect(replica).field("INFO", "loading") == "0");
+    wait_until("the replica to load", || site.connect(replica).trusted().field("INFO", "loading") == "0");
     fails(&site, "cluster check", "levee cluster recover s0");
     succeeds(&site, "cluster recover --yes", "Lost: every write that the shard acknowledged since");
     site.start(master);
@@ -37,7 +37,7 @@ fn the_operator_chooses_which_copy_is_promoted() {
     site.kill(master);
     for copy in [behind, ahead] {
         site.start(copy);
-        wait_until("the copy to load", || site.connect(copy).field("INFO", "loading") == "0");
+        wait_until("the copy to load", || site.connect(copy).trusted().field("INFO", "loading") == "0");
     }
     succeeds(&site, &format!("cluster recover s0 --promote m{behind} --yes"), &format!("Promote m{behind}"));
     assert_eq!(site.wait_for_successor(0, master), behind);

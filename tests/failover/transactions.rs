@@ -34,7 +34,7 @@ impl StalledCommit {
             encode_request(&mut commands, &["INCR", &key]);
             Part { slot: Slot::of_key(key.as_bytes()), commands, ..Part::default() }
         };
-        let connections = [0, 1].map(|shard| site.connect(site.master(shard)));
+        let connections = [0, 1].map(|shard| site.connect(site.master(shard)).trusted());
         let stamp = Stamp(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64);
         let coordinator = Coordinator::new(vec![part(0), part(1)], TxnId { stamp, nonce: 1 });
         let mut commit = Self { coordinator, connections };
@@ -49,7 +49,7 @@ impl StalledCommit {
     }
 
     fn finish(mut self, site: &Site) -> Outcome {
-        self.connections = [0, 1].map(|shard| site.connect(site.master(shard)));
+        self.connections = [0, 1].map(|shard| site.connect(site.master(shard)).trusted());
         while !self.coordinator.is_finished() {
             self.step();
         }

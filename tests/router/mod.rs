@@ -22,7 +22,7 @@ impl Router {
         let ports = Ports::reserve(1);
         let mut command = levee(["router", "--port", &ports.get(0).to_string(), "--cluster"]);
         let mut process = Process::spawn(command.arg(cluster_file).args(options));
-        assert_eq!(process.wait_for_port(ports.get(0)).call("PING"), "+PONG\r\n");
+        assert_eq!(process.wait_for_port(ports.get(0)).call("RESET"), "+RESET\r\n");
         Self { process, ports }
     }
 
@@ -43,7 +43,7 @@ fn routed_cluster() -> (Cluster, Connection) {
 
 /// Sends all the commands at once, then checks how each reply starts. A `|` stands for a line break.
 #[track_caller]
-fn converse(connection: &mut Connection, exchanges: &[(&str, &str)]) {
+pub fn converse(connection: &mut Connection, exchanges: &[(&str, &str)]) {
     let mut pipeline = Vec::new();
     for (command, _) in exchanges {
         encode_request(&mut pipeline, &command.split(' ').collect::<Vec<_>>());

@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 
+use levee_common::net::CLUSTER_USER;
 use levee_common::resp::{ReplyScanner, encode_request};
 
-use super::DEADLINE;
+use super::{DEADLINE, trust};
 
 pub struct Connection {
     pub stream: TcpStream,
@@ -24,6 +25,14 @@ impl Connection {
         stream.set_read_timeout(Some(DEADLINE))?;
         stream.set_write_timeout(Some(DEADLINE))?;
         Ok(Self { stream, unread: Vec::new() })
+    }
+
+    /// Logs in as the cluster's own processes do.
+    #[track_caller]
+    pub fn trusted(mut self) -> Self {
+        self.send(&["AUTH", CLUSTER_USER, trust().secret.token()]);
+        assert_eq!(self.reply(), "+OK\r\n");
+        self
     }
 
     /// Sends a command whose arguments are separated by spaces, and returns the raw reply.

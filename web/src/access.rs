@@ -9,7 +9,7 @@ use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use levee_common::handshake::DEFAULT_USER;
+use levee_common::acl::DEFAULT_USER;
 use levee_common::net::{LinkError, Login};
 use ring::digest::{SHA256, digest};
 use tokio::sync::Semaphore;

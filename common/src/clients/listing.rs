@@ -5,8 +5,9 @@ use std::fmt;
 use std::net::SocketAddr;
 
 use super::{Scope, Tracker};
+use crate::acl::{Name, Users};
 use crate::command::{Args, ClientError, CommandError, Excerpt, Keyword, Spec};
-use crate::handshake::{DEFAULT_USER, Identity};
+use crate::handshake::Identity;
 use crate::number::parse_integer;
 use crate::pubsub::Topic;
 use crate::resp::{Protocol, Reply};
@@ -29,6 +30,7 @@ pub struct ClientRecord<'a> {
     pub local: SocketAddr,
     pub descriptor: i32,
     pub identity: &'a Identity,
+    pub user: &'a Name,
     pub age_seconds: u64,
     pub idle_seconds: u64,
     pub flags: ClientFlags,
@@ -102,7 +104,7 @@ impl fmt::Display for ClientRecord<'_> {
             ("tot-mem", &(self.own_size + self.queue_size + self.unread + self.unsent)),
             ("events", &if self.unsent > 0 { "rw" } else { "r" }),
             ("cmd", &self.last_command.map_or("NULL", |spec| spec.name)),
-            ("user", &DEFAULT_USER),
+            ("user", &self.user),
             ("redir", &Tracker::redirect_id(self.tracker)),
             ("resp", &if self.protocol == Protocol::Resp3 { 3 } else { 2 }),
             ("lib-name", &self.identity.library),
@@ -140,6 +142,7 @@ pub struct ClientFilter {
     kind: Option<Kind>,
     peer: Option<Vec<u8>>,
     local: Option<Vec<u8>>,
+    user: Option<Name>,
     min_age_seconds: u64,
     spared_id: Option<i64>,
 }
@@ -159,7 +162,7 @@ impl ClientFilter {
         Ok(filter)
     }
 
-    pub fn of_kill(mut args: Args<'_>, caller: i64) -> Result<Self, CommandError> {
+    pub fn of_kill(mut args: Args<'_>, caller: i64, users: &Users) -> Result<Self, CommandError> {
         // The older form is just an address.
         if let [address] = args.rest() {
             return Ok(Self { peer: Some(address.to_vec()), ..Self::default() });
@@ -179,8 +182,11 @@ impl ClientFilter {
                 b"TYPE" => filter.kind = Some(Kind::parse(value)?),
                 b"ADDR" => filter.peer = Some(value.to_vec()),
                 b"LADDR" => filter.local = Some(value.to_vec()),
-                b"USER" if value == DEFAULT_USER.as_bytes() => {}
-                b"USER" => return Err(ClientError::NoSuchUser(Excerpt::whole(value)).into()),
+                b"USER" => {
+                    let user =
+                        users.get(value).ok_or_else(|| ClientError::NoSuchUser(Excerpt::whole(value)))?;
+                    filter.user = Some(user.name().clone());
+                }
                 b"SKIPME" if value.eq_ignore_ascii_case(b"yes") => filter.spared_id = Some(caller),
                 b"SKIPME" if value.eq_ignore_ascii_case(b"no") => filter.spared_id = None,
                 _ => return Err(CommandError::Syntax),
@@ -206,6 +212,7 @@ impl ClientFilter {
         self.ids.as_ref().is_none_or(|ids| ids.contains(&client.id))
             && self.spared_id != Some(client.id)
             && self.kind.is_none_or(|kind| kind == client.kind())
+            && self.user.as_ref().is_none_or(|user| user == client.user)
             && client.age_seconds >= self.min_age_seconds
             && is_at(&self.peer, client.peer)
             && is_at(&self.local, client.local)

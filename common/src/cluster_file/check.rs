@@ -50,6 +50,7 @@ pub(super) fn check(document: Document, text: &str, folder: &Path) -> Result<Clu
     }
     let policy = policy(&document)?;
     let settings = super::settings::read(&document, text)?;
+    let users = super::users::first_users(&document)?;
     let data_dir = folder.join(document.data_dir.unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
     let (secret_file, tls) = (
         document.secret_file.map(|path| folder.join(path)),
@@ -66,6 +67,7 @@ pub(super) fn check(document: Document, text: &str, folder: &Path) -> Result<Clu
         routers,
         settings,
         ring,
+        users,
     })
 }
 

@@ -5,12 +5,14 @@ mod settings;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod users;
 
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 pub use self::settings::SettingSpec;
+use crate::acl::Users;
 use crate::clients::limits::ClientLimits;
 use crate::http_port::HttpPort;
 use crate::net::TlsSettings;
@@ -38,6 +40,8 @@ pub struct ClusterFile {
     pub settings: Vec<SettingSpec>,
     /// The ring that the cluster forms with.
     pub ring: Ring,
+    /// The users that it forms with.
+    pub users: Users,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

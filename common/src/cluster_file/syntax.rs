@@ -24,6 +24,8 @@ pub struct Document {
     #[serde(default)]
     pub on_shard_loss: OnShardLoss,
     pub shard_loss_seconds: Option<Number>,
+    pub requirepass: Option<Spanned<toml::Value>>,
+    pub users: Option<Spanned<toml::Value>>,
     pub secret_file: Option<PathBuf>,
     pub tls: Option<Tls>,
     #[serde(default)]

@@ -1,8 +1,8 @@
 //! `COMMAND` and its subcommands: the table, in the form that clients route by.
 
 use super::{
-    Args, Begin, BitmapCommand, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, KeysCommand,
-    ServerError, Spec, StringCommand, TableCommand, find, resolve, subcommands,
+    Args, Begin, Command, CommandError, Find, Flags, Group, KeyFlags, KeySpec, ServerError, Spec,
+    TableCommand, find, resolve, subcommands,
 };
 use crate::glob;
 use crate::resp::Reply;
@@ -69,7 +69,7 @@ fn list(mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
         let (kind, wanted) = (args.keyword(), args.bytes()?.to_ascii_lowercase());
         match kind.as_deref() {
             Some(b"MODULE") => specs.clear(),
-            Some(b"ACLCAT") => specs.retain(|spec| categories(spec).any(|name| name.as_bytes() == wanted)),
+            Some(b"ACLCAT") => specs.retain(|spec| spec.categories().any(|name| name.as_bytes() == wanted)),
             Some(b"PATTERN") => {
                 let pattern = glob::Pattern::checked(&wanted)?;
                 specs.retain(|spec| pattern.matches(spec.name.as_bytes()));
@@ -94,24 +94,10 @@ fn keys_in<'a>(request: &[&'a [u8]]) -> Result<Vec<(&'a [u8], KeyFlags)>, Server
     if !has_right_arity {
         return Err(ServerError::GetKeysArity);
     }
-    let keys = spec.key_positions(request).map(|(at, flags)| (request[at], narrowed(flags, spec, request)));
+    let keys = spec.key_positions(request).map(|(at, flags)| (request[at], spec.narrowed(flags, request)));
     match keys.collect::<Vec<_>>() {
         keys if keys.is_empty() && !spec.is(Flags::NO_MANDATORY_KEYS) => Err(ServerError::GetKeysArguments),
         keys => Ok(keys),
-    }
-}
-
-/// What one request does to a key, where the table gives the most that its command can do.
-fn narrowed(flags: KeyFlags, spec: &Spec, request: &[&[u8]]) -> KeyFlags {
-    let has_option =
-        |option: &[u8], from| request.iter().skip(from).any(|word| word.eq_ignore_ascii_case(option));
-    match spec.command {
-        Command::String(StringCommand::Set) if !has_option(b"GET", 3) => KeyFlags::OW | KeyFlags::UPDATE,
-        Command::String(StringCommand::DelEx) if request.len() == 2 => KeyFlags::RM | KeyFlags::DELETE,
-        Command::Bitmap(BitmapCommand::BitField) if !has_option(b"SET", 2) && !has_option(b"INCRBY", 2) => {
-            KeyFlags::RO | KeyFlags::ACCESS
-        }
-        _ => flags - KeyFlags::VARIABLE_FLAGS,
     }
 }
 
@@ -140,7 +126,7 @@ fn info(spec: &Spec, reply: &mut Reply) {
     reply.integer(spec.arity.into());
     statuses(flags.chain(has_other_keys.then_some("movablekeys")), reply);
     range.into_iter().for_each(|position| reply.integer(position));
-    statuses(categories(spec).map(|name| format!("@{name}")), reply);
+    statuses(spec.categories().map(|name| format!("@{name}")), reply);
     reply.set(tips.len());
     tips.iter().for_each(|tip| reply.bulk(tip));
     reply.set(spec.keys.len());
@@ -224,42 +210,6 @@ fn statuses(names: impl Iterator<Item = impl AsRef<str>>, reply: &mut Reply) {
 fn key_flag_names(flags: KeyFlags) -> impl Iterator<Item = String> {
     // The four kinds of access are abbreviations, and stay in capitals.
     flags.iter_names().map(|(name, _)| if name.len() == 2 { name.into() } else { name.to_lowercase() })
-}
-
-/// A command's ACL categories, in Redis's order.
-fn categories(spec: &Spec) -> impl Iterator<Item = &'static str> {
-    let is_bare_container = spec.arity < -1 && !subcommands(spec).is_empty();
-    let of = |group| match spec.command {
-        Command::Keys(KeysCommand::Sort | KeysCommand::SortRo) => {
-            matches!(group, Group::Set | Group::SortedSet | Group::List)
-        }
-        _ => spec.group == group && !is_bare_container,
-    };
-    let is_admin = spec.is(Flags::ADMIN) || matches!(spec.name, "role" | "lastsave");
-    let categories = [
-        ("keyspace", spec.is(Flags::KEYSPACE) || of(Group::Generic)),
-        ("read", spec.is(Flags::READONLY) && !of(Group::Scripting)),
-        ("write", spec.is(Flags::WRITE)),
-        ("set", of(Group::Set)),
-        ("sortedset", of(Group::SortedSet)),
-        ("list", of(Group::List)),
-        ("hash", of(Group::Hash)),
-        ("string", of(Group::String)),
-        ("bitmap", of(Group::Bitmap)),
-        ("hyperloglog", of(Group::HyperLogLog)),
-        ("geo", of(Group::Geo)),
-        ("stream", of(Group::Stream)),
-        ("pubsub", spec.is(Flags::PUBSUB)),
-        ("admin", is_admin),
-        ("fast", spec.is(Flags::FAST)),
-        ("slow", !spec.is(Flags::FAST)),
-        ("blocking", spec.is(Flags::BLOCKING)),
-        ("dangerous", spec.is(Flags::DANGEROUS) || is_admin),
-        ("connection", spec.is(Flags::CONNECTION) || of(Group::Connection)),
-        ("transaction", of(Group::Transactions)),
-        ("scripting", of(Group::Scripting)),
-    ];
-    categories.into_iter().filter_map(|(name, applies)| applies.then_some(name))
 }
 
 fn group_name(group: Group) -> &'static str {

@@ -73,6 +73,8 @@ pub enum CommandError {
     Loading,
 
     #[error(transparent)]
+    Acl(#[from] AclError),
+    #[error(transparent)]
     Bitmap(#[from] BitmapError),
     #[error(transparent)]
     Cache(#[from] CacheError),

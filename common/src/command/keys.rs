@@ -3,7 +3,7 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use super::{Keyword, Spec};
+use super::{BitmapCommand, Command, Keyword, Spec, StringCommand};
 use crate::number::parse_integer;
 use crate::slot::Slot;
 
@@ -210,6 +210,34 @@ impl Spec {
     #[inline]
     pub fn sole_key<'a>(&self, request: &[&'a [u8]]) -> Option<&'a [u8]> {
         request.get(1).copied().filter(|_| self.has_sole_key)
+    }
+
+    pub fn has_sole_key(&self) -> bool {
+        self.has_sole_key
+    }
+
+    /// Every key that a request may use, with just what this request does to it.
+    pub fn key_uses(&self, request: &[&[u8]]) -> impl Iterator<Item = (usize, KeyFlags)> {
+        self.keys.iter().flat_map(move |run| {
+            let flags = self.narrowed(run.flags, request);
+            run.positions(request).chain(run.repeats(request)).map(move |index| (index, flags))
+        })
+    }
+
+    /// What one request does to a key, where the table gives the most that its command can do.
+    pub(super) fn narrowed(&self, flags: KeyFlags, request: &[&[u8]]) -> KeyFlags {
+        let has_option =
+            |option: &[u8], from| request.iter().skip(from).any(|word| word.eq_ignore_ascii_case(option));
+        match self.command {
+            Command::String(StringCommand::Set) if !has_option(b"GET", 3) => KeyFlags::OW | KeyFlags::UPDATE,
+            Command::String(StringCommand::DelEx) if request.len() == 2 => KeyFlags::RM | KeyFlags::DELETE,
+            Command::Bitmap(BitmapCommand::BitField)
+                if !has_option(b"SET", 2) && !has_option(b"INCRBY", 2) =>
+            {
+                KeyFlags::RO | KeyFlags::ACCESS
+            }
+            _ => flags - KeyFlags::VARIABLE_FLAGS,
+        }
     }
 
     /// The index in `request` of each key, with what the command does to it.

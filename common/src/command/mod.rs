@@ -1,6 +1,7 @@
 //! The command table. One row for each command drives arity checks, dispatch, routing and `COMMAND`.
 
 mod args;
+mod category;
 pub mod describe;
 mod error;
 mod keys;
@@ -10,6 +11,7 @@ mod table;
 mod waiting;
 
 pub use args::{Args, FromArg, Keyword};
+pub use category::CATEGORIES;
 pub use error::{CommandError, Excerpt};
 pub use keys::{Begin, Find, KeyFlags, KeySpec, Placement};
 pub use lookup::{find, resolve, subcommands};

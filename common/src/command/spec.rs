@@ -133,6 +133,8 @@ bitflags::bitflags! {
         const MAY_REPLICATE = 1 << 17;
         /// Not a write, but rests on what only a master knows. `COMMAND` does not report it.
         const MASTER_ONLY = 1 << 20;
+        /// Only for the cluster's own processes, and for replay. `COMMAND` does not report it.
+        const INTERNAL = 1 << 22;
 
         // ACL categories that follow neither from the flags above nor from the group.
         const DANGEROUS = 1 << 24;

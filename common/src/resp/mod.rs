@@ -10,7 +10,7 @@ pub use inline::{is_http, split_words, transcode_inline};
 pub use reply::{Deferred, MAX_REPLY_LEN, Protocol, Reply};
 pub use request::{
     Frame, MAX_BULK_LEN, MAX_LINE_LEN, MAX_REQUEST_LEN, ProtocolError, RequestLimits, RequestParser,
-    encode_request, recycle,
+    check_anonymous, encode_request, recycle,
 };
 pub use scan::{MalformedReply, ReplyScanner};
 pub use value::Value;

@@ -51,6 +51,10 @@ pub enum ProtocolError {
     RequestTooLong,
     #[error("ERR Protocol error: request has more than {MAX_ARGS} arguments")]
     TooManyArgs,
+    #[error("ERR Protocol error: unauthenticated multibulk length")]
+    AnonymousArrayLength,
+    #[error("ERR Protocol error: unauthenticated bulk length")]
+    AnonymousBulkLength,
 }
 
 /// What the input starts with. Each `len` is the number of bytes to skip to reach the next request.
@@ -225,6 +229,27 @@ fn find_within_line_limit(
         None if input.len() > MAX_LINE_LEN => Err(too_long),
         found => Ok(found),
     }
+}
+
+/// Checks as much of the first request as has arrived, for a client that has yet to log in and so may send only a few
+/// short words. Other faults are the parser's to find.
+pub fn check_anonymous(input: &[u8]) -> Result<(), ProtocolError> {
+    const MAX_WORDS: usize = 10;
+    const MAX_WORD_LEN: usize = 16 << 10;
+    let (Some(b'*'), Ok(Some((count, mut offset)))) = (input.first(), array_header(input, MAX_ARGS)) else {
+        return Ok(());
+    };
+    if count > MAX_WORDS {
+        return Err(ProtocolError::AnonymousArrayLength);
+    }
+    for _ in 0..count {
+        match bulk_header(input.get(offset..).unwrap_or_default(), MAX_BULK_LEN) {
+            Ok(Some((len, _))) if len > MAX_WORD_LEN => return Err(ProtocolError::AnonymousBulkLength),
+            Ok(Some((len, header))) => offset += header + len + 2,
+            _ => break,
+        }
+    }
+    Ok(())
 }
 
 /// Appends a request as clients send it.

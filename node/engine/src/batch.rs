@@ -10,7 +10,8 @@ use levee_common::clients::limits::Overrun;
 use levee_common::command::{self, Command, CommandError, Placement, Spec, TransactionCommand};
 use levee_common::monitoring::Event;
 use levee_common::resp::{
-    Frame, MAX_REPLY_LEN, ProtocolError, Reply, RequestParser, is_http, recycle, transcode_inline,
+    Frame, MAX_REPLY_LEN, ProtocolError, Reply, RequestParser, check_anonymous, is_http, recycle,
+    transcode_inline,
 };
 
 use crate::client::Mode;
@@ -139,6 +140,11 @@ impl Engine {
             }
         }
         self.run_batch(&mut batch, inputs, host);
+        for input in inputs.iter_mut().filter(|input| input.consumed < input.bytes.len()) {
+            if self.clients[input.client].mode & (Mode::ANONYMOUS | Mode::SUSPENDED) == Mode::ANONYMOUS {
+                self.limit_anonymous(input);
+            }
+        }
         self.review_memory(host);
         self.send_broadcasts();
         reclaim::keep_pace();
@@ -146,6 +152,21 @@ impl Engine {
         batch.words.shrink_to(4096);
         (self.scratch.words, self.scratch.requests, self.scratch.keys) =
             (recycle(batch.words), batch.requests, batch.keys);
+    }
+
+    /// Whoever has not logged in can make the node keep neither a long request nor many that wait.
+    #[cold]
+    fn limit_anonymous(&mut self, input: &mut Input<'_>) {
+        match check_anonymous(&input.bytes[input.consumed..]) {
+            _ if input.pause == Some(Pause::OutputFull) => self.kill(input.client),
+            Ok(()) => return,
+            Err(error) => {
+                self.stats.count_error(&error);
+                self.clients[input.client].reply.error(error);
+                self.clients[input.client].mode.insert(Mode::CLOSING);
+            }
+        }
+        (input.consumed, input.pause) = (input.bytes.len(), None);
     }
 
     /// Adds an input's next requests to the batch. Returns whether it stopped because the batch is full.
@@ -244,7 +265,10 @@ impl Context<'_> {
         for request in requests {
             keys.hint(request.first_key, &mut self.engine.store);
             let (words, reply_start) = (&words[request.words.clone()], reply.bytes.len());
-            let is_plain = (self.client().mode - Mode::ROUTED).is_empty() && self.engine.gate.is_open();
+            let mode = self.client().mode - Mode::ROUTED;
+            let is_plain = (mode.is_empty()
+                || (mode == Mode::RESTRICTED && self.permits(&request.kind, words)))
+                && self.engine.gate.is_open();
             let needs_room = self.engine.is_short_of_memory() && request.kind.may_take_memory();
             input.pause = match request.kind {
                 _ if reply.bytes.len() + self.client().loans.bytes >= input.output_limit => {
@@ -282,6 +306,11 @@ impl Context<'_> {
         self.client().reply = reply;
     }
 
+    #[inline(always)]
+    fn permits(&mut self, kind: &Kind, request: &[&[u8]]) -> bool {
+        matches!(*kind, Kind::Command(spec, _) if self.client().login.user().permits(spec, request))
+    }
+
     #[inline]
     fn runs_script(&mut self, spec: &Spec, request: &[&[u8]]) -> bool {
         let is_script = |spec: &Spec| matches!(spec.command, Command::Scripting(_)) && !spec.keys.is_empty();
@@ -316,6 +345,11 @@ impl Context<'_> {
         match *kind {
             _ if self.client().mode.intersects(Mode::SUSPENDED) => false,
             _ if self.client().mode.contains(Mode::STOPPED) => true,
+            _ if self.client().mode.contains(Mode::ANONYMOUS)
+                && let Err(error) = check_anonymous(bytes) =>
+            {
+                self.close_with(error, reply)
+            }
             Kind::Command(spec, placement) => self.serve(Call { spec, request: words, placement }, reply),
             Kind::Irregular => self.serve_words(words, reply),
             Kind::Inline => self.serve_inline(bytes, reply),

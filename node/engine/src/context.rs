@@ -105,11 +105,8 @@ impl Context<'_> {
     /// Answers any request that came from the client itself. Returns false if it must wait.
     #[inline(never)]
     pub fn serve(&mut self, call: Call<'_>, reply: &mut Reply) -> bool {
-        let turn = match self.must_await_peers(call.spec) {
-            true => Turn::Later,
-            false => self.engine.hold_if_needed(self.client, call),
-        };
-        let held = match if turn == Turn::Now { self.engine.await_slots(self.client, call) } else { turn } {
+        let denial = self.access_refusal(call);
+        let held = match self.take_turn(call, denial.is_some()) {
             Turn::Now => None,
             Turn::Later => return false,
             Turn::TryAgain => Some(CommandError::TryAgain),
@@ -121,7 +118,7 @@ impl Context<'_> {
             self.advance_caching(call.spec);
         }
         let start = reply.bytes.len();
-        let refusal = self.engine.refusal(self.client, call).or(held);
+        let refusal = denial.or_else(|| self.engine.refusal(self.client, call)).or(held);
         match refusal.or_else(|| self.engine.memory_refusal(self.client, call.spec)) {
             Some(refusal) => self.reject(Some(call.spec), refusal, reply),
             _ if self.is_in_subscriber_mode() && !call.spec.suits_subscribers() => {
@@ -144,6 +141,20 @@ impl Context<'_> {
             self.client().loans.truncate(start);
         }
         true
+    }
+
+    /// A request that is denied need not wait, though it may have been waiting when its user was changed.
+    #[inline]
+    fn take_turn(&mut self, call: Call<'_>, is_denied: bool) -> Turn {
+        if is_denied {
+            self.engine.leave_line(self.client);
+            return Turn::Now;
+        }
+        let turn = match self.must_await_peers(call.spec) {
+            true => Turn::Later,
+            false => self.engine.hold_if_needed(self.client, call),
+        };
+        if turn == Turn::Now { self.engine.await_slots(self.client, call) } else { turn }
     }
 
     /// Whether the client has subscriptions in RESP2, where it could not tell most replies from messages.

@@ -1,8 +1,10 @@
 //! The engine's state, and the calls that the node makes on it apart from running requests.
 
+use levee_common::acl::Users;
 use levee_common::command::ConnectionError;
 use levee_common::monitoring::Event;
 
+use crate::access::Access;
 use crate::batch::Scratch;
 use crate::client::blocking::Waiters;
 use crate::client::gate::Gate;
@@ -39,6 +41,7 @@ pub struct Engine {
     pub(crate) config: Config,
     pub(crate) layers: Layers,
     pub(crate) clients: Clients,
+    pub(crate) access: Access,
     pub(crate) gate: Gate,
     pub(crate) holds: Holds,
     pub(crate) memory: MemoryLimit,
@@ -71,6 +74,7 @@ impl Engine {
             settlement: Settlement::default(),
             layers: Layers::default(),
             clients: Clients::default(),
+            access: Access::new(&config),
             gate: Gate::default(),
             holds: Holds::default(),
             memory: MemoryLimit::default(),
@@ -91,6 +95,7 @@ impl Engine {
             last_round: UnixMillis::default(),
             config,
         };
+        engine.config.access.password = engine.users().and_then(Users::required_password);
         engine.apply_config();
         engine
     }
@@ -122,7 +127,9 @@ impl Engine {
             return Err(ConnectionError::TooManyClients);
         }
         self.stats.connections_received += 1;
-        Ok(self.clients.add(endpoints, now))
+        let client = self.clients.add(endpoints, now);
+        self.clients[client].log_in(self.access.first_login());
+        Ok(client)
     }
 
     pub fn disconnect(&mut self, client: ClientId) {

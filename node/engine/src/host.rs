@@ -1,3 +1,5 @@
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use levee_common::monitoring::Process;
@@ -19,6 +21,14 @@ pub trait Host {
 
     fn socket(&self, _client: ClientId) -> Option<Socket> {
         None
+    }
+
+    fn read_acl_file(&mut self, _path: &Path) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn write_acl_file(&mut self, _path: &Path, _text: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Acts on changed settings. It lowers any that the system cannot grant.

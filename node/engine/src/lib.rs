@@ -2,6 +2,7 @@
 //!
 //! The node gives an [`Engine`] the bytes that clients sent, and sends on the bytes that it gets back.
 
+mod access;
 mod batch;
 mod client;
 mod cluster;
@@ -35,6 +36,7 @@ mod tracking;
 pub mod value;
 mod warm_ups;
 
+pub use access::{Proposal, Proposer};
 pub use batch::{Input, Pause};
 pub use client::{ClientId, ClientState, Endpoints};
 pub use engine::Engine;

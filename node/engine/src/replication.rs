@@ -59,6 +59,7 @@ pub enum Uplink {
 
 impl Engine {
     pub fn set_topology(&mut self, me: MemberId, topology: Arc<Topology>) {
+        self.learn_users(topology.version, &topology.users);
         self.meet_members(me, &topology);
         let own = topology.shard_of(me).map(|(id, _)| id);
         let foreign = own.map(|id| topology.ring.slot_set(id)).unwrap_or_default().complement();

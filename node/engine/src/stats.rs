@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
+use levee_common::acl::Reason;
 use levee_common::command::{Command, CommandError, Spec};
 use levee_common::monitoring::{CommandStats, ErrorCounts};
 
@@ -58,6 +59,8 @@ pub struct Stats {
     pub void_fills: u64,
     pub connections_received: u64,
     pub connections_rejected: u64,
+    /// By [`Reason`].
+    pub denials: [u64; Reason::ALL.len()],
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub reads: u64,

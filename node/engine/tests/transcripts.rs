@@ -6,6 +6,7 @@
 //! +OK                           each reply on a line; `b: ...` is one that client b gets meanwhile
 //! ~ advance 501                 moves the clock, and lets background work finish
 //! ~ disconnect b
+//! ~ trust b                     makes b one of the cluster's own processes
 //! ```
 //!
 //! The tokens that `CACHE.GET` gives are called `token1`, `token2` and so on, in replies and requests alike.
@@ -106,6 +107,11 @@ impl Harness {
             Some(("disconnect", name)) => {
                 self.engine.disconnect(self.clients.remove(name).unwrap().0);
                 self.run_waiting();
+            }
+            Some(("trust", name)) => {
+                let name = if name == "a" { "" } else { name };
+                self.send(name, b"");
+                self.engine.log_in_as_cluster(self.clients[name].0);
             }
             Some((order, _)) => panic!("unknown order {order}"),
             None => {

@@ -71,6 +71,7 @@ pub fn topology(
         policy: file.policy,
         resharding: Default::default(),
         failovers: Vec::new(),
+        users: file.users.clone(),
     })
 }
 

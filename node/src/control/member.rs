@@ -195,6 +195,7 @@ impl LocalMember {
                 if !topology.members.contains_key(&self.identity.id) {
                     return listing::dismissal(self, &topology);
                 }
+                self.gauges.topology.send_replace(Some(topology.clone()));
                 self.steward.send(Input::Topology(topology)).ok();
             }
             if applied.changed().await.is_err() {

@@ -16,7 +16,7 @@ use super::StorageError;
 use super::error::Context;
 
 pub const MAGIC: &[u8; 8] = b"LEVEELOG";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const READ_SIZE: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

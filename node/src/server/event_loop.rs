@@ -76,8 +76,10 @@ impl EventLoop {
     fn load(&mut self) -> Result<(), NodeError> {
         self.engine.keep_time(&mut self.sockets);
         let mailbox = self.sockets.surroundings.mailbox.clone();
-        self.storage
-            .load(&mut self.engine, &mut self.sockets, &mut |engine| mailbox.is_told_to_stop(engine))?;
+        self.storage.load(&mut self.engine, &mut self.sockets, &mut |engine| {
+            self.replication.iter().for_each(|replication| replication.pass_on_users(engine));
+            mailbox.is_told_to_stop(engine)
+        })?;
         self.replication
             .iter_mut()
             .for_each(|replication| replication.data_is_loaded(&mut self.engine, &self.storage));
@@ -202,6 +204,12 @@ impl EventLoop {
                     migration.add_export(id, socket, engine, sockets);
                 }
                 Message::Import(id, socket) => migration.add_import(id, socket, sockets),
+                Message::Settled(proposer, outcome) => {
+                    if let Ok((_, topology)) = &outcome {
+                        engine.learn_users(topology.version, &topology.users);
+                    }
+                    engine.settle_proposal(proposer, outcome.map(|(deleted, _)| deleted));
+                }
                 Message::Renewed => {}
             }
         }

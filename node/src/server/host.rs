@@ -1,6 +1,8 @@
 //! What the engine asks of the process around it.
 
+use std::io;
 use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::time::Duration;
 
 use levee_common::monitoring::Process;
@@ -10,6 +12,7 @@ use levee_engine::{ClientId, Engine, Host, Socket};
 
 use super::sockets::Sockets;
 use super::{Ending, Mailbox, listener};
+use crate::acl_file;
 
 /// Changes how much is logged. Whoever set up the log provides it.
 pub type SetLogLevel = Box<dyn Fn(LogLevel) + Send>;
@@ -67,6 +70,14 @@ impl Host for Sockets {
             unread: connection.inbound.pending().len(),
             unsent: connection.outbound.len(),
         })
+    }
+
+    fn read_acl_file(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        acl_file::read(path)
+    }
+
+    fn write_acl_file(&mut self, path: &Path, text: &[u8]) -> io::Result<()> {
+        acl_file::write(path, text)
     }
 
     fn reconfigure(&mut self, old: &Config, new: &mut Config) {

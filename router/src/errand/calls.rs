@@ -84,11 +84,14 @@ impl Errand {
             let preamble = if call.via == Via::Once { b"" } else { client.session.preamble() };
             let terms =
                 Terms { preamble: call.terms.preamble + u32::from(!preamble.is_empty()), ..call.terms };
+            let (own_user, since) =
+                (self.is_on_own_account.then(|| shared.access.own_user()), shared.access.since);
             let link = match call.via {
                 Via::Usual => shared.usual_link(client, node, dialect),
                 Via::Own => shared.own_link(client, node, dialect),
                 Via::Once => shared.link_for_once(node, Dialect { no_touch: false, ..dialect }),
             };
+            link.act_for(own_user.as_ref().unwrap_or(client.session.login.user()), since);
             link.push(Ticket { waiter: Waiter::Task(id), terms }, |out| {
                 [preamble, call.request].iter().for_each(|bytes| out.extend_from_slice(bytes))
             });

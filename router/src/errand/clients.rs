@@ -49,8 +49,8 @@ impl Errand {
     }
 
     async fn kill(&self, args: Args<'_>) -> Outcome {
-        let caller = self.with(|_, client| client.session.id)?;
-        let filter = ClientFilter::of_kill(args, caller)?;
+        let (caller, users) = self.with(|shared, client| (client.session.id, shared.access.users.clone()))?;
+        let filter = ClientFilter::of_kill(args, caller, &users)?;
         let by_thread = self.ask_all(move |Worker { clients, dispatcher, .. }| {
             let records = clients.iter().map(|client| client.record(dispatcher.now));
             let doomed =

@@ -78,8 +78,13 @@ impl Errand {
         })?;
         let results = match queue.is_spoilt {
             true => Err(TransactionError::EarlierError.into()),
-            false if queue.has_spanning_msetnx => self.transact_with_msetnx(&queue.requests).await,
-            false => self.transact(&queue.requests, Condition::WatchesHold).await,
+            false => {
+                self.run_permitted(&queue.requests, async |requests| match queue.has_spanning_msetnx {
+                    true => self.transact_with_msetnx(requests).await,
+                    false => self.transact(requests, Condition::WatchesHold).await,
+                })
+                .await
+            }
         };
         self.with(|shared, client| {
             shared.unwatch(client);

@@ -57,6 +57,9 @@ impl Errand {
                 RefusedSetting { name: Excerpt::new(name), reason: "can't set immutable config".into() };
             return Err(ServerError::RefusedSetting(Box::new(refused)).into());
         }
+        if request.words[2..].iter().step_by(2).any(|name| name.eq_ignore_ascii_case(b"requirepass")) {
+            return self.change_users(request).await;
+        }
         self.call(Call::of(request, home).patiently()).await
     }
 
@@ -84,8 +87,10 @@ impl Errand {
             }
         }
         if saves {
-            let replies =
-                self.ask_every_shard(Call::new(&encode(&["SAVE"]), Slot::default()).patiently()).await?;
+            let replies = self
+                .on_own_account()
+                .ask_every_shard(Call::new(&encode(&["SAVE"]), Slot::default()).patiently())
+                .await?;
             Failure::check(merged(Merge::Unanimous, &replies, false))?;
         }
         self.with(|shared, _| shared.crew.end(Ok(())))?;

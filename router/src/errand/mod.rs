@@ -1,6 +1,7 @@
 //! Requests that take several steps. Each runs as a task, once its client's earlier requests are answered, and
 //! the later ones wait for it.
 
+mod acl;
 mod calls;
 mod clients;
 mod commit;
@@ -19,7 +20,7 @@ mod waiting;
 use std::time::Instant;
 
 use levee_common::command::{
-    ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand,
+    AclCommand, ClientCommand, Command, ConnectionCommand, Flags, PersistenceCommand, ServerCommand,
 };
 use levee_common::resp::{Reply, RequestParser};
 
@@ -43,6 +44,8 @@ const OK: &[u8] = b"+OK\r\n";
 pub struct Errand {
     worker: SharedWorker,
     client: ClientId,
+    /// Whether its requests are the router's means to an end that the client has the right to.
+    is_on_own_account: bool,
 }
 
 impl Dispatcher {
@@ -52,7 +55,7 @@ impl Dispatcher {
         client.replies.expect(Sent::default(), 0);
         client.fence();
         self.tasks.spawn(async move |worker| {
-            let (errand, mut words) = (Errand { worker, client: id }, Vec::new());
+            let (errand, mut words) = (Errand { worker, client: id, is_on_own_account: false }, Vec::new());
             RequestParser::default().parse(&encoded, &mut words).expect("it has been parsed before");
             let (request, start) = (Request { spec, words: &words, encoded: &encoded }, Instant::now());
             let outcome =
@@ -99,7 +102,7 @@ impl Errand {
             }
             (Plan::Everywhere(merge), _) => self.everywhere(request, merge).await,
             (Plan::Atomic, MSETNX) => self.set_all_if_absent(request).await,
-            (Plan::Atomic, _) => self.transfer(request).await,
+            (Plan::Atomic, _) => self.on_own_account().transfer(request).await,
             (Plan::Listen { topic, adds }, _) => {
                 self.listen(Change { topic, adds, names: &words[1..] }).await
             }
@@ -110,6 +113,8 @@ impl Errand {
             (Plan::Errand, Command::Transaction(_)) => {
                 self.watch(&words[1..], self.with(|_, client| client.session.dialect.database)?).await
             }
+            (Plan::Errand, Command::Acl(AclCommand::Log)) => self.acl_log(request).await,
+            (Plan::Errand, Command::Acl(_)) => self.change_users(request).await,
             (_, Command::Connection(ConnectionCommand::Reset)) => {
                 self.forget_client().await?;
                 self.stop_monitoring()?;
@@ -130,6 +135,10 @@ impl Errand {
             (Plan::Errand, Command::Monitoring(command)) => self.observe(command, request).await,
             _ => self.answer(request),
         }
+    }
+
+    fn on_own_account(&self) -> Self {
+        Self { worker: self.worker.clone(), client: self.client, is_on_own_account: true }
     }
 
     fn answer(&self, request: Request<'_>) -> Outcome {

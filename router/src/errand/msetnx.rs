@@ -76,7 +76,9 @@ impl Errand {
     async fn watch_absence(&self, keys: &[&[u8]]) -> Result<bool, Failure> {
         self.watch(keys, 0).await?;
         let counts = keys.iter().map(async |&key| {
-            Failure::check(self.call(Call::new(&encode(&[b"EXISTS", key]), Slot::of_key(key))).await?)
+            Failure::check(
+                self.on_own_account().call(Call::new(&encode(&[b"EXISTS", key]), Slot::of_key(key))).await?,
+            )
         });
         Ok(try_join_all(counts).await?.iter().all(|count| integer_in(count) == Some(0)))
     }

@@ -21,8 +21,8 @@ impl Errand {
         let is_doubtful = self.with(|shared, _| shared.may_lack_script(slot, spec, words))?;
         let Some(digest) = plan::script_digest(spec, words).filter(|_| is_doubtful) else { return Ok(true) };
         let about = |verb: &str| encode(&[b"SCRIPT", verb.as_bytes(), &digest]);
-        if self.call(Call::new(&about("EXISTS"), slot)).await? != b"*1\r\n:1\r\n" {
-            let replies = self.ask_well_masters(Call::new(&about("SHOW"), slot)).await?;
+        if self.on_own_account().call(Call::new(&about("EXISTS"), slot)).await? != b"*1\r\n:1\r\n" {
+            let replies = self.on_own_account().ask_well_masters(Call::new(&about("SHOW"), slot)).await?;
             let source = replies.iter().find_map(|reply| match Value::decode(reply) {
                 Ok(Some((Value::Bulk(source), _))) => Some(source),
                 _ => None,
@@ -39,6 +39,6 @@ impl Errand {
     }
 
     pub async fn load_script(&self, slot: Slot, source: &[u8]) -> super::Outcome {
-        self.call(Call::new(&encode(&[b"SCRIPT", &b"LOAD"[..], source]), slot)).await
+        self.on_own_account().call(Call::new(&encode(&[b"SCRIPT", &b"LOAD"[..], source]), slot)).await
     }
 }

@@ -78,7 +78,7 @@ impl Errand {
     /// What `$` means now. At another master it would pass over the entries added meanwhile.
     async fn last_id(&self, key: &[u8], call: Call<'_>) -> Outcome {
         let request = encode(&[b"XREVRANGE", key, b"+", b"-", b"COUNT", b"1"]);
-        let reply = self.call(Call { request: &request, ..call }).await?;
+        let reply = self.on_own_account().call(Call { request: &request, ..call }).await?;
         let entries = Value::decode(&reply).ok().flatten().map(|(entries, _)| entries);
         Ok(match entries.as_ref().and_then(|entries| entries.items()?.first()?.items()) {
             Some([Value::Bulk(id), ..]) => id.to_vec(),

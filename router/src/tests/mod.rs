@@ -165,7 +165,7 @@ fn a_subscription_that_is_refused_is_not_confirmed() {
     let stage = Stage::new();
     let mut client = stage.client();
     client.ask("SUBSCRIBE news");
-    stage.accept(1).serve(&stage::greeting(), "-ERR max number of clients reached");
+    stage.accept(1).greet("-ERR max number of clients reached");
     client.hear("-ERR max number of clients");
 }
 

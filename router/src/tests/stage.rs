@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use levee_common::cluster_file::RouterSettings;
-use levee_common::net::{Secret, Trust};
+use levee_common::net::{CLUSTER_USER, Secret, Trust};
 use levee_common::resp::{ReplyScanner, encode_request};
 use levee_common::slot::{SLOT_COUNT, Slot};
 
@@ -48,7 +48,7 @@ impl Stage {
 
     pub fn link(&self, node: usize) -> Peer {
         let mut link = self.accept(node);
-        link.serve(&greeting(), ":1");
+        link.greet(":1");
         link
     }
 
@@ -66,7 +66,7 @@ impl Stage {
     }
 }
 
-pub fn greeting() -> String {
+fn greeting() -> String {
     format!("RELAY START {} {}", levee_common::relay::VERSION, *crate::link::NAME)
 }
 
@@ -83,6 +83,7 @@ fn layout(version: u64, nodes: &[TcpListener], owners: [usize; 2]) -> Layout {
     Layout {
         version,
         nodes: nodes.collect(),
+        users: Default::default(),
         shards: shards.filter(|shard| !shard.slots.is_empty()).collect(),
     }
 }
@@ -123,6 +124,13 @@ impl Peer {
     pub fn serve(&mut self, requests: &str, replies: &str) {
         self.expect(requests);
         self.say(replies);
+    }
+
+    /// Takes a link's handshake.
+    #[track_caller]
+    pub fn greet(&mut self, reply: &str) {
+        assert!(self.next().contains(CLUSTER_USER));
+        self.serve(&greeting(), &format!("+OK|{reply}"));
     }
 
     /// Checks how the next reply starts.

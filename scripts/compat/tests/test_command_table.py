@@ -30,6 +30,7 @@ PATTERNS |= {f"cf.{verb}" for verb in (*FILTER_VERBS, "addnx", "insertnx", "coun
 PATTERNS |= {
     "relay",
     *(f"relay|{verb}" for verb in ("covers", "help", "reclaim", "report", "start", "woken")),
+    *(f"relay|{verb}" for verb in ("as", "denied", "users")),
 }
 PATTERNS |= {"import", "import|help"}
 PATTERNS |= {f"import|{verb}" for verb in ("apply", "end", "fence", "mark", "peek")}

@@ -52,7 +52,7 @@ def test_scripts_on_a_node(compared: Servers, family: str, protocol: int) -> Non
 
 
 @both_protocols
-@pytest.mark.parametrize("family", ["connection", "pubsub", "transactions"])
+@pytest.mark.parametrize("family", ["acl", "connection", "pubsub", "transactions"])
 def test_scripts_through_a_router(compared: Servers, family: str, protocol: int) -> None:
     reset = Episodes(FAMILIES, Via.ROUTER).reset
     scripts = [it for it in FAMILIES[family].scripts if all(step.name != "SWAPDB" for step in it)]

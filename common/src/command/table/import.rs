@@ -6,17 +6,17 @@ commands! {
     /// Takes the data of `levee import` and `levee restore`.
     Import = "import", -2, [];
     /// Runs an import's next batch of writes with nothing expired, unless it has run.
-    Apply = "import|apply", 5, [WRITE ADMIN NOSCRIPT NO_MULTI];
+    Apply = "import|apply", 5, [INTERNAL WRITE ADMIN NOSCRIPT NO_MULTI];
     /// Ends an import.
-    End = "import|end", 3, [WRITE ADMIN NOSCRIPT];
+    End = "import|end", 3, [INTERNAL WRITE ADMIN NOSCRIPT];
     /// Keeps the fencing tokens of locks above one that another cluster has given.
-    Fence = "import|fence", 3, [WRITE ADMIN NOSCRIPT];
+    Fence = "import|fence", 3, [INTERNAL WRITE ADMIN NOSCRIPT];
     /// Lists these subcommands.
     Help = "import|help", 2, [LOADING STALE];
     /// Notes how far an import has got. Until it ends, expired keys are hidden but kept.
-    Mark = "import|mark", 4, [WRITE ADMIN NOSCRIPT];
+    Mark = "import|mark", 4, [INTERNAL WRITE ADMIN NOSCRIPT];
     /// Runs a batch of reads with nothing expired.
-    Peek = "import|peek", 3, [READONLY ADMIN NOSCRIPT NO_MULTI];
+    Peek = "import|peek", 3, [INTERNAL READONLY ADMIN NOSCRIPT NO_MULTI];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

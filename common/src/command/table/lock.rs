@@ -8,7 +8,7 @@ commands! {
     /// Tells who holds a lock, and how many wait for it.
     Info = "lock.info", 2, [READONLY MASTER_ONLY FAST NONDETERMINISTIC], [at(1) => RO ACCESS];
     /// Repeats a change to a lock. Only the log may hold it.
-    Record = "lock.record", 8, [WRITE NOSCRIPT NO_MULTI DANGEROUS], [at(1) => RW UPDATE];
+    Record = "lock.record", 8, [INTERNAL WRITE NOSCRIPT NO_MULTI DANGEROUS], [at(1) => RW UPDATE];
     /// Undoes one of an owner's acquisitions of a lock, or all.
     Release = "lock.release", -3, [WRITE FAST], [at(1) => RW DELETE];
 }

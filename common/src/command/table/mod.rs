@@ -63,6 +63,7 @@ macro_rules! families {
     };
 }
 
+mod acl;
 mod bitmap;
 mod cache;
 mod client;
@@ -92,6 +93,7 @@ mod transaction;
 mod txn;
 
 families! {
+    acl: Acl(AclCommand),
     bitmap: Bitmap(BitmapCommand),
     cache: Cache(CacheCommand),
     client: Client(ClientCommand),

@@ -40,7 +40,7 @@ commands! {
     /// Manages the cache of Lua scripts.
     Script = "script", -2, [];
     /// Caches a script as EVAL does, without running it, and perhaps in place of the one with a digest.
-    ScriptCache = "script|cache", -3, [NOSCRIPT STALE ALL_SHARDS ALL_SUCCEEDED];
+    ScriptCache = "script|cache", -3, [INTERNAL NOSCRIPT STALE ALL_SHARDS ALL_SUCCEEDED];
     /// Says which of these digests are cached.
     ScriptExists = "script|exists", -3, [NOSCRIPT ALL_SHARDS AGG_LOGICAL_AND];
     /// Empties the cache.

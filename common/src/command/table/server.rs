@@ -26,13 +26,13 @@ commands! {
     /// Inspects the use of memory.
     Memory = "memory", -2, [];
     /// Lists the keys that take the most memory.
-    MemoryBigKeys = "memory|bigkeys", -2, [ALL_SHARDS NONDETERMINISTIC];
+    MemoryBigKeys = "memory|bigkeys", -2, [DANGEROUS ALL_SHARDS NONDETERMINISTIC];
     /// Says whether memory is being wasted, and why.
     MemoryDoctor = "memory|doctor", 2, [ALL_SHARDS SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Lists these subcommands.
     MemoryHelp = "memory|help", 2, [LOADING STALE];
     /// Lists the keys that have had the most requests lately.
-    MemoryHotKeys = "memory|hotkeys", -2, [ALL_SHARDS NONDETERMINISTIC];
+    MemoryHotKeys = "memory|hotkeys", -2, [DANGEROUS ALL_SHARDS NONDETERMINISTIC];
     /// Describes the heap that holds keys and values.
     MemoryMallocStats = "memory|malloc-stats", 2, [ALL_SHARDS SPECIAL_RESPONSE NONDETERMINISTIC];
     /// Frees deleted values now, rather than in the background.

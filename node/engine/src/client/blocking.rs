@@ -272,7 +272,10 @@ impl Engine {
         client.mode.remove(Mode::BLOCKED);
         let (mut reply, earlier) = (Reply::new(client.reply.protocol), client.reply.bytes.len());
         let mut cx = Context { engine: self, host, client: id, nesting: Nesting::Retry };
-        blocked.retry.for_each(|call| cx.execute(call, blocked.slot, &mut reply));
+        blocked.retry.for_each(|call| match cx.access_refusal(call) {
+            Some(refusal) => cx.reject(Some(call.spec), refusal, &mut reply),
+            None => cx.execute(call, blocked.slot, &mut reply),
+        });
         if self.clients[id].mode.contains(Mode::BLOCKED) {
             self.clients[id].blocked = Some(blocked);
         } else {

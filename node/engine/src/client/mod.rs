@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
+use levee_common::acl::Login;
 use levee_common::command::Spec;
 use levee_common::handshake::Identity;
 use levee_common::resp::{Reply, RequestParser};
@@ -88,6 +89,11 @@ bitflags::bitflags! {
         const MONITORING = 1 << 27;
 
         const LISTENING = Self::SUBSCRIBED.bits() | Self::MONITORING.bits();
+        /// It has yet to log in.
+        const ANONYMOUS = 1 << 28;
+        /// Its user may not do everything.
+        const RESTRICTED = 1 << 29;
+
         const SUSPENDED = Self::CLOSING.bits() | Self::AWAITING.bits() | Self::BLOCKED.bits() | Self::PAUSED.bits();
     }
 }
@@ -119,6 +125,8 @@ pub(crate) struct Client {
     pub footprint: Footprint,
     pub database: usize,
     pub mode: Mode,
+    /// Change it through [`log_in`](Self::log_in).
+    pub login: Login,
     pub transaction: Transaction,
     pub blocked: Option<Box<Blocked>>,
     pub last_command: Option<&'static Spec>,
@@ -150,7 +158,7 @@ impl Clients {
         id
     }
 
-    /// Adds a client that has no connection, and cannot be listed, counted or found.
+    /// Adds a client that has no connection, cannot be listed, counted or found, and may do all that the cluster may.
     pub fn add_internal(&mut self) -> ClientId {
         let nowhere = SocketAddr::from(([0; 4], 0));
         let endpoints = Endpoints { peer: nowhere, local: nowhere };
@@ -214,6 +222,7 @@ impl Client {
             footprint: Footprint::default(),
             database: 0,
             mode: Mode::empty(),
+            login: Login::cluster(),
             transaction: Transaction::default(),
             blocked: None,
             last_command: None,

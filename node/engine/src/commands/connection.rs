@@ -1,25 +1,25 @@
 //! Commands about the connection itself.
 
-use levee_common::command::{Args, ConnectionCommand};
-use levee_common::handshake::{self, Greeting};
+use levee_common::acl::Credentials;
+use levee_common::command::{AclError, ConnectionCommand};
+use levee_common::handshake::{self, Greeting, Hello};
 use levee_common::resp::{Protocol, Reply};
 
 use super::Outcome;
 use super::server::database_index;
 use crate::client::Mode;
 use crate::cluster::Cluster;
-use crate::context::Context;
+use crate::context::{Call, Context};
 
-pub fn run(
-    command: ConnectionCommand,
-    cx: &mut Context<'_>,
-    mut args: Args<'_>,
-    reply: &mut Reply,
-) -> Outcome {
+pub fn run(command: ConnectionCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    let mut args = call.spec.args(call.request);
     match command {
-        ConnectionCommand::Auth => handshake::auth(args, reply)?,
+        ConnectionCommand::Auth => {
+            cx.log_in(Credentials::parse(args, cx.engine.users())?, call.request[0])?;
+            reply.ok();
+        }
         ConnectionCommand::Echo => reply.bulk(args.bytes()?),
-        ConnectionCommand::Hello => hello(cx, args, reply)?,
+        ConnectionCommand::Hello => hello(cx, Hello::parse(args)?, call.request[0], reply)?,
         ConnectionCommand::Ping => handshake::ping(args, cx.is_in_subscriber_mode(), reply)?,
         ConnectionCommand::Quit => {
             cx.client().mode.insert(Mode::CLOSING);
@@ -34,21 +34,29 @@ pub fn run(
     Ok(())
 }
 
-fn hello(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+fn hello(cx: &mut Context<'_>, hello: Hello<'_>, command: &[u8], reply: &mut Reply) -> Outcome {
+    match hello.credentials {
+        Some(credentials) => cx.log_in(credentials, command)?,
+        None if cx.client().login.is_anonymous() && cx.engine.users().is_some() => {
+            return Err(AclError::AnonymousHello.into());
+        }
+        None => {}
+    }
     let greeting = Greeting {
         client_id: cx.client().serial.0,
         is_cluster: cx.engine.cluster.is_some(),
         is_replica: cx.engine.cluster.as_ref().and_then(Cluster::followed).is_some(),
     };
-    cx.client().profile.identity.hello(args, greeting, reply)?;
+    hello.answer(&mut cx.client().profile.identity, greeting, reply);
     cx.client().reply.protocol = reply.protocol;
     Ok(())
 }
 
 fn reset(cx: &mut Context<'_>, reply: &mut Reply) {
     cx.engine.release(cx.client);
-    let client = cx.client();
+    let (login, client) = (cx.engine.access.first_login(), cx.client());
     client.mode &= Mode::HUNG_UP;
+    client.log_in(login);
     client.database = 0;
     client.profile.identity.name = Box::default();
     (client.profile.accepts_replica_reads, client.profile.no_evict) = (false, false);

@@ -2,6 +2,7 @@
 //!
 //! A handler parses all its arguments before it changes anything, so that a refused command changes nothing.
 
+mod acl;
 mod bitmap;
 mod cache;
 mod client;
@@ -47,17 +48,27 @@ type Outcome = Result<(), CommandError>;
 pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
     let args = call.spec.args(call.request);
     match call.spec.command {
+        Command::Import(_)
+        | Command::Lock(_)
+        | Command::Relay(_)
+        | Command::Scripting(_)
+        | Command::Txn(_)
+            if let Err(refusal) = cx.check_internal(call.spec) =>
+        {
+            Err(refusal)
+        }
+        Command::Acl(command) => acl::run(command, cx, call, reply),
         Command::Bitmap(command) => bitmap::run(command, cx, args, reply),
         Command::Cache(command) => cache::run(command, cx, call, reply),
         Command::Client(command) => client::run(command, cx, call, reply),
         Command::Cluster(command) => cluster::run(command, cx, args, reply),
-        Command::Connection(command) => connection::run(command, cx, args, reply),
+        Command::Connection(command) => connection::run(command, cx, call, reply),
         Command::Filter(command) => filter::run(command, cx, call, reply),
         Command::Geo(command) => geo::run(command, &mut cx.engine.store, call, reply),
         Command::Hash(command) => hash::run(command, cx, args, reply),
         Command::HyperLogLog(command) => hyperloglog::run(command, cx, args, reply),
         Command::Import(command) => import::run(command, cx, args, reply),
-        Command::Keys(command) => keys::run(command, cx, args, reply),
+        Command::Keys(command) => keys::run(command, cx, call, reply),
         Command::List(command) => list::run(command, cx, call, reply),
         Command::Lock(command) => lock::run(command, cx, call, reply),
         Command::Monitoring(command) => monitoring::run(command, cx, args, reply),
@@ -99,6 +110,11 @@ pub(crate) fn answer_timeout(engine: &Engine, client: ClientId, command: Command
         Command::Lock(_) => reply.null(),
         _ => reply.null_array(),
     }
+}
+
+/// The running client's line of `CLIENT LIST`.
+pub(crate) fn describe_client(cx: &Context<'_>) -> String {
+    client::list::record(cx, cx.client).to_string()
 }
 
 /// Lists a container's subcommands, from the table.

@@ -1,6 +1,7 @@
 //! `RELAY`, which routers send.
 
-use levee_common::command::{Args, Command, RelayCommand, RelayError};
+use levee_common::acl::{DEFAULT_USER, Login, User};
+use levee_common::command::{Args, Command, CommandError, RelayCommand, RelayError};
 use levee_common::relay::VERSION;
 use levee_common::resp::Reply;
 
@@ -11,6 +12,27 @@ use crate::context::Context;
 pub fn run(command: RelayCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     match command {
         RelayCommand::Relay | RelayCommand::Help => help(Command::Relay(RelayCommand::Relay), reply)?,
+        RelayCommand::As => {
+            let login = match *args.rest() {
+                [] => Login::cluster(),
+                [name] => cx.engine.access.login_for(name),
+                [name, version, rights] => {
+                    let version = Args::new(&[version]).within("the version", 0..=i64::MAX)?.cast_unsigned();
+                    cx.engine
+                        .access
+                        .foretell(version, User::decode_rights(rights).ok_or(CommandError::Syntax)?);
+                    cx.engine.access.login_for(name)
+                }
+                _ => return Err(CommandError::Syntax),
+            };
+            cx.client().log_in(login);
+            reply.ok();
+        }
+        RelayCommand::Denied => {
+            cx.engine.note_incident(args.parse()?);
+            reply.ok();
+        }
+        RelayCommand::Users => reply.integer(cx.engine.access.version.cast_signed()),
         RelayCommand::Covers => {
             cx.client().profile.expected_slots = Some(args.parse::<i64>()?.cast_unsigned());
             reply.ok();
@@ -29,6 +51,8 @@ pub fn run(command: RelayCommand, cx: &mut Context<'_>, mut args: Args<'_>, repl
                 return Err(RelayError::Version(VERSION).into());
             }
             cx.client().profile.router = args.optional()?;
+            let login = cx.engine.access.login_for(DEFAULT_USER.as_bytes());
+            cx.client().log_in(login);
             cx.client().mode.insert(Mode::ROUTED);
             reply.integer(cx.client().serial.0);
         }

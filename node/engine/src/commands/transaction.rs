@@ -48,7 +48,10 @@ fn exec(cx: &mut Context<'_>, reply: &mut Reply) -> Outcome {
     reply.array(queue.len());
     // Each is admitted again, as a `SELECT` among them changes where the later ones belong.
     let mut inner = cx.inner();
-    queue.for_each(|call| inner.serve_plainly(call, reply));
+    queue.for_each(|call| match inner.check_queued(call) {
+        Ok(()) => inner.serve_plainly(call, reply),
+        Err(refusal) => inner.reject(Some(call.spec), refusal, reply),
+    });
     cx.client().transaction.queue = queue;
     while let Some((paused, end)) = cx.engine.gate.pauses_to_come.pop() {
         cx.engine.pause(paused, end);

@@ -31,6 +31,8 @@ struct Intent {
     /// The time that its commands will see, so that what was checked then still holds.
     prepared_at: UnixMillis,
     protocol: Protocol,
+    /// The encoded rights that its scripts run with. Empty for all.
+    rights: Box<[u8]>,
     commands: Box<[u8]>,
     /// The sources of the scripts that they name by digest, which the cache may lose meanwhile.
     scripts: Vec<Box<[u8]>>,

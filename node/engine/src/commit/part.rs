@@ -2,9 +2,10 @@
 
 use std::mem;
 
+use levee_common::acl::Login;
 use levee_common::command::{
-    self, Args, Command, CommandError, ConnectionCommand, Flags, Group, PubSubCommand, ScriptingCommand,
-    Spec, TransactionCommand, TransactionError,
+    self, AclError, Args, Command, CommandError, ConnectionCommand, Flags, Group, PubSubCommand,
+    ScriptingCommand, Spec, StringCommand, TransactionCommand, TransactionError,
 };
 use levee_common::commit::{Answer, SlotList};
 use levee_common::number::parse_integer;
@@ -51,6 +52,7 @@ impl<'a> Part<'a> {
         for_each_request(self.commands, |request| {
             let spec = command::resolve(request)?;
             let call = engine.call_of(spec, request);
+            check_rights(&engine.clients[client].login, spec, request)?;
             match spec.command {
                 _ if !suits_part(spec) => return Err(TransactionError::NotAllowedInside.into()),
                 Command::Connection(ConnectionCommand::Select) => {
@@ -107,6 +109,15 @@ impl<'a> Part<'a> {
         let exists = |key: &&[u8]| engine.store.peek_in(0, Slot::of_key(key), key).is_some();
         Ok(self.absent.iter().any(exists).then_some(Answer::Exists))
     }
+}
+
+/// The router has checked the commands too, but this node may have heard of a change first.
+fn check_rights(login: &Login, spec: &Spec, request: &[&[u8]]) -> Result<(), AclError> {
+    let Err(denial) = login.check(spec, request) else { return Ok(()) };
+    // An `MSETNX` across slots comes as `MSET`, with its condition apart.
+    let [plain, conditional] = [StringCommand::MSet, StringCommand::MSetNx].map(Command::String);
+    let is_excused = spec.command == plain && login.check(conditional.spec(), request).is_ok();
+    if is_excused { Ok(()) } else { Err(denial.error(login.user(), spec)) }
 }
 
 /// An intent may be run from any connection, so its commands must not depend on theirs.

@@ -21,6 +21,7 @@ pub enum Record<'a> {
         prepared_at: UnixMillis,
         protocol: Protocol,
         reach: Reach,
+        rights: &'a [u8],
         commands: &'a [u8],
         scripts: Vec<&'a [u8]>,
     },
@@ -54,8 +55,18 @@ impl<'a> Record<'a> {
                     true => Reach::Everything,
                     false => Reach::of(args.parse::<SlotList>()?.0),
                 };
+                let rights = if args.accept("AS") { args.bytes()? } else { &[] };
                 let (commands, scripts) = (args.bytes()?, args.rest().into());
-                return Ok(Self::Intent { part, decider, prepared_at, protocol, reach, commands, scripts });
+                return Ok(Self::Intent {
+                    part,
+                    decider,
+                    prepared_at,
+                    protocol,
+                    reach,
+                    rights,
+                    commands,
+                    scripts,
+                });
             }
             b"ENDED" => Self::Ended { part: args.parse()?, replies: args.bytes()? },
             b"DECISION" => {
@@ -73,12 +84,22 @@ impl<'a> Record<'a> {
     fn spell(&self, write: impl FnOnce(&[&[u8]])) {
         let short = |replies: &'a [u8]| vec![if replies.len() <= MAX_LOGGED_REPLIES { replies } else { &[] }];
         let (text, payloads) = match self {
-            Self::Intent { part: (id, slot), decider, prepared_at, protocol, reach, commands, scripts } => {
+            Self::Intent {
+                part: (id, slot),
+                decider,
+                prepared_at,
+                protocol,
+                reach,
+                rights,
+                commands,
+                scripts,
+            } => {
                 let version = if *protocol == Protocol::Resp3 { 3 } else { 2 };
                 let reach =
                     reach.slots().map_or(EVERY_SLOT.into(), |slots| SlotList(slots.into()).to_string());
                 let text = format!("INTENT {id} {slot} {decider} {} {version} {reach}", prepared_at.0);
-                (text, [&[*commands], &scripts[..]].concat())
+                let rights: &[&[u8]] = if rights.is_empty() { &[] } else { &[b"AS", rights] };
+                (text, [rights, &[*commands], &scripts[..]].concat())
             }
             Self::Ended { part: (id, slot), replies } => (format!("ENDED {id} {slot}"), short(replies)),
             Self::Decision { part: (id, slot), others, replies } => {
@@ -111,14 +132,23 @@ impl Engine {
         match record {
             // Only a cluster could say what became of a transaction.
             _ if self.cluster.is_none() => {}
-            Record::Intent { part, decider, prepared_at, protocol, reach, commands, scripts } => {
+            Record::Intent { part, decider, prepared_at, protocol, reach, rights, commands, scripts } => {
                 self.take_intent(part);
                 // Whoever inherits it has no connection to its coordinator.
                 let is_inherited = self.gate.is_replaying() || self.gate.is_loading;
                 let recover_at = UnixMillis(if is_inherited { 0 } else { now.0 + INTENT_PATIENCE_MS });
                 let hold = self.hold(reach);
                 let (commands, scripts) = (commands.into(), scripts.into_iter().map(Box::from).collect());
-                let intent = Intent { decider, prepared_at, protocol, commands, scripts, hold, recover_at };
+                let intent = Intent {
+                    decider,
+                    prepared_at,
+                    protocol,
+                    rights: rights.into(),
+                    commands,
+                    scripts,
+                    hold,
+                    recover_at,
+                };
                 self.ledger.schedule(recover_at);
                 self.ledger.intent_bytes += intent.commands.len();
                 self.ledger.intents.insert(part, intent);
@@ -171,9 +201,11 @@ impl Engine {
     pub(crate) fn ledger_image(&self) -> Vec<u8> {
         let mut bytes = self.export_decisions(|_| true);
         for (&part, intent) in &self.ledger.intents {
-            let Intent { decider, prepared_at, protocol, ref commands, ref scripts, hold, .. } = *intent;
+            let Intent {
+                decider, prepared_at, protocol, ref rights, ref commands, ref scripts, hold, ..
+            } = *intent;
             let (reach, scripts) = (self.reach_of_hold(hold), scripts.iter().map(|it| &**it).collect());
-            Record::Intent { part, decider, prepared_at, protocol, reach, commands, scripts }
+            Record::Intent { part, decider, prepared_at, protocol, reach, rights, commands, scripts }
                 .encode(&mut bytes);
         }
         bytes

@@ -1,5 +1,8 @@
 //! The `TXN` commands. Each step's reply waits until the whole log has settled, as it speaks for the shard.
 
+use std::sync::Arc;
+
+use levee_common::acl::{Login, User};
 use levee_common::command::{
     self, Args, ClusterError, Command, CommandError, Group, Spec, TransactionError, TxnCommand,
 };
@@ -130,12 +133,15 @@ fn prepare(cx: &mut Context<'_>, part: Part<'_>, reply: &mut Reply) -> Outcome {
         return Err(CommandError::TryAgain);
     }
     let scripts = Vec::from_iter(survey.digests.iter().filter_map(|digest| engine.lua.scripts.get(digest)));
+    let user = engine.clients[client].login.user();
+    let rights = if user.is_unrestricted() { Vec::new() } else { user.encode_rights() };
     engine.enter(Record::Intent {
         part: part.id,
         decider,
         prepared_at: engine.store.now(),
         protocol: reply.protocol,
         reach: survey.reach,
+        rights: &rights,
         commands: part.commands,
         scripts: scripts.iter().map(|script| script.source()).collect(),
     });
@@ -196,7 +202,15 @@ fn commit(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
     }
     let (now, mut replies) = (cx.engine.store.now(), Reply::new(intent.protocol));
     cx.engine.store.set_time(intent.prepared_at);
+    let own_login = cx.client().login.clone();
+    cx.client().log_in(match &*intent.rights {
+        [] => Login::cluster(),
+        rights => Login::cluster_acting_for(Arc::new(
+            User::decode_rights(rights).unwrap_or_else(|| User::nobody(b"")),
+        )),
+    });
     cx.run_part(&intent.commands, reach, &mut replies);
+    cx.client().log_in(own_login);
     cx.engine.store.set_time(now);
     cx.engine.enter(Record::Ended { part, replies: &replies.bytes });
     Answer::Committed((!is_quiet).then_some(&replies.bytes)).write(reply);

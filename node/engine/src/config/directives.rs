@@ -7,6 +7,7 @@ mod foreign;
 use levee_common::resp::MAX_BULK_LEN;
 
 use self::foreign::Kind;
+use super::access::{CHANNEL_DEFAULTS, Password};
 use super::formats::*;
 use super::jitter::JitterRules;
 use super::memory::POLICIES;
@@ -161,6 +162,14 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "latency-tracking-info-percentiles" => monitoring.percentiles as Percentiles;
     /// Whether to refuse connections from other machines.
     Live "protected-mode" => protected_mode as YesOrNo;
+    /// The default user's password, or `sha256:` and its hash in hex.
+    Live "requirepass" => access.password as Password;
+    /// A file of users, which ACL LOAD reads and ACL SAVE writes.
+    AtStart "aclfile" => access.file as Path;
+    /// The most refusals that ACL LOG keeps.
+    Live "acllog-max-len" => access.log_len as Integer(0, 10_000);
+    /// The channels that a new user may use: allchannels or resetchannels.
+    Live "acl-pubsub-default" => access.channels as CHANNEL_DEFAULTS;
     /// The most clients at one time.
     Live "maxclients" => maxclients as Integer(1, u32::MAX.into());
     /// The bytes of all clients' buffers, or a percentage of maxmemory, past which the largest are closed; 0 for no limit. By default an eighth of the machine's or cgroup's memory.
@@ -264,15 +273,13 @@ const fn fixed(names: &'static [&'static str], only: &'static str, reason: &'sta
     Directive { names, summary: "", when: When::Live, meaning: Meaning::Fixed { only, reason } }
 }
 
-static FIXED: &[Directive] = &[fixed(&["requirepass"], "", "Levee has no passwords")];
-
 impl Directive {
     const fn at_start(self) -> Self {
         Self { when: When::AtStart, ..self }
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [EFFECTIVE, COMPUTED, foreign::NO_MEANING_HERE, foreign::FIXED, FIXED].into_iter().flatten()
+        [EFFECTIVE, COMPUTED, foreign::NO_MEANING_HERE, foreign::FIXED].into_iter().flatten()
     }
 
     pub fn find(name: &[u8]) -> Option<&'static Self> {

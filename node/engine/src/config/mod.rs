@@ -1,5 +1,6 @@
 //! A node's settings, under the names of Redis's directives.
 
+mod access;
 mod directives;
 mod formats;
 mod jitter;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use levee_common::clients::limits::ClientLimits;
 use levee_common::http_port::HttpPort;
 
+pub use self::access::AccessConfig;
 pub use self::directives::Directive;
 pub use self::formats::ValueError;
 pub use self::memory::{Candidates, MemoryConfig, Policy, Ranking};
@@ -42,6 +44,7 @@ pub struct Config {
     pub tcp_backlog: i32,
     pub tcp_keepalive: Duration,
     pub protected_mode: bool,
+    pub access: AccessConfig,
     pub dir: PathBuf,
     pub process: ProcessConfig,
     pub pid_file: Option<PathBuf>,
@@ -104,6 +107,7 @@ impl Default for Config {
             tcp_backlog: 4096,
             tcp_keepalive: Duration::from_secs(300),
             protected_mode: false,
+            access: AccessConfig::default(),
             dir: ".".into(),
             process: ProcessConfig::default(),
             pid_file: None,

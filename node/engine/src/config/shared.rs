@@ -58,6 +58,11 @@ pub fn check(current: &Settings, changes: &[SettingChange]) -> Result<Vec<Settin
         let (name, refuse) =
             (directive.name(), |cause| SettingError::Value { name: change.name.clone(), cause });
         let Some(value) = &change.value else { return Ok(SettingChange { name: name.into(), value: None }) };
+        if name == "requirepass" {
+            return Err(refuse(ValueError::Refused(
+                "it belongs to the users; give it at the top of cluster.toml, or with CONFIG SET or `levee cluster acl`",
+            )));
+        }
         if value.len() > MAX_VALUE_BYTES {
             return Err(refuse(ValueError::Refused("argument must be no longer than 4096 bytes")));
         }

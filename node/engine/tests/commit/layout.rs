@@ -33,5 +33,6 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        users: Default::default(),
     })
 }

@@ -52,7 +52,7 @@ impl Node {
         let (_, waiting) = self.clients.entry(client).or_insert_with(|| {
             let address = ([127, 0, 0, 1], 1).into();
             let id = self.engine.connect(Endpoints { peer: address, local: address }, self.clock.0.into());
-            (id.unwrap(), Vec::new())
+            (id.inspect(|&id| self.engine.log_in_as_cluster(id)).unwrap(), Vec::new())
         });
         waiting.extend_from_slice(bytes);
         self.run();

@@ -58,8 +58,11 @@ impl Harness {
 
     fn with(config: Config) -> Self {
         let mut engine = Engine::new(config);
-        let clients =
-            std::array::from_fn(|_| (engine.connect(endpoints(), START.into()).unwrap(), Vec::new()));
+        let clients = std::array::from_fn(|_| {
+            let client = engine.connect(endpoints(), START.into()).unwrap();
+            engine.log_in_as_cluster(client);
+            (client, Vec::new())
+        });
         Self { engine, clock: Clock(START), home: 0, clients }
     }
 

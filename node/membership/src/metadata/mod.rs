@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use levee_common::acl::{self, ChangeError};
 use levee_common::failover::Failover;
 use levee_common::peer::Operation;
 use levee_common::resharding::Order;
@@ -61,6 +62,11 @@ pub enum Command {
     Move(Step),
     /// From a new master, once it serves.
     NoteFailover(Box<Failover>),
+    /// Applies only if it deletes as many users as its proposer will report. It alone is not safe to repeat.
+    Users {
+        change: acl::Change,
+        deletes: usize,
+    },
 }
 
 /// Why a command changed nothing.
@@ -94,6 +100,8 @@ pub enum Refusal {
     Unfit,
     #[error("slots are moving; wait for that to end, or cancel it with `levee cluster plan cancel`")]
     Resharding,
+    #[error(transparent)]
+    Users(ChangeError),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +154,10 @@ impl Metadata {
                 topology.note_failover(*failover);
                 Ok(())
             }),
+            Command::Users { change, deletes } => self.edit(|topology| {
+                let deleted = topology.users.apply(&change).map_err(Refusal::Users)?;
+                (deleted == deletes).then_some(()).ok_or(Refusal::Superseded)
+            }),
         }
     }
 
@@ -175,6 +187,7 @@ impl fmt::Display for Command {
             Self::Reshard(order) => write!(f, "reshard: {order:?}"),
             Self::Move(step) => write!(f, "move slots: {step:?}"),
             Self::NoteFailover(failover) => write!(f, "note the {failover}"),
+            Self::Users { .. } => write!(f, "change users"),
         }
     }
 }

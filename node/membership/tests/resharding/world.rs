@@ -310,5 +310,6 @@ fn founding(ring: &Ring) -> Topology {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        users: Default::default(),
     }
 }

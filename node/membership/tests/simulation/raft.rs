@@ -64,6 +64,7 @@ impl Raft {
             policy: Policy { durability, redistribute_after: None },
             resharding: Default::default(),
             failovers: Vec::new(),
+            users: Default::default(),
         };
         let mut metadata = Metadata::default();
         metadata.apply(Command::Found(Arc::new(topology))).unwrap();

@@ -84,6 +84,12 @@ impl Replication {
         self.image.is_some() && !matches!(next.duty.role, Role::Follow { .. })
     }
 
+    pub fn pass_on_users(&self, engine: &mut Engine) {
+        if let Some(topology) = &*self.coupling.gauges.topology.borrow() {
+            engine.learn_users(topology.version, &topology.users);
+        }
+    }
+
     pub fn obey(
         &mut self,
         instructions: Instructions,
@@ -285,6 +291,9 @@ impl Replication {
         }
         while let Some(recovery) = engine.next_recovery() {
             self.coupling.recoveries.send(recovery).ok();
+        }
+        while let Some(proposal) = engine.next_proposal() {
+            self.coupling.user_changes.send(proposal).ok();
         }
         let size = engine.config().backlog_bytes;
         let backlog = &mut engine.store.changes.effects.backlog;

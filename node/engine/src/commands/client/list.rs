@@ -17,7 +17,7 @@ pub fn list(cx: &Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
 }
 
 pub fn kill(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
-    let filter = ClientFilter::of_kill(args, cx.client().serial.0)?;
+    let filter = ClientFilter::of_kill(args, cx.client().serial.0, cx.engine.access.users()?)?;
     let doomed: Vec<_> = matching(cx, &filter).map(|(id, _)| id).collect();
     for &id in &doomed {
         if id == cx.client {
@@ -45,6 +45,7 @@ pub fn record<'a>(cx: &'a Context<'_>, id: ClientId) -> ClientRecord<'a> {
         local: profile.endpoints.local,
         descriptor: socket.map_or(-1, |socket| socket.descriptor),
         identity: &profile.identity,
+        user: client.login.owner().name(),
         age_seconds: now.seconds_since(profile.connected_at),
         idle_seconds: now.seconds_since(client.last_active),
         flags: ClientFlags {

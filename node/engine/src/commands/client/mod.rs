@@ -1,6 +1,6 @@
 //! `CLIENT` and its subcommands.
 
-mod list;
+pub mod list;
 
 use levee_common::clients::{self, ReplyMode, Tracker};
 use levee_common::command::{Args, ClientCommand, Command};

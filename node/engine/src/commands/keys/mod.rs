@@ -12,10 +12,11 @@ use levee_common::resp::Reply;
 pub(super) use self::dump::put_logged_whole;
 use super::deadline::{self, TimeUnit};
 use super::{Outcome, help};
-use crate::context::Context;
+use crate::context::{Call, Context};
 use crate::store::{AccessHint, Entry, Store};
 
-pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn run(command: KeysCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    let mut args = call.spec.args(call.request);
     use KeysCommand::*;
     let (store, is_member) = (&mut cx.engine.store, cx.engine.cluster.is_some());
     match command {
@@ -47,8 +48,8 @@ pub fn run(command: KeysCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply
         RenameNx => transfer::rename_if_free(store, args, reply),
         Restore => dump::restore(store, args, reply),
         Scan => list::scan(cx, args, reply),
-        Sort => sort::run(cx, true, args, reply),
-        SortRo => sort::run(cx, false, args, reply),
+        Sort => sort::run(cx, true, call, reply),
+        SortRo => sort::run(cx, false, call, reply),
         Touch => {
             // The one command that counts as use even under `CLIENT NO-TOUCH`.
             let touches = std::mem::replace(&mut store.touches, true);

@@ -1,6 +1,7 @@
 //! `CONFIG`.
 
-use levee_common::command::{Args, CommandError, ServerError, TransactionError};
+use levee_common::acl::{Change, PasswordHash, Users};
+use levee_common::command::{AclError, Args, CommandError, ServerError, TransactionError};
 use levee_common::glob::{self, Pattern};
 use levee_common::resp::Reply;
 use levee_common::settings::SettingChange;
@@ -8,13 +9,16 @@ use levee_common::settings::SettingChange;
 use crate::Engine;
 use crate::client::Mode;
 use crate::commands::Outcome;
+use crate::config::Directive;
 use crate::config::shared::{self, Errand, SettingError};
-use crate::config::{Config, Directive};
 use crate::context::{Context, Nesting};
 use crate::stats::Stats;
 use crate::store::KeyspaceStats;
 
-pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn get(engine: &Engine, args: Args<'_>, reply: &mut Reply) -> Outcome {
+    // A member's password is Raft's, and no setting of its own.
+    let config = &mut engine.config.clone();
+    config.access.password = engine.users().and_then(Users::required_password);
     Pattern::check_all(args.rest())?;
     let patterns: Vec<_> = args.rest().iter().map(|raw| (*raw, raw.to_ascii_lowercase())).collect();
     let (start, mut count) = (reply.defer(), 0);
@@ -36,7 +40,18 @@ pub fn get(config: &Config, args: Args<'_>, reply: &mut Reply) -> Outcome {
 pub fn set(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let change = |&[name, value]: &[&[u8]; 2]| SettingChange { name: text(name), value: Some(text(value)) };
-    let changes = Vec::from_iter(args.pairs().ok_or(CommandError::Syntax)?.iter().map(change));
+    let pairs = args.pairs().ok_or(CommandError::Syntax)?;
+    let changes = Vec::from_iter(pairs.iter().map(change));
+    // It is a change to a user, and need not be UTF-8.
+    let password = pairs.iter().find(|[name, _]| name.eq_ignore_ascii_case(b"requirepass"));
+    let password = password.map(|[_, value]| Change::require(PasswordHash::from_setting(value)));
+    if let Some(change) = password.clone().filter(|_| cx.engine.cluster.is_some()) {
+        return if pairs.len() == 1 {
+            cx.change_users(change, reply)
+        } else {
+            Err(AclError::NotAlone.into())
+        };
+    }
     if is_for_cluster(cx) {
         return send_on_errand(cx, Errand::Share(changes));
     }
@@ -48,6 +63,9 @@ pub fn set(cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
     }
     directives.iter().for_each(|directive| cx.engine.layers.uncover(directive));
     cx.engine.reconfigure(config, cx.host);
+    if let Some(change) = password {
+        return cx.change_users(change, reply);
+    }
     reply.ok();
     Ok(())
 }
@@ -59,7 +77,10 @@ pub fn rewrite(cx: &mut Context<'_>, reply: &mut Reply) -> Outcome {
         return Ok(());
     }
     cx.engine.config.file.as_ref().ok_or(ServerError::NoConfigFile)?;
-    let own = cx.engine.layers.beneath(&cx.engine.config);
+    let mut own = cx.engine.layers.beneath(&cx.engine.config);
+    if cx.engine.cluster.is_none() {
+        own.access.users = cx.engine.access.users()?.clone();
+    }
     send_on_errand(cx, Errand::Rewrite(own.into()))
 }
 

@@ -1,5 +1,6 @@
 //! `INFO`. A field that Levee has no measure of is left out.
 
+use levee_common::acl::Reason;
 use levee_common::command::Args;
 use levee_common::monitoring::{CommandStats, Process, Report, Wanted};
 use levee_common::resp::Reply;
@@ -151,6 +152,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.add("slowlog_commands_count", stats.slow_commands);
     report.add("total_reads_processed", stats.reads);
     report.add("total_writes_processed", stats.writes);
+    Reason::ALL.into_iter().for_each(|reason| report.add(reason.counter(), stats.denials[reason as usize]));
     report.add("eventloop_cycles", stats.turns);
     report.add("eventloop_duration_sum", stats.turn_time.as_micros());
     report.add("eventloop_duration_max", stats.longest_turn.as_micros());

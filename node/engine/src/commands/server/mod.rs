@@ -20,7 +20,7 @@ pub fn run(command: ServerCommand, cx: &mut Context<'_>, call: Call<'_>, reply: 
     let (args, store) = (call.spec.args(call.request), &mut cx.engine.store);
     match command {
         Config | ConfigHelp => help(Command::Server(Config), reply)?,
-        ConfigGet => config::get(&cx.engine.config, args, reply)?,
+        ConfigGet => config::get(cx.engine, args, reply)?,
         ConfigResetStat => config::reset_stats(cx.engine, reply),
         ConfigRewrite => config::rewrite(cx, reply)?,
         ConfigSet => config::set(cx, args, reply)?,

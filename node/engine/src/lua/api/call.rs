@@ -125,6 +125,7 @@ fn admit(cx: &mut Context<'_>, session: &mut Session<'_>, call: Call<'_>) -> Res
     if call.spec.is(Flags::NOSCRIPT) {
         return Err(ScriptingError::CallForbidden.into());
     }
+    cx.check_in_script(call)?;
     session.check_write(cx.engine, call.spec)?;
     let slot = cx.admit(call.placement).map_err(|error| match error {
         CommandError::CrossSlot => ScriptingError::CallAcrossSlots(call.spec.name),

@@ -3,7 +3,7 @@
 mod call;
 mod register;
 
-use levee_common::command::{self, CommandError, ScriptingError};
+use levee_common::command::{self, CommandError, Flags, ScriptingError};
 use levee_common::resp::Protocol;
 
 pub use self::call::CallBuffers;
@@ -162,11 +162,14 @@ fn log(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
     Ok(0)
 }
 
-/// Says whether the client may run a command. There are no users with fewer rights, so it may run any.
+/// Says whether the client may run a command.
 fn check_command(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Returned {
-    let resolved = run.workspace.call.with_request(stack, |request, _| command::resolve(request).map(drop));
+    let user = session(&mut run.task)?.context(run.engine, run.host).client().login.user().clone();
+    let resolved = run.workspace.call.with_request(stack, |request, _| {
+        command::resolve(request).map(|spec| !spec.is(Flags::INTERNAL) && user.permits(spec, request))
+    });
     let complaint = match resolved {
-        Ok(Ok(())) => return stack.push_boolean(true).map(|_| 1),
+        Ok(Ok(is_allowed)) => return stack.push_boolean(is_allowed).map(|_| 1),
         Ok(Err(CommandError::Arity(_))) => "ERR Wrong number of args for redis.acl_check_cmd()".into(),
         Ok(Err(_)) => "ERR Invalid command passed to redis.acl_check_cmd()".into(),
         Err(error) => ScriptingError::to_string(&error),

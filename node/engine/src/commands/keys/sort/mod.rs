@@ -6,14 +6,14 @@ mod pattern;
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use levee_common::command::{Args, CommandError, KeysError};
+use levee_common::command::{CommandError, KeysError};
 use levee_common::number::parse_double;
 use levee_common::resp::{MAX_BULK_LEN, Reply};
 
 use self::options::Options;
 use self::pattern::Pattern;
 use crate::commands::Outcome;
-use crate::context::{Context, Nesting};
+use crate::context::{Call, Context, Nesting};
 use crate::store::{Entry, Event, EventClass, Store};
 use crate::value::Type;
 use crate::value::list::{ChunkLimit, End, List};
@@ -23,11 +23,13 @@ const LOGGED_PIECE: usize = 64 << 10;
 /// About what a value takes in a reply or a request, beyond its bytes.
 const FRAMING: usize = 8;
 
-pub fn run(cx: &mut Context<'_>, may_store: bool, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn run(cx: &mut Context<'_>, may_store: bool, call: Call<'_>, reply: &mut Reply) -> Outcome {
+    let mut args = call.spec.args(call.request);
+    let may_use_patterns = cx.client().login.user().may_read_any_key(call.spec, call.request);
     let (store, key) = (&mut cx.engine.store, args.bytes()?);
     // A numbered database lives whole on one shard, so there any pattern will do.
     let slot = (cx.engine.cluster.is_some() && store.selected() == 0).then(|| store.slot());
-    let mut options = Options::parse(args, may_store, slot)?;
+    let mut options = Options::parse(args, may_store, may_use_patterns, slot)?;
     let source = store.get(key);
     // A set's own order differs from one copy to the next, so nothing that is kept may depend on it.
     let may_be_kept = options.target.is_some() || cx.nesting == Nesting::Inner;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use levee_common::command::{Args, CommandError, KeysError};
+use levee_common::command::{AclError, Args, CommandError, KeysError};
 use levee_common::slot::Slot;
 
 use super::pattern::{self, Pattern};
@@ -21,7 +21,12 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     /// Patterns must keep to `slot`, if there is one.
-    pub fn parse(mut args: Args<'a>, may_store: bool, slot: Option<Slot>) -> Result<Self, CommandError> {
+    pub fn parse(
+        mut args: Args<'a>,
+        may_store: bool,
+        may_use_patterns: bool,
+        slot: Option<Slot>,
+    ) -> Result<Self, CommandError> {
         let mut options = Self {
             by: Some(Pattern::Element),
             gets: Vec::new(),
@@ -32,10 +37,14 @@ impl<'a> Options<'a> {
             count: -1,
         };
         let confined = |text, option| match Pattern::parse(text) {
-            Pattern::Element => Ok(Pattern::Element),
-            _ if slot.is_some() && pattern::slot_of(text) != slot => {
-                Err(KeysError::SortPatternAcrossSlots(option))
+            pattern
+                if slot.is_some()
+                    && !matches!(pattern, Pattern::Element)
+                    && pattern::slot_of(text) != slot =>
+            {
+                Err(CommandError::from(KeysError::SortPatternAcrossSlots(option)))
             }
+            _ if !may_use_patterns => Err(AclError::SortPattern(option).into()),
             pattern => Ok(pattern),
         };
         while let Some(option) = args.keyword() {

@@ -1,0 +1,135 @@
+//! The node's users, and which of them each client is. [`levee_common::acl`] has the rules.
+
+mod changes;
+mod checks;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use levee_common::acl::{Log, Login, Name, User, Users};
+use levee_common::command::CommandError;
+use levee_common::pubsub::Topic;
+
+pub use self::changes::{Proposal, Proposer};
+use crate::client::{Client, Mode, Serial};
+use crate::config::Config;
+use crate::{ClientId, Engine};
+
+#[derive(Default)]
+pub(crate) struct Access {
+    /// `None` on a member that Raft has yet to tell. Only the cluster can log in then.
+    users: Option<Users>,
+    /// Of the topology that they come from.
+    pub version: u64,
+    /// Users as routers have them from later versions. So a router never has to wait for a node to catch up.
+    foretold: BTreeMap<Name, (u64, Arc<User>)>,
+    pub log: Log,
+    proposals: VecDeque<Proposal>,
+    /// The clients that wait for Raft, each with the mode that it gets with its answer.
+    unsettled: BTreeMap<Serial, Mode>,
+}
+
+impl Access {
+    pub fn new(config: &Config) -> Self {
+        let users = config.access.users.clone().requiring(config.access.password);
+        Self { users: Some(users).filter(|_| !config.cluster_enabled), ..Self::default() }
+    }
+
+    pub fn users(&self) -> Result<&Users, CommandError> {
+        self.users.as_ref().ok_or(CommandError::ClusterDown)
+    }
+
+    /// That of a new connection.
+    pub fn first_login(&self) -> Login {
+        self.users.as_ref().map_or_else(Login::anonymous, Login::new)
+    }
+
+    pub fn foretell(&mut self, version: u64, user: User) {
+        if version > self.foretold.get(user.name()).map_or(self.version, |&(known, _)| known) {
+            self.foretold.insert(user.name().clone(), (version, Arc::new(user)));
+        }
+    }
+
+    /// That of a router's link, for the requests of one user's clients.
+    pub fn login_for(&self, name: &[u8]) -> Login {
+        let user = self.foretold.get(name).map(|(_, user)| user).or_else(|| self.users.as_ref()?.get(name));
+        Login::cluster_acting_for(user.cloned().unwrap_or_else(|| Arc::new(User::nobody(name))))
+    }
+}
+
+impl Client {
+    pub fn log_in(&mut self, login: Login) {
+        self.mode.set(Mode::ANONYMOUS, login.is_anonymous());
+        self.mode.set(Mode::RESTRICTED, !login.user().is_unrestricted());
+        self.login = login;
+    }
+}
+
+impl Engine {
+    /// Whether anybody can get in without a password.
+    pub fn is_open(&self) -> bool {
+        self.access.users.as_ref().is_some_and(Users::is_open)
+    }
+
+    /// `None` on a member that does not know them yet.
+    pub fn users(&self) -> Option<&Users> {
+        self.access.users.as_ref()
+    }
+
+    /// For a client that the process itself has made.
+    pub fn log_in_as_cluster(&mut self, client: ClientId) {
+        self.clients[client].log_in(Login::cluster());
+    }
+
+    /// Takes a member's users from a version of the topology, unless it has a later one's. No script may be running.
+    pub fn learn_users(&mut self, version: u64, users: &Users) {
+        let access = &mut self.access;
+        if access.users.is_some() && version <= access.version {
+            return;
+        }
+        let is_news = access.users.as_ref() != Some(users) || !access.foretold.is_empty();
+        access.version = version;
+        access.foretold.retain(|_, (later, _)| *later > version);
+        if is_news {
+            self.replace_users(users.clone(), None);
+        }
+    }
+
+    /// Closes the clients whose user has gone, or who listen where they no longer may. Whoever may have made the change
+    /// first gets its reply.
+    pub(crate) fn replace_users(&mut self, users: Users, running: Option<ClientId>) {
+        let were_known = self.access.users.replace(users.clone()).is_some();
+        if self.cluster.is_none() {
+            self.config.access.password = users.required_password();
+        }
+        for id in Vec::from_iter(self.clients.iter().map(|(id, _)| id)) {
+            let mut login = self.clients[id].login.clone();
+            let mut may_stay = true;
+            match login.acted_for() {
+                // Its router closes the clients.
+                Some(user) => login = self.access.login_for(user.name().as_bytes()),
+                None if login.is_cluster() => {}
+                None if were_known => {
+                    may_stay = login.follow(&users) && self.may_keep_listening(id, login.user())
+                }
+                None => login = Login::new(&users),
+            }
+            self.clients[id].log_in(login);
+            match may_stay {
+                true => {}
+                false if running == Some(id) => self.clients[id].mode.insert(Mode::CLOSING),
+                false if self.access.unsettled.contains_key(&self.clients[id].serial) => {
+                    self.access.unsettled.insert(self.clients[id].serial, Mode::CLOSING);
+                }
+                false => self.kill(id),
+            }
+        }
+    }
+
+    fn may_keep_listening(&self, id: ClientId, user: &User) -> bool {
+        let may_keep = |topic| self.pubsub.names(id, topic).iter().all(|name| user.may_listen(topic, name));
+        !self.clients[id].mode.contains(Mode::SUBSCRIBED)
+            || user.is_unrestricted()
+            || Topic::ALL.into_iter().all(may_keep)
+    }
+}
