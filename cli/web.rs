@@ -10,7 +10,7 @@ use levee_node::control::ControlSettings;
 use levee_router::Router;
 use levee_web::{Listener, Part, Subject};
 
-/// Notes in `config` which port it is.
+/// Notes in `config` which port it is, and the secret that it logs in with.
 pub fn start_for_node(
     config: &mut Config,
     tls: Option<Tls>,
@@ -32,6 +32,7 @@ pub fn start_for_node(
         Some(settings) => settings.trust.clone(),
         None => Trust { secret: Secret::random()?, tls },
     };
+    config.access.secret = Some(trust.secret.clone());
     Ok(levee_web::serve(listener, Subject { name, hosts: config.bind.clone(), client_port, trust, part })?)
 }
 

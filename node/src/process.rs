@@ -50,7 +50,7 @@ pub fn run(
     config.dir = private::create_folder(&config.dir)
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
-    config.access.secret = membership.as_ref().map(|settings| settings.trust.secret.clone());
+    config.access.secret = membership.as_ref().map(|it| it.trust.secret.clone()).or(config.access.secret);
     acl_file::find_users(&mut config)?;
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
         config,

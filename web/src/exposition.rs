@@ -76,3 +76,21 @@ impl IntoResponse for Exposition {
         ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], self.0).into_response()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_and_help_are_escaped_and_an_empty_family_is_left_out() {
+        let mut page = Exposition::default();
+        page.family("unused", Kind::Gauge, "Nothing");
+        page.family("rows_total", Kind::Counter, "A \"b\"\\\nc")
+            .add(&[("table", "x\"\\\ny"), ("db", "")], 1.5);
+        let wanted = r#"# HELP levee_rows_total A "b"\\\nc
+# TYPE levee_rows_total counter
+levee_rows_total{table="x\"\\\ny",db=""} 1.5
+"#;
+        assert_eq!(page.text(), wanted);
+    }
+}
