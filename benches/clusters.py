@@ -80,6 +80,7 @@ def start_cluster(
             (own := Path(folder, f"m{n}")).mkdir(exist_ok=True)
             entry = ["ip", "netns", "exec", f"m{n}"] if apart else []
             command = [*entry, LEVEE_BIN, "node", "--cluster", file, "--id", f"m{n}", *flags]
+            command += ["--protected-mode", "no"] if apart else []
             process = running.enter_context(spawn(core_of(n), command, own))
             return Server(LEVEE, addresses[n][1], process)
 

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use clap::builder::RangedI64ValueParser;
+use clap::ArgAction;
+use clap::builder::{BoolishValueParser, RangedI64ValueParser};
 use levee_common::clients::limits::MemoryShare;
 use levee_common::cluster_file::{ClusterFile, RouterSettings, RouterSpec};
 use levee_common::http_port::HttpPort;
@@ -57,6 +58,10 @@ pub struct Args {
     /// Accept only clients with a certificate from the authority in --cacert
     #[arg(long, help_heading = "Access")]
     require_client_certs: bool,
+    /// Whether a user without a password is for this machine alone
+    #[arg(long, help_heading = "Access", value_name = "yes|no", default_value = "yes", action = ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    protected_mode: bool,
     #[command(flatten)]
     limits: Limits,
 }
@@ -121,6 +126,8 @@ pub fn run(args: Args) -> Result<()> {
     settings.threads = args.threads.unwrap_or(settings.threads);
     settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);
     settings.reads_from_replicas |= args.read_from_replicas;
+    settings.is_protected =
+        args.protected_mode && !trust.tls.as_ref().is_some_and(Tls::requires_client_certs);
     settings.near_prefixes.extend(args.near_cache);
     let http_port = args.http_port.or(listed.as_ref().map(|router| router.http_port)).unwrap_or_default();
     let name = listed.as_ref().map(|router| router.name.clone());

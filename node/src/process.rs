@@ -42,7 +42,7 @@ pub enum NodeError {
 pub fn run(
     mut config: Config,
     tls: Option<Tls>,
-    membership: Option<ControlSettings>,
+    mut membership: Option<ControlSettings>,
     set_log_level: SetLogLevel,
 ) -> Result<(), NodeError> {
     supervision::begin(&config.process)?;
@@ -51,6 +51,7 @@ pub fn run(
         .and_then(|()| config.dir.canonicalize())
         .map_err(|cause| NodeError::DataFolder { dir: config.dir.clone(), cause })?;
     config.access.secret = membership.as_ref().map(|it| it.trust.secret.clone()).or(config.access.secret);
+    membership.iter_mut().for_each(|settings| settings.is_protected = config.protects(config.client_port()));
     acl_file::find_users(&mut config)?;
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(supervise(
         config,

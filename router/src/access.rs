@@ -27,14 +27,17 @@ pub struct Access {
     pub since: u64,
     /// The latest version that has been seen.
     pub heard: u64,
+    /// Whether the cluster has turned protected mode off.
+    pub is_unprotected: bool,
 }
 
 impl Access {
     pub fn new(layout: &Layout) -> Self {
-        match Users::default() {
-            users if users == layout.users => Self { users, since: 0, heard: layout.version },
-            _ => Self { users: layout.users.clone(), since: layout.version, heard: layout.version },
-        }
+        let (users, since) = match Users::default() {
+            users if users == layout.users => (users, 0),
+            _ => (layout.users.clone(), layout.version),
+        };
+        Self { users, since, heard: layout.version, is_unprotected: layout.is_unprotected }
     }
 
     /// Whom the router's own requests run as. While nobody is restricted, the user that links start with will do.
@@ -100,7 +103,7 @@ impl Session {
     /// Returns false if its user has gone, or it listens where it no longer may.
     fn follow(&mut self, users: &Users) -> bool {
         let mut login = self.login.clone();
-        let exists = login.is_cluster() || login.follow(users);
+        let exists = login.is_cluster() || login.follow(users, self.origin);
         self.log_in(login);
         if self.mode.contains(Mode::QUEUING) {
             self.transaction.queue.require_errand();
@@ -115,7 +118,7 @@ impl Session {
 impl Worker {
     pub fn learn_users(&mut self, layout: &Layout) {
         let access = &mut self.dispatcher.access;
-        access.heard = layout.version;
+        (access.heard, access.is_unprotected) = (layout.version, layout.is_unprotected);
         if access.users == layout.users {
             return;
         }
@@ -150,6 +153,7 @@ impl Dispatcher {
             self.note(client, Reason::Auth, Setting::TopLevel, command, credentials.user);
             return Err(ConnectionError::WrongPassword.into());
         };
+        login.check_origin(client.session.origin)?;
         client.session.log_in(login);
         Ok(())
     }

@@ -87,5 +87,11 @@ async fn resolve(topology: &Topology) -> Layout {
         slots: topology.ring.slots_of(*id).collect(),
     });
     let shards = shards.filter(|shard| !shard.slots.is_empty()).collect();
-    Layout { version: topology.version, nodes: nodes.await, shards, users: topology.users.clone() }
+    Layout {
+        version: topology.version,
+        nodes: nodes.await,
+        shards,
+        users: topology.users.clone(),
+        is_unprotected: topology.settings.lift_protection(),
+    }
 }

@@ -44,6 +44,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
+use levee_common::acl::{Unprotected, check_exposure};
 use levee_common::cluster_file::RouterSettings;
 use levee_common::net::Trust;
 use levee_common::peer::Seed;
@@ -62,6 +63,8 @@ pub enum RouterError {
     AddressInUse(String),
     #[error("cannot listen on {address}: {reason}; choose an address of this machine and a port open to you")]
     Bind { address: String, reason: io::Error },
+    #[error(transparent)]
+    Unprotected(#[from] Unprotected),
     #[error("the router's event loop failed: {0}")]
     EventLoop(#[from] io::Error),
 }
@@ -106,6 +109,9 @@ impl Router {
         tracing::info!("listening on {}; waiting for the cluster", self.address);
         let mut follower = Follower::new(seeds, trust.clone());
         let layout = follower.first().await;
+        if settings.is_protected && !layout.is_unprotected {
+            check_exposure(&self.address.ip().to_string(), &layout.users)?;
+        }
         tracing::info!("ready: routing {} to {} shards", self.address, layout.shards.len());
 
         let (crew, mut ends) = Crew::start(settings, trust, self.address, &layout)?;

@@ -136,7 +136,7 @@ impl Dispatcher {
             // Its errand has ended whatever the nodes were doing for the client.
             ConnectionCommand::Reset => {
                 (session.mode, session.dialect, session.identity.name, session.no_evict) = Default::default();
-                session.log_in(Login::new(&self.access.users));
+                session.log_in(Login::new(&self.access.users, session.origin));
                 reply.status("RESET");
             }
             ConnectionCommand::Select => {

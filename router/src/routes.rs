@@ -43,6 +43,7 @@ pub struct Layout {
     /// Those that have slots, in the order of their ids.
     pub shards: Vec<ShardLayout>,
     pub users: Users,
+    pub is_unprotected: bool,
 }
 
 /// Its copies are positions in [`Layout::nodes`].

@@ -101,7 +101,8 @@ impl Dispatcher {
         let database = if is_queuing { queue.database } else { session.dialect.database };
         match plan::plan(spec, words, database, self.routes.home) {
             _ if session.mode.contains(Mode::ANONYMOUS) && !spec.is(Flags::NO_AUTH) => {
-                Action::Refuse(AclError::Anonymous.into())
+                let barred = session.login.check_origin(session.origin).err();
+                Action::Refuse(barred.map_or(AclError::Anonymous.into(), Into::into))
             }
             _ if let Err(denial) = session.login.check(spec, words) => Action::Deny(denial),
             _ if session.is_in_subscriber_mode() && !spec.suits_subscribers() => {

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Instant;
 
-use levee_common::acl::Login;
+use levee_common::acl::{Login, Origin};
 use levee_common::clients::{Scope, Tracker};
 use levee_common::command::{Command, Spec};
 use levee_common::handshake::Identity;
@@ -61,6 +61,7 @@ pub struct Session {
     pub mode: Mode,
     /// Change it through [`log_in`](Self::log_in).
     pub login: Login,
+    pub origin: Origin,
     pub dialect: Dialect,
     pub last_command: Option<&'static Spec>,
     pub last_active: Instant,
@@ -86,11 +87,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(id: i64, stream: &TcpStream, now: Instant) -> io::Result<Self> {
+    pub fn new(id: i64, stream: &TcpStream, is_protected: bool, now: Instant) -> io::Result<Self> {
         Ok(Self {
             id,
             mode: Mode::ANONYMOUS,
             login: Login::anonymous(),
+            origin: Origin::of(stream.peer_addr()?.ip(), is_protected),
             dialect: Dialect::default(),
             last_command: None,
             last_active: now,

@@ -69,8 +69,10 @@ impl Worker {
             let id = self.clients.next_id();
             let open = || -> io::Result<Client> {
                 SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
-                let mut session = Session::new(serial, &stream, self.dispatcher.now)?;
-                session.log_in(Login::new(&self.dispatcher.access.users));
+                let is_protected =
+                    self.dispatcher.crew.settings.is_protected && !self.dispatcher.access.is_unprotected;
+                let mut session = Session::new(serial, &stream, is_protected, self.dispatcher.now)?;
+                session.log_in(Login::new(&self.dispatcher.access.users, session.origin));
                 let stream = Stream::accepted(stream, self.dispatcher.crew.trust.tls.as_ref())?;
                 let socket = Socket::register(stream, registry, Token(id.0 as usize))?;
                 Ok(Client::new(socket, Conversation::new(id, session), &self.dispatcher.crew.settings.limits))

@@ -5,7 +5,8 @@ use std::process::Command;
 use super::site::{PAIR, Plan, Site};
 use super::workload::Workload;
 
-const PLAN: Plan = Plan { shards: 2, host, launch: in_namespace, ..PAIR };
+const PLAN: Plan =
+    Plan { shards: 2, host, launch: in_namespace, directives: &["--protected-mode", "no"], ..PAIR };
 
 fn host(node: usize) -> String {
     format!("10.77.0.{}", node + 10)
@@ -14,6 +15,7 @@ fn host(node: usize) -> String {
 fn in_namespace(node: usize, command: Command) -> Command {
     let mut wrapped = Command::new("ip");
     wrapped.args(["netns", "exec", &format!("m{node}")]).arg(command.get_program()).args(command.get_args());
+    wrapped.env("LEVEE_SECRET", crate::support::SECRET);
     wrapped
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::user::Account;
-use super::{CLUSTER_LABEL, DEFAULT_USER, Denial, PasswordHash, User, Users};
+use super::{CLUSTER_LABEL, DEFAULT_USER, Denial, Origin, PasswordHash, User, Users};
 use crate::command::{Args, Command, CommandError, ConnectionError, Flags, Group, MonitoringCommand, Spec};
 use crate::net::{CLUSTER_USER, Secret};
 
@@ -52,9 +52,10 @@ enum Standing {
 
 impl Login {
     /// That of a new connection.
-    pub fn new(users: &Users) -> Self {
+    pub fn new(users: &Users, origin: Origin) -> Self {
         let user = users.default_user().clone();
-        Self { standing: if user.is_open() { Standing::LoggedIn } else { Standing::Anonymous }, user }
+        let is_welcome = user.is_open() && origin == Origin::Trusted;
+        Self { standing: if is_welcome { Standing::LoggedIn } else { Standing::Anonymous }, user }
     }
 
     /// For while the users are not known.
@@ -98,6 +99,12 @@ impl Login {
         self.standing == Standing::Anonymous
     }
 
+    /// Fails if protected mode keeps this connection from being its user.
+    pub fn check_origin(&self, origin: Origin) -> Result<(), ConnectionError> {
+        let is_barred = origin == Origin::Stranger && !self.is_cluster() && self.user.is_open();
+        if is_barred { Err(ConnectionError::Protected) } else { Ok(()) }
+    }
+
     pub fn is_cluster(&self) -> bool {
         self.standing == Standing::Cluster
     }
@@ -114,14 +121,15 @@ impl Login {
 
     /// Takes up a change to the users. Returns false if its own has gone. It is not for the cluster's processes.
     #[must_use]
-    pub fn follow(&mut self, users: &Users) -> bool {
+    pub fn follow(&mut self, users: &Users, origin: Origin) -> bool {
         let Some(user) = users.get(self.user.name().as_bytes()) else {
             *self = Self::anonymous();
             return false;
         };
         self.user = user.clone();
         if matches!(self.standing, Standing::Anonymous | Standing::Tolerated) {
-            self.standing = if user.is_open() { Standing::Tolerated } else { Standing::Anonymous };
+            let is_welcome = user.is_open() && origin == Origin::Trusted;
+            self.standing = if is_welcome { Standing::Tolerated } else { Standing::Anonymous };
         }
         true
     }

@@ -8,6 +8,7 @@ mod log;
 mod login;
 mod password;
 mod patterns;
+mod protection;
 mod rule;
 mod selector;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub use denial::{Denial, Reason};
 pub use log::{Incident, Log, LogRequest, Setting};
 pub use login::{Credentials, Login};
 pub use password::PasswordHash;
+pub use protection::{Origin, Unprotected, check_exposure};
 pub use rule::{ChannelDefault, RuleError};
 pub use user::{Name, User};
 pub use users::{Change, ChangeError, Definition, Users};

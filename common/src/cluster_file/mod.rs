@@ -17,6 +17,7 @@ use crate::clients::limits::ClientLimits;
 use crate::http_port::HttpPort;
 use crate::net::TlsSettings;
 use crate::ring::{Ring, ShardId};
+use crate::settings::Settings;
 use crate::text_file;
 use crate::topology::Policy;
 
@@ -87,6 +88,8 @@ pub struct RouterSpec {
 pub struct RouterSettings {
     pub max_clients: usize,
     pub limits: ClientLimits,
+    /// Whether a user without a password is for this machine alone.
+    pub is_protected: bool,
     pub threads: u16,
     /// How long requests wait for a shard that does not serve, before they fail.
     pub hold_seconds: u16,
@@ -107,6 +110,7 @@ impl Default for RouterSettings {
         Self {
             max_clients: 65_000,
             limits: ClientLimits::default(),
+            is_protected: true,
             threads: 1,
             hold_seconds: 5,
             reads_from_replicas: false,
@@ -157,6 +161,12 @@ impl ClusterFile {
                 remedy: mistake.remedy,
             }
         })
+    }
+
+    pub fn first_settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.apply(self.settings.iter().map(SettingSpec::change));
+        settings
     }
 
     pub fn member(&self, name: &str) -> Option<&MemberSpec> {

@@ -64,26 +64,27 @@ pub enum TlsError {
 pub struct Tls {
     pub(super) client: Arc<ClientConfig>,
     server: Option<Arc<ServerConfig>>,
+    client_certs: ClientCerts,
 }
 
 impl Tls {
     pub fn new(settings: &TlsSettings) -> Result<Self, TlsError> {
-        let provider = Arc::new(cryptography());
+        let (provider, client_certs) = (Arc::new(cryptography()), settings.client_certs);
         let versions: &[_] = if settings.refuses_tls12 { &[&TLS13] } else { &[&TLS13, &TLS12] };
         let roots = Arc::new(match &settings.ca_file {
             Some(path) => authorities(path)?,
-            None if settings.client_certs != ClientCerts::Ignored => return Err(TlsError::NoAuthority),
+            None if client_certs != ClientCerts::Ignored => return Err(TlsError::NoAuthority),
             None => webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect(),
         });
         let client = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(versions)?
             .with_root_certificates(roots.clone());
         let Some(cert_file) = &settings.cert_file else {
-            return Ok(Self { client: client.with_no_client_auth().into(), server: None });
+            return Ok(Self { client: client.with_no_client_auth().into(), server: None, client_certs });
         };
         let identity = Identity::follow(cert_file, settings.key_file.as_ref().unwrap_or(cert_file))?;
         let checked = WebPkiClientVerifier::builder_with_provider(roots, provider.clone());
-        let verifier = match settings.client_certs {
+        let verifier = match client_certs {
             ClientCerts::Ignored => Ok(WebPkiClientVerifier::no_client_auth()),
             ClientCerts::CheckedIfGiven => checked.allow_unauthenticated().build(),
             ClientCerts::Required => checked.build(),
@@ -93,7 +94,15 @@ impl Tls {
             .with_client_cert_verifier(verifier.map_err(|_| TlsError::NoAuthority)?)
             .with_cert_resolver(identity.clone());
         server.ignore_client_order = true;
-        Ok(Self { client: client.with_client_cert_resolver(identity).into(), server: Some(server.into()) })
+        Ok(Self {
+            client: client.with_client_cert_resolver(identity).into(),
+            server: Some(server.into()),
+            client_certs,
+        })
+    }
+
+    pub fn requires_client_certs(&self) -> bool {
+        self.client_certs == ClientCerts::Required
     }
 
     pub fn server(&self) -> Result<&Arc<ServerConfig>, TlsError> {

@@ -1,6 +1,6 @@
 //! The engine's state, and the calls that the node makes on it apart from running requests.
 
-use levee_common::acl::Users;
+use levee_common::acl::{Origin, Users};
 use levee_common::command::ConnectionError;
 use levee_common::monitoring::Event;
 
@@ -118,17 +118,15 @@ impl Engine {
     }
 
     pub fn connect(&mut self, endpoints: Endpoints, now: UnixMillis) -> Result<ClientId, ConnectionError> {
-        if self.config.protected_mode && !endpoints.peer.ip().to_canonical().is_loopback() {
-            self.stats.connections_rejected += 1;
-            return Err(ConnectionError::Protected);
-        }
         if self.clients.len() >= self.config.maxclients {
             self.stats.connections_rejected += 1;
             return Err(ConnectionError::TooManyClients);
         }
         self.stats.connections_received += 1;
         let client = self.clients.add(endpoints, now);
-        self.clients[client].log_in(self.access.first_login());
+        let origin = Origin::of(endpoints.peer.ip(), self.config.protects(endpoints.local.port()));
+        self.clients[client].profile.origin = origin;
+        self.clients[client].log_in(self.access.first_login(origin));
         Ok(client)
     }
 
@@ -289,21 +287,5 @@ impl Engine {
                 && now.seconds_since(client.last_active) >= limit
         });
         idle.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.kill(id));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn protected_mode_admits_only_this_machine() {
-        let mut engine = Engine::new(Config { protected_mode: true, ..Config::default() });
-        for (peer, is_admitted) in
-            [("127.0.0.1:9", true), ("[::ffff:127.0.0.1]:9", true), ("192.0.2.1:9", false)]
-        {
-            let endpoints = Endpoints { peer: peer.parse().unwrap(), local: peer.parse().unwrap() };
-            assert_eq!(engine.connect(endpoints, UnixMillis(0)).is_ok(), is_admitted, "{peer}");
-        }
     }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use levee_common::cluster_file::{ClusterFile, MemberSpec, SettingSpec};
-use levee_common::settings::Settings;
+use levee_common::cluster_file::{ClusterFile, MemberSpec};
 use levee_common::topology::{ClusterId, Member, MemberId, RaftRole, Shard, Topology};
 
 /// Five voters outlive two failures; more would only slow each commit.
@@ -59,15 +58,13 @@ pub fn topology(
         let replicas = spec.replicas.iter().map(|name| ids.get(name).copied()).collect::<Option<_>>()?;
         shards.insert(spec.id, Shard::new(spec.name.clone(), spec.weight, *ids.get(&spec.master)?, replicas));
     }
-    let mut settings = Settings::default();
-    settings.apply(file.settings.iter().map(SettingSpec::change));
     Some(Topology {
         cluster,
         version: FOUNDING_VERSION,
         members,
         shards,
         ring: file.ring.clone(),
-        settings,
+        settings: file.first_settings(),
         policy: file.policy,
         resharding: Default::default(),
         failovers: Vec::new(),

@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use levee_common::cluster_file::ClusterFile;
-use levee_common::peer::{self, Backoff, Connection, Hello, PeerError, Request, Response, Seed};
+use levee_common::peer::{
+    self, Backoff, Connection, Hello, MemberStatus, PeerError, Request, Response, Seed,
+};
 use levee_common::topology::{ClusterId, RaftRole, Topology};
 use levee_membership::founding;
 use tokio::time::{Instant, sleep, timeout};
@@ -29,6 +31,11 @@ pub(super) async fn seek(local: &LocalMember) -> Result<Arc<Topology>, ControlEr
         Entry::Join(seed) => {
             if local.data_is_loaded().await {
                 return Err(ControlError::HoldsKeys(local.settings.dir.clone()));
+            }
+            if let Ok(MemberStatus { topology: Some(topology), .. }) =
+                peer::status(seed, &local.settings.trust).await
+            {
+                local.settings.check_exposure(&topology.users, &topology.settings)?;
             }
             let joined = join(local, seed).await;
             joined.map_err(|reason| ControlError::Join { seed: seed.clone(), reason })
@@ -61,6 +68,7 @@ async fn form(local: &LocalMember, file: &ClusterFile) -> Result<Arc<Topology>, 
                 Err(error) => missing.push(format!("{} at {seed} ({error})", member.name)),
             }
         }
+        local.settings.check_exposure(&file.users, &file.first_settings())?;
         if is_founder && missing.is_empty() {
             let topology = founding::topology(file, ClusterId(random()?), &ids);
             return topology.map(Arc::new).ok_or(ControlError::CopiedFolder);

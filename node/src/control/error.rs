@@ -8,6 +8,8 @@ use levee_membership::{RaftStopped, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ControlError {
+    #[error(transparent)]
+    Unprotected(#[from] levee_common::acl::Unprotected),
     #[error(
         "the cluster file has no member named {name:?}; choose one of {known}, or add a new one with --join HOST:PORT"
     )]

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use levee_common::acl::{self, Unprotected, Users};
 use levee_common::cluster_file::{ClusterFile, MemberSpec};
 use levee_common::http_port::HttpPort;
 use levee_common::net::Trust;
 use levee_common::peer::Seed;
+use levee_common::settings::Settings;
 
 use super::ControlError;
 
@@ -17,6 +19,8 @@ pub struct ControlSettings {
     pub(super) dir: PathBuf,
     pub(super) entry: Entry,
     pub trust: Trust,
+    /// Whether other machines need a password on its client port.
+    pub is_protected: bool,
 }
 
 /// The way in for a pristine node. One that has been admitted goes by its data folder alone.
@@ -37,6 +41,7 @@ impl ControlSettings {
             dir: file.member_dir(member),
             entry: Entry::Form(file.clone()),
             trust,
+            is_protected: true,
         })
     }
 
@@ -62,7 +67,7 @@ impl ControlSettings {
             zone: None,
             witness: false,
         };
-        Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed), trust })
+        Ok(Self { member, dir: dir.into(), entry: Entry::Join(seed), trust, is_protected: true })
     }
 
     /// What a cluster file would have said of a member that joins.
@@ -78,6 +83,12 @@ impl ControlSettings {
     /// The cluster file that it was started from.
     pub fn file(&self) -> Option<&ClusterFile> {
         if let Entry::Form(file) = &self.entry { Some(file) } else { None }
+    }
+
+    /// For a pristine node only: one that a cluster counts on starts anyway, and turns strangers away.
+    pub(super) fn check_exposure(&self, users: &Users, settings: &Settings) -> Result<(), Unprotected> {
+        let is_checked = self.is_protected && !settings.lift_protection();
+        if is_checked { acl::check_exposure(&self.member.host, users) } else { Ok(()) }
     }
 
     /// Where the cluster file says that each member is, by name.

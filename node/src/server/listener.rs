@@ -8,6 +8,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use levee_common::acl::{Unprotected, check_exposure};
 use levee_common::net::{BindError, Stream, Tls, listen};
 use levee_engine::Endpoints;
 use levee_engine::config::Config;
@@ -25,6 +26,8 @@ const RESERVED_DESCRIPTORS: usize = 128;
 pub enum ListenError {
     #[error(transparent)]
     Tcp(#[from] BindError),
+    #[error(transparent)]
+    Unprotected(#[from] Unprotected),
     #[error("cannot listen on the unixsocket {}: {cause}", path.display())]
     Unix { path: PathBuf, cause: io::Error },
     #[error(
@@ -79,6 +82,11 @@ pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, Lis
     let ports = [(config.port, None)].into_iter().chain(tls.map(|tls| (config.tls.port, Some(tls))));
     for (port, tls) in ports.filter(|&(port, _)| port != 0) {
         for (socket, address) in listen(&config.bind, port, config.tcp_backlog)? {
+            // A member's users are the cluster's, which it checks before it takes part.
+            if config.protects(port) && !config.cluster_enabled {
+                let users = config.access.users.clone().requiring(config.access.password);
+                check_exposure(&address.ip().to_string(), &users)?;
+            }
             tracing::info!(
                 "listening for clients on {address}{}",
                 if tls.is_some() { ", with TLS" } else { "" }

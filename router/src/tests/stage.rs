@@ -81,6 +81,7 @@ fn layout(version: u64, nodes: &[TcpListener], owners: [usize; 2]) -> Layout {
     let slots_of = |node| Slot::all().filter(|slot| owners[slot.index() * 2 / SLOT_COUNT] == node).collect();
     let shards = (0..2).map(|master| ShardLayout { master, in_sync: Vec::new(), slots: slots_of(master) });
     Layout {
+        is_unprotected: false,
         version,
         nodes: nodes.collect(),
         users: Default::default(),

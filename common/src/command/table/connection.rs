@@ -23,7 +23,9 @@ commands! {
 pub enum ConnectionError {
     #[error("ERR max number of clients reached")]
     TooManyClients,
-    #[error("DENIED protected-mode is on, so only connections from this machine are accepted")]
+    #[error(
+        "DENIED protected-mode is on and this user has no password, so only connections from this machine may use it; from there, set one with CONFIG SET requirepass or ACL SETUSER"
+    )]
     Protected,
     #[error("ERR Protocol version is not an integer or out of range")]
     ProtocolNotInteger,

@@ -28,6 +28,7 @@ impl Context<'_> {
             self.note(Reason::Auth, setting, command, credentials.user);
             return Err(ConnectionError::WrongPassword.into());
         };
+        login.check_origin(self.client().profile.origin)?;
         self.client().log_in(login);
         Ok(())
     }
@@ -45,7 +46,11 @@ impl Context<'_> {
         match call.spec.command {
             _ if call.spec.is(Flags::NO_AUTH) => return Ok(()),
             _ if !mode.contains(Mode::ANONYMOUS) => {}
-            _ if self.engine.users().is_some() => return Err(AclError::Anonymous.into()),
+            _ if self.engine.users().is_some() => {
+                let client = self.client();
+                client.login.check_origin(client.profile.origin)?;
+                return Err(AclError::Anonymous.into());
+            }
             // They say only that the member is there, and not ready.
             Command::Connection(ConnectionCommand::Ping) | Command::Cluster(ClusterCommand::Info) => {
                 return Ok(());

@@ -6,7 +6,7 @@ mod checks;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use levee_common::acl::{Log, Login, Name, User, Users};
+use levee_common::acl::{Log, Login, Name, Origin, User, Users};
 use levee_common::command::CommandError;
 use levee_common::pubsub::Topic;
 
@@ -40,8 +40,8 @@ impl Access {
     }
 
     /// That of a new connection.
-    pub fn first_login(&self) -> Login {
-        self.users.as_ref().map_or_else(Login::anonymous, Login::new)
+    pub fn first_login(&self, origin: Origin) -> Login {
+        self.users.as_ref().map_or_else(Login::anonymous, |users| Login::new(users, origin))
     }
 
     pub fn foretell(&mut self, version: u64, user: User) {
@@ -104,15 +104,15 @@ impl Engine {
         }
         for id in Vec::from_iter(self.clients.iter().map(|(id, _)| id)) {
             let mut login = self.clients[id].login.clone();
-            let mut may_stay = true;
+            let (origin, mut may_stay) = (self.clients[id].profile.origin, true);
             match login.acted_for() {
                 // Its router closes the clients.
                 Some(user) => login = self.access.login_for(user.name().as_bytes()),
                 None if login.is_cluster() => {}
                 None if were_known => {
-                    may_stay = login.follow(&users) && self.may_keep_listening(id, login.user())
+                    may_stay = login.follow(&users, origin) && self.may_keep_listening(id, login.user())
                 }
-                None => login = Login::new(&users),
+                None => login = Login::new(&users, origin),
             }
             self.clients[id].log_in(login);
             match may_stay {
@@ -131,5 +131,53 @@ impl Engine {
         !self.clients[id].mode.contains(Mode::SUBSCRIBED)
             || user.is_unrestricted()
             || Topic::ALL.into_iter().all(may_keep)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::log::StoppedClock;
+    use crate::{Endpoints, Input, UnixMillis};
+
+    fn connect(engine: &mut Engine, peer: &str) -> ClientId {
+        let endpoints = Endpoints { peer: peer.parse().unwrap(), local: "192.0.2.2:6379".parse().unwrap() };
+        engine.connect(endpoints, UnixMillis(0)).unwrap()
+    }
+
+    /// Returns the first word of the reply.
+    fn say(engine: &mut Engine, client: ClientId, line: &str) -> String {
+        engine
+            .run(&mut [Input::new(client, format!("{line}\r\n").as_bytes(), usize::MAX)], &mut StoppedClock);
+        let reply = String::from_utf8(std::mem::take(engine.output(client))).unwrap();
+        reply.split_whitespace().next().unwrap().into()
+    }
+
+    #[test]
+    fn a_user_without_a_password_is_for_this_machine_alone() {
+        let engine = &mut Engine::new(Config::default());
+        let [near, mapped, far] =
+            ["127.0.0.1:9", "[::ffff:127.0.0.1]:9", "192.0.2.1:9"].map(|it| connect(engine, it));
+        for (client, line, expected) in [
+            (mapped, "PING", "+PONG"),
+            (far, "PING", "-DENIED"),
+            (far, "AUTH default anything", "-DENIED"),
+            (far, "HELLO 3 AUTH default anything", "-DENIED"),
+            (near, "ACL SETUSER app on >secret +ping", "+OK"),
+            (far, "PING", "-DENIED"),
+            (far, "AUTH app secret", "+OK"),
+            (far, "PING", "+PONG"),
+            (far, "RESET", "+RESET"),
+            (far, "PING", "-DENIED"),
+            (near, "CONFIG SET requirepass secret", "+OK"),
+            (far, "PING", "-NOAUTH"),
+            (near, "ACL SETUSER default nopass", "+OK"),
+            (far, "PING", "-DENIED"),
+            (near, "CONFIG SET protected-mode no", "+OK"),
+        ] {
+            assert_eq!(say(engine, client, line), expected, "{line}");
+        }
+        let later = connect(engine, "192.0.2.1:10");
+        assert_eq!(say(engine, later, "PING"), "+PONG");
     }
 }

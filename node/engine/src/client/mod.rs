@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 
-use levee_common::acl::Login;
+use levee_common::acl::{Login, Origin};
 use levee_common::command::Spec;
 use levee_common::handshake::Identity;
 use levee_common::resp::{Reply, RequestParser};
@@ -106,6 +106,7 @@ pub(crate) struct Profile {
     pub identity: Identity,
     pub accepts_replica_reads: bool,
     pub no_evict: bool,
+    pub origin: Origin,
     /// What `RELAY COVERS` expects for the next command on the whole keyspace.
     pub expected_slots: Option<u64>,
     /// The number by which its router has named itself.
@@ -233,6 +234,7 @@ impl Client {
                 identity,
                 accepts_replica_reads: false,
                 no_evict: false,
+                origin: Origin::default(),
                 expected_slots: None,
                 router: None,
             }),

@@ -54,7 +54,8 @@ fn hello(cx: &mut Context<'_>, hello: Hello<'_>, command: &[u8], reply: &mut Rep
 
 fn reset(cx: &mut Context<'_>, reply: &mut Reply) {
     cx.engine.release(cx.client);
-    let (login, client) = (cx.engine.access.first_login(), cx.client());
+    let origin = cx.client().profile.origin;
+    let (login, client) = (cx.engine.access.first_login(origin), cx.client());
     client.mode &= Mode::HUNG_UP;
     client.log_in(login);
     client.database = 0;

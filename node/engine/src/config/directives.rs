@@ -160,7 +160,7 @@ static EFFECTIVE: &[Directive] = directives! {
     Live "latency-tracking" => monitoring.keeps_histograms as YesOrNo;
     /// The percentiles of those that INFO latencystats shows.
     Live "latency-tracking-info-percentiles" => monitoring.percentiles as Percentiles;
-    /// Whether to refuse connections from other machines.
+    /// Whether a user without a password is for this machine alone.
     Live "protected-mode" => protected_mode as YesOrNo;
     /// The default user's password, or `sha256:` and its hash in hex.
     Live "requirepass" => access.password as Password;

@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use levee_common::clients::limits::ClientLimits;
 use levee_common::http_port::HttpPort;
+use levee_common::net::ClientCerts;
 
 pub use self::access::AccessConfig;
 pub use self::directives::Directive;
@@ -90,6 +91,12 @@ impl Config {
         self.process.socket.as_ref().map(|path| self.dir.join(path))
     }
 
+    /// Whether other machines need a password on this port. A certificate is as good.
+    pub fn protects(&self, port: u16) -> bool {
+        self.protected_mode
+            && !(port == self.tls.port && self.tls.settings.client_certs == ClientCerts::Required)
+    }
+
     /// The plain port, unless there is only one for TLS.
     pub fn client_port(&self) -> u16 {
         if self.port == 0 { self.tls.port } else { self.port }
@@ -106,7 +113,7 @@ impl Default for Config {
             open_http_port: 0,
             tcp_backlog: 4096,
             tcp_keepalive: Duration::from_secs(300),
-            protected_mode: false,
+            protected_mode: true,
             access: AccessConfig::default(),
             dir: ".".into(),
             process: ProcessConfig::default(),
