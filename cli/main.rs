@@ -3,6 +3,7 @@
 mod access;
 mod bench;
 mod cluster;
+mod database;
 mod inspect;
 mod lifeline;
 mod lock;
@@ -46,6 +47,10 @@ enum Command {
     Import(transfer::import::Args),
     /// Write a cluster's keys to one RDB file, for Redis or Valkey
     Export(transfer::export::Args),
+    /// Fill the cache from MySQL or MariaDB, or from CSV or JSON Lines
+    Warm(database::warm::Args),
+    /// Follow a MySQL or MariaDB binlog, and delete the keys of the rows that change
+    Sync(database::sync::Args),
     /// Verify and summarise a snapshot, a log or a data folder, or cut a damaged log
     Inspect(inspect::Args),
     /// Run a command while holding a lock, and stop it if the lock is lost
@@ -82,6 +87,8 @@ fn main() -> ExitCode {
         Command::Restore(args) => transfer::restore::run(args),
         Command::Import(args) => transfer::import::run(args),
         Command::Export(args) => transfer::export::run(args),
+        Command::Warm(args) => database::warm::run(args),
+        Command::Sync(args) => database::sync::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Lock(args) => lock::run(args),
         Command::Bench(options) => bench::run(options),

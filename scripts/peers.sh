@@ -6,6 +6,7 @@
 #   install_python       clients, pytest and linters in $PYTHON_PREFIX/bin
 #   install_javascript   clients in $JAVASCRIPT_PREFIX/node_modules
 #   install_chromium     chromium and chromedriver on PATH, from Debian unless they are there
+#   install_mariadb      MariaDB, and the libraries that it needs, under $DEBIAN_PREFIX
 #   install_for_compat   all that scripts/compat.sh needs
 #   install_cargo_deny   $DENY_PREFIX/bin/cargo-deny
 #   unpack_debian NAME   the files of a Debian package under $DEBIAN_PREFIX/NAME, where there is apt
@@ -33,6 +34,7 @@ install_for_compat() {
     install_chromium
     unpack_debian redis-server
     unpack_debian prometheus-redis-exporter
+    install_mariadb
 }
 
 install_redis() { install_conda redis-server "$REDIS_VERSION" "$REDIS_PREFIX"; }
@@ -83,6 +85,16 @@ install_chromium() {
     apt-get -qq update >&2 &&
         DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends \
             chromium chromium-driver fonts-dejavu-core >/dev/null
+}
+
+# The server of Debian's mariadb-server, without its service. Where there is no apt, put a mariadbd on PATH.
+install_mariadb() {
+    local package=mariadb-server-core library
+    command -v apt-get >/dev/null || return 0
+    unpack_debian "$package" || return
+    for library in $(dpkg-deb --field "$DEBIAN_PREFIX/.apt/$package"_*.deb Depends | grep -oE 'lib(aio|numa|pmem|uring)\w*'); do
+        unpack_debian "$library" || return
+    done
 }
 
 install_python() {

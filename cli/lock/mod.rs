@@ -1,18 +1,15 @@
 //! `levee lock`: runs a command while holding a lock, and stops it if the lock is lost.
 
 mod guarded;
-mod hold;
-mod servers;
 
 use std::ffi::OsString;
 use std::process;
 use std::time::Duration;
 
 use anyhow::Result;
+use levee_client::{Hold, Servers};
 
 use self::guarded::Guarded;
-use self::hold::Hold;
-use self::servers::Servers;
 use crate::access::ClientOptions;
 
 /// Beyond the statuses that commands commonly use, and below those of signals.

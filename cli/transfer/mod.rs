@@ -60,15 +60,15 @@ async fn watch<T: Send + 'static>(
 }
 
 /// Ctrl-C and SIGTERM. Once they are caught they no longer end the process, so that waits until the plan is agreed.
-struct Signals([Signal; 2]);
+pub struct Signals([Signal; 2]);
 
 impl Signals {
-    fn catch() -> anyhow::Result<Self> {
+    pub fn catch() -> anyhow::Result<Self> {
         let catch = |kind| signal(kind).context("cannot catch signals");
         Ok(Self([catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?]))
     }
 
-    async fn next(&mut self) -> Option<()> {
+    pub async fn next(&mut self) -> Option<()> {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             caught = interrupt.recv() => caught,

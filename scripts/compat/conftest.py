@@ -38,7 +38,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     # A file's tests go to one worker, in order, so that its servers start once. The many random
     # runs use each worker's own servers, and fill the gaps.
     for item in items:
-        if item.path.name != "test_differential.py":
+        if item.path.parent.name == "database":
+            item.add_marker(pytest.mark.xdist_group("database"))
+        elif item.path.name != "test_differential.py":
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
     if families := config.getoption("family"):
         wanted = [

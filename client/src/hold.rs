@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow, ensure};
 use levee_common::command::MAX_WAIT_MILLIS;
 use tokio::time::{Instant, sleep_until};
 
-use super::servers::Servers;
+use crate::Servers;
 
 /// These are shares of the time to live, counted from the request of the last renewal.
 const RENEW_AT: f64 = 0.2;
