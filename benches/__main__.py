@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 
 from .data_types import types
+from .database import database
 from .eviction import eviction
 from .failover import failover
 from .filters import filters
@@ -49,6 +50,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         replication,
         failover,
         transfer,
+        database,
         router,
         resharding,
     )

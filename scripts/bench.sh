@@ -9,6 +9,8 @@ export LEVEE_SECRET="${LEVEE_SECRET:-the secret of every test cluster}"
 
 install_redis
 install_valkey
+install_python
+install_mariadb
 if [[ -z "${LEVEE_BIN:-}" ]]; then
     target="${CARGO_TARGET_DIR:-$root/target}"
     cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target"
@@ -16,5 +18,5 @@ if [[ -z "${LEVEE_BIN:-}" ]]; then
 fi
 
 LEVEE_CASES="${LEVEE_CASES:-$root/../shared/cases}"
-export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX
-PYTHONPATH="$root" exec python3 -m benches "$@"
+export LEVEE_BIN LEVEE_CASES REDIS_PREFIX VALKEY_PREFIX DEBIAN_PREFIX
+PYTHONPATH="$root:$root/scripts/compat" exec "$PYTHON_PREFIX/bin/python" -m benches "$@"

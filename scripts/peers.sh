@@ -90,11 +90,17 @@ install_chromium() {
 # The server of Debian's mariadb-server, without its service. Where there is no apt, put a mariadbd on PATH.
 install_mariadb() {
     local package=mariadb-server-core library
-    command -v apt-get >/dev/null || return 0
+    local installed="$DEBIAN_PREFIX/$package/installed"
+    if [[ -e "$installed" ]] || ! command -v apt-get >/dev/null; then
+        return
+    fi
+    # Only its package, which is not kept, says what this release calls the libraries.
+    rm -rf "${DEBIAN_PREFIX:?}/$package"
     unpack_debian "$package" || return
     for library in $(dpkg-deb --field "$DEBIAN_PREFIX/.apt/$package"_*.deb Depends | grep -oE 'lib(aio|numa|pmem|uring)\w*'); do
         unpack_debian "$library" || return
     done
+    touch "$installed"
 }
 
 install_python() {

@@ -63,6 +63,8 @@ impl<'a> Follower<'a> {
                     .filter(|_| Refused::is(&error, Refused::CANNOT_READ_BINLOG));
                 if at.is_some() && mem::replace(&mut follower.ledger.stuck_at, at.clone()) == at {
                     follower.ledger.distrust = Some(format!("the database cannot read its binlog: {error}"));
+                    // Or its last store would make it trusted again.
+                    follower.ledger.position = None;
                 }
                 return Err(error);
             }
@@ -72,7 +74,7 @@ impl<'a> Follower<'a> {
     async fn resume(job: &'a Job, ledger: &'a mut Ledger, shards: &'a mut Shards) -> Result<Self> {
         let stored = ledger.load(shards).await?;
         if let Ok(position) = &stored {
-            job.metrics.caught_up_at.fetch_max(position.caught_up_at, Relaxed);
+            job.metrics.caught_up_at.store(position.caught_up_at, Relaxed);
         }
         let mut server = Server::connect(&job.database).await?;
         let watches = Watch::read_all(&job.mapping, &job.database, &mut server).await?;

@@ -1,6 +1,7 @@
 """What `levee sync` does about each kind of change."""
 
 import json
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -208,6 +209,18 @@ def test_a_gap_sweeps_keys_markers_and_fills(shop: Shop, gap: str, reason: str) 
     assert shop.cache.execute_command("CACHE.SET", "item:4", token, "old", "EX", 9) == 0
     assert shop.cache.execute_command("BF.EXISTS", "ids", 3)
     assert "sweep" in [entry["op"] for _, entry in shop.cache.xrevrange("changes", count=1)]
+
+
+def test_a_damaged_binlog_is_passed_over_with_a_sweep(shop: Shop) -> None:
+    shop.add_items(2)
+    shop.sync().catch_up().stop()
+    shop.sql("DELETE FROM items WHERE id = 1")
+    [(name, end, *_)] = shop.sql("SHOW MASTER STATUS")
+    shop.sql("FLUSH LOGS")
+    os.truncate(shop.server.folder / "data" / name, end - 40)
+    shop.fill("item:1")
+    assert "cannot read its binlog" in shop.sync().catch_up().log
+    assert shop.keys() == set()
 
 
 def test_only_a_crash_that_may_lose_changes_sweeps(shop: Shop) -> None:
