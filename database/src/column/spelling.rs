@@ -19,7 +19,7 @@ impl Column {
             Kind::Integer { is_unsigned: false } => "a whole number in plain digits".into(),
             Kind::Integer { is_unsigned: true } => "a whole number in plain digits, 0 or more".into(),
             Kind::Decimal { scale } => {
-                format!("a number with at most {scale} digits after a point, and no separators")
+                format!("a number with at most {scale} digits after a point, and no separators or exponent")
             }
             Kind::Float => "a number with a point, and no separators".into(),
             Kind::Date => "a date as YYYY-MM-DD".into(),

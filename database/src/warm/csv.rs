@@ -28,6 +28,8 @@ struct Header {
     names: Vec<String>,
     delimiter: u8,
     ends_with_cr: bool,
+    /// As in `id, name`. It could not be told whether a value's first space or quote is its own.
+    is_spaced: bool,
     /// Its own lines and bytes, with those before it.
     lines: u64,
     len: usize,
@@ -42,7 +44,15 @@ impl Header {
             for delimiter in DELIMITERS {
                 let Some(Ok(record)) = reader(delimiter, line).into_byte_records().next() else { continue };
                 let names = record.iter().map(|name| String::from_utf8_lossy(name).trim().into()).collect();
-                candidates.push(Self { names, delimiter, ends_with_cr: line.ends_with(b"\r\n"), lines, len });
+                let is_spaced = record.len() > 1 && record.iter().skip(1).all(|name| name.starts_with(b" "));
+                candidates.push(Self {
+                    is_spaced,
+                    names,
+                    delimiter,
+                    ends_with_cr: line.ends_with(b"\r\n"),
+                    lines,
+                    len,
+                });
             }
         }
         candidates.into_iter().rev().max_by_key(|it| (it.count(wanted), it.names.len() > 1))
@@ -62,6 +72,10 @@ pub fn read(head: &[u8], rest: impl Read, reading: &mut Reading<'_>) -> Result<(
     })?;
     let place = format!("{name}, line {}", header.lines);
     ensure!(!header.names.concat().contains(char::REPLACEMENT_CHARACTER), "{place}: {NOT_UTF8}");
+    ensure!(
+        !header.is_spaced,
+        "{place}: a space follows each separator, and would be part of the values: remove them"
+    );
     // A spreadsheet may add empty columns without names.
     let named = Vec::from_iter((0..header.names.len()).filter(|&index| !header.names[index].is_empty()));
     let columns = Vec::from_iter(named.iter().map(|&index| reading.column(&header.names[index])));

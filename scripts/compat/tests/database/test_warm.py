@@ -134,6 +134,7 @@ def test_a_file_is_read_however_it_was_saved(shop: Shop, name, content, words) -
         ("a.csv", "id,name\n1,a\n", "has no column 'price'"),
         ("a.csv", "id,name,price,ID\n1,a,1,2\n", "line 1: the header has 'id' twice"),
         ("a.csv", "1,a,1\n", "has no header"),
+        ("a.csv", "id, name, price\n1, a, 1\n", "line 1: a space follows each separator"),
         ("a.csv", CSV.replace("\n", "\r"), "with CR alone"),
         ("a.csv", b"PK\3\4\0\0", "Export a workbook as CSV"),
         ("a.csv", "\n", "is empty"),
@@ -143,7 +144,7 @@ def test_a_file_is_read_however_it_was_saved(shop: Shop, name, content, words) -
         ("a.json", '[{"id":1}]', "is a JSON array"),
         ("a.xlsx", "", "give --format"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_bad_file_is_named_with_its_cause(shop: Shop, name, content, message) -> None:
     assert message in shop.run("warm", POTS, "--file", shop.write(name, content), url="", status=1)
