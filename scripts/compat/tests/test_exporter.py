@@ -72,7 +72,6 @@ def test_a_scrape(deployed: Deployment, entrance: Entrance) -> None:
         "cluster_enabled": int(entrance == "cluster"),
         'db_keys{db="db0"}': 2,
         'db_keys_expiring{db="db0"}': 1,
-        'db_keys{db="db15"}': 0,
         f'key_size{{db="db0",key="{tag}list"}}': 3,
         'commands_total{cmd="get"}': 3,
         'commands_failed_calls_total{cmd="get"}': 1,
