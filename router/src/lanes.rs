@@ -68,7 +68,7 @@ impl Dispatcher {
                 }
             }
             if client.session.mode.contains(Mode::MONITORING) {
-                link.post(&["MONITOR"]);
+                link.monitor(&client.session, self.access.since);
             }
             if !client.session.subscriptions.establish(link, true, &self.routes) {
                 client.session.subscriptions.established = None;

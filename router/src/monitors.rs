@@ -9,8 +9,9 @@ use levee_common::monitoring::{Source, is_shown_to_monitors, write_monitor_line}
 use levee_common::resp::{Frame, RequestParser};
 
 use crate::dispatch::{Conversation, Dispatcher};
+use crate::link::Link;
 use crate::serve::{EXEC, Request};
-use crate::session::{Busy, Mode};
+use crate::session::{Busy, Mode, Session};
 use crate::transaction::database_after;
 use crate::worker::Worker;
 
@@ -50,6 +51,13 @@ impl Dispatcher {
             }
         }
         show(request.spec, request.words);
+    }
+}
+
+impl Link {
+    pub fn monitor(&mut self, session: &Session, since: u64) {
+        self.act_for(session.login.user(), since);
+        self.post(&["MONITOR"]);
     }
 }
 

@@ -117,3 +117,18 @@ fn a_routers_monitor_outlasts_a_master() {
     direct.call("ECHO again");
     lines_until(&mut monitor, "\"ECHO\" \"again\"");
 }
+
+#[test]
+fn a_routers_monitor_needs_only_its_own_users_right_and_is_shown_no_login_of_a_link() {
+    let mut cluster = Cluster::start(1);
+    let (mut client, mut watcher) = (cluster.start_router(), Connection::open(cluster.router_port()));
+    client.call("ACL SETUSER watcher on >secret +monitor");
+    client.call("ACL SETUSER default -monitor");
+    assert_eq!(watcher.call("AUTH watcher secret"), "+OK\r\n");
+    let mut monitor = start_monitor(watcher);
+    // Another database takes a new link.
+    client.call("SELECT 1");
+    client.call("EVAL redis.call('type','a') 0");
+    let lines = lines_until(&mut monitor, "[1 lua] \"type\" \"a\"");
+    assert!(lines.len() == 2 && lines.iter().all(|line| line.contains(&address(&client))), "{lines:?}");
+}

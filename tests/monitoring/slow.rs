@@ -8,7 +8,7 @@ fn the_slow_log_finds_a_slow_command_among_many_on_default_settings() {
     // By then only a sample of each is timed.
     let quick = ["GET a", "HGETALL none", "SETRANGE a 0 x"].map(String::from);
     pipeline(&mut client, &Vec::from_iter(quick.iter().cycle().take(9000).cloned()));
-    for start in (0..300_000).step_by(50_000) {
+    for start in (0..150_000).step_by(50_000) {
         let fields = Vec::from_iter((start..start + 50_000).map(|field| format!("{field} v")));
         client.call(&format!("HSET big {}", fields.join(" ")));
     }

@@ -224,7 +224,7 @@ impl Context<'_> {
         self.engine.store.begin_command(database, slot);
         let (start, logged_before) = (reply.bytes.len(), self.engine.store.changes.effects.head());
         let timing = self.engine.stats.commands[call.spec].should_time().then(|| self.start_timing(call));
-        let mut outcome = self.check_coverage(call.spec).and_then(|()| commands::dispatch(self, call, reply));
+        let mut outcome = commands::dispatch(self, call, reply);
         if reply.is_overfull() {
             outcome = self.cut_reply(call.spec, start, reply).and(outcome);
         }

@@ -112,6 +112,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn commands_on_the_whole_keyspace_are_in_the_families_whose_coverage_is_checked() {
+        use levee_common::command::Command::{self, *};
+        for spec in
+            Command::specs().filter(|spec| spec.keys.is_empty() && spec.is(Flags::READONLY | Flags::WRITE))
+        {
+            let is_checked =
+                matches!(spec.command, Cache(_) | Import(_) | Keys(_) | Scripting(_) | Server(_) | Txn(_));
+            assert!(is_checked, "{}", spec.name);
+        }
+    }
+
+    #[test]
     fn a_wait_is_cleared_only_if_the_whole_time_in_doubt_is_remembered() {
         let mut wakings = Wakings::default();
         for receipt in 0..100 {

@@ -13,6 +13,7 @@
 //! An expected line that ends in `...` matches any reply that starts so. After each conversation its effect
 //! log is replayed into a second engine, whose clock stands at 1970, and the two must hold the same data.
 
+mod clock;
 mod contention;
 
 use std::collections::BTreeMap;
@@ -23,20 +24,11 @@ use levee_common::resp::{Value, encode_request, split_words};
 use levee_engine::config::Config;
 use levee_engine::log::{Replayer, record};
 use levee_engine::store::Entry;
-use levee_engine::{Backlog, ClientId, Endpoints, Engine, Host, Input};
+use levee_engine::{Backlog, ClientId, Endpoints, Engine, Input};
+
+use crate::clock::Clock;
 
 const START: Duration = Duration::from_secs(1_800_000_000);
-
-struct Clock(Duration);
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        self.0
-    }
-
-    /// Conversations go one request at a time, so nobody else has sent anything.
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
 
 struct Harness {
     engine: Engine,

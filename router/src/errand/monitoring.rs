@@ -75,7 +75,9 @@ impl Errand {
         }
         self.with(|shared, client| {
             client.session.mode.insert(Mode::MONITORING);
-            client.session.links.iter().for_each(|&(_, link)| shared.links.schedule(link).post(&["MONITOR"]));
+            for &(_, link) in &client.session.links {
+                shared.links.schedule(link).monitor(&client.session, shared.access.since);
+            }
             shared.crew.monitors().insert(client.session.id);
         })?;
         self.link_to_masters()?;

@@ -39,7 +39,6 @@ FAMILY = Family(
     ],
     scripts=[
         [
-            step("CLIENT SETNAME", "slow"),
             step("CONFIG SET", "slowlog-log-slower-than", 0),
             step("SLOWLOG RESET"),
             step("SET", "a", "x" * 129),

@@ -26,7 +26,10 @@ REQUESTS = [
 
 
 def watch(port: int) -> list[tuple[int, str, str]]:
-    with Connection(port) as client, redis.Redis(HOST, port, socket_timeout=30).monitor() as monitor:
+    with (
+        Connection(port) as client,
+        redis.Redis(HOST, port, socket_timeout=30).monitor() as monitor,
+    ):
         for request in REQUESTS:
             client.call(*request)
         shown = [monitor.next_command()]

@@ -58,6 +58,17 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
             Err(refusal)
         }
         Command::Acl(command) => acl::run(command, cx, call, reply),
+        // Only these families have commands on the whole keyspace, and the others do not pay for the test.
+        Command::Cache(_)
+        | Command::Import(_)
+        | Command::Keys(_)
+        | Command::Scripting(_)
+        | Command::Server(_)
+        | Command::Txn(_)
+            if let Err(error) = cx.check_coverage(call.spec) =>
+        {
+            Err(error)
+        }
         Command::Bitmap(command) => bitmap::run(command, cx, args, reply),
         Command::Cache(command) => cache::run(command, cx, call, reply),
         Command::Client(command) => client::run(command, cx, call, reply),

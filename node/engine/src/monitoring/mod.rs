@@ -6,6 +6,7 @@ mod timing;
 
 use std::time::Duration;
 
+use levee_common::command::{Group, Spec};
 use levee_common::monitoring::{Calls, Event, SlowLog, Spikes};
 
 use self::monitors::Monitors;
@@ -13,6 +14,7 @@ use self::sampling::{Sampling, Zeal};
 use self::timing::Stopwatch;
 pub(crate) use self::timing::{BULKY_BYTES, Suspect};
 use crate::Engine;
+use crate::client::{Client, Mode};
 
 /// Under this threshold, a batch of quick commands could pass for one slow command.
 const LOWEST_LAX_THRESHOLD: Duration = Duration::from_millis(1);
@@ -27,6 +29,13 @@ pub(crate) struct Monitoring {
     notable: Duration,
     /// As of the latest reading of the clock.
     stopwatch: Stopwatch,
+}
+
+impl Client {
+    /// Whether a command only sets up a connection of the cluster's own, and so is no user's.
+    fn sets_up_link(&self, spec: &Spec) -> bool {
+        spec.group == Group::Connection && (self.mode.contains(Mode::ROUTED) || self.login.is_cluster())
+    }
 }
 
 impl Engine {

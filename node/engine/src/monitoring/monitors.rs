@@ -1,6 +1,6 @@
 //! `MONITOR`. While there is one, every command is timed, and that path feeds it. So none costs anything otherwise.
 
-use levee_common::command::{Flags, Group};
+use levee_common::command::Flags;
 use levee_common::monitoring::{Source, is_shown_to_monitors, write_monitor_line};
 use levee_common::relay::MONITORED;
 
@@ -56,9 +56,7 @@ impl Context<'_> {
         let Engine { clients, monitoring, .. } = self.engine;
         let (client, is_scripted) =
             (&clients[self.client], monitoring.monitors.script_owner == Some(self.client));
-        let sets_up_link =
-            client.mode.contains(Mode::ROUTED) && spec.group == Group::Connection && !is_scripted;
-        if !is_shown_to_monitors(spec) || sets_up_link {
+        if !is_shown_to_monitors(spec) || client.sets_up_link(spec) && !is_scripted {
             return;
         }
         let source = if is_scripted { Source::Script } else { Source::Client(client.profile.endpoints.peer) };

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use levee_common::command::{Command, Flags, Group, Spec};
+use levee_common::command::{Command, Flags, Spec};
 use levee_common::monitoring::{Event, SlowCall};
 use levee_common::slot::Slot;
 
@@ -101,8 +101,7 @@ impl Engine {
         time: Duration,
     ) {
         let (config, client) = (&self.config.monitoring, &self.clients[client]);
-        let is_routers_own = client.mode.contains(Mode::ROUTED) && spec.group == Group::Connection;
-        if config.slow_threshold().is_some_and(|threshold| time >= threshold) && !is_routers_own {
+        if config.slow_threshold().is_some_and(|threshold| time >= threshold) && !client.sets_up_link(spec) {
             let (peer, client_name) = (client.profile.endpoints.peer, &*client.profile.identity.name);
             let ended_at = self.monitoring.stopwatch.at;
             let call = SlowCall { request, companions, ended_at, time, peer, client_name };

@@ -11,21 +11,12 @@ use levee_common::topology::Topology;
 use levee_engine::config::Config;
 use levee_engine::log::{LogOffset, Replayer};
 use levee_engine::restore::Restorer;
-use levee_engine::{Backlog, ClientId, ClientState, Endpoints, Engine, Host, Input};
+use levee_engine::{Backlog, ClientId, ClientState, Endpoints, Engine, Input};
 
+use crate::clock::Clock;
 pub use crate::layout::{master_of, topology};
 
 pub const START: Duration = Duration::from_secs(1_800_000_000);
-
-pub struct Clock(pub Duration);
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        self.0
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
 
 pub struct Node {
     pub engine: Engine,

@@ -11,22 +11,13 @@ use levee_engine::rdb::{Checksum, DecodeError, Encoder};
 use levee_engine::restore::{RestoreError, Restorer};
 use levee_engine::store::Entry;
 use levee_engine::value::Limits;
-use levee_engine::{ClientId, Endpoints, Engine, Host, Input};
+use levee_engine::{ClientId, Endpoints, Engine, Input};
 
+use crate::clock::Clock;
 use crate::layout;
 
 pub const START: Duration = Duration::from_secs(1_800_000_000);
 pub const CLIENTS: usize = 4;
-
-pub struct Clock(pub Duration);
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        self.0
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
 
 pub struct Harness {
     pub engine: Engine,

@@ -1,5 +1,7 @@
 //! Snapshots and payloads: that they hold what they should, and that damaged ones do no harm.
 
+#[path = "../clock/mod.rs"]
+mod clock;
 mod contents;
 mod damage;
 mod encodings;
