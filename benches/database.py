@@ -158,6 +158,8 @@ def invalidation(plan: Plan, folder: Path) -> None:
                 raise BenchError(f"no invalidation came:\n{sync.log.read_text()}")
             delays.append((time.monotonic() - committing) * 1000)
             time.sleep(PROBE_PAUSE)
+        for writer in writers:
+            writer.result()
         seconds, spent = time.monotonic() - began, sync.cpu_seconds() - spent
         changes = int(sql("SELECT SUM(stock) FROM products")[0][0])
 

@@ -20,6 +20,14 @@ def test_a_wrong_binlog_format(shop: Shop, name: str, wrong: str, right: str) ->
     assert f"run SET GLOBAL {name} = '{right}'" in shop.run("sync", ITEMS, status=1)
 
 
+def test_a_database_without_a_binlog(shop: Shop) -> None:
+    shop.add_items(1)
+    shop.running.callback(shop.restart, cleanly=True)
+    shop.restart(cleanly=True, options=())
+    assert "restart it with log_bin" in shop.run("sync", ITEMS, status=1)
+    shop.run("warm", ITEMS)
+
+
 def test_a_replica_that_does_not_log_what_it_copies(shop: Shop) -> None:
     shop.add_items(1)
     shop.running.callback(shop.sql, "SET GLOBAL read_only = 0")

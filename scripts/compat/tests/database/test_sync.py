@@ -72,11 +72,16 @@ def test_a_key_is_not_deleted_before_queries_can_see_the_change(shop: Shop) -> N
     shop.running.callback(shop.sql, "SET GLOBAL rpl_semi_sync_master_enabled = 0")
     with ThreadPoolExecutor() as pool:
         update = pool.submit(shop.session(), "UPDATE items SET version = 1")
+        was_ahead = False
         while not update.done():
+            [(_, logged, *_)] = shop.sql("SHOW MASTER STATUS")
+            [(_, visible)] = shop.sql("SHOW STATUS LIKE 'Binlog_snapshot_position'")
+            was_ahead |= logged > int(visible)
             if token := shop.cache.execute_command("CACHE.GET", "item:1")[2]:
                 [(version,)] = shop.sql("SELECT version FROM items")
                 shop.cache.execute_command("CACHE.SET", "item:1", token, version, "EX", 600)
     sync.catch_up()
+    assert was_ahead
     assert shop.cache.get("item:1") in (None, "1")
 
 
