@@ -17,7 +17,7 @@ fn on_each(site: &Site, name: &str) -> [String; 3] {
 
 #[test]
 fn the_cluster_wins_over_flags_and_one_member_can_be_told_otherwise() {
-    let settings = "[settings]\nMaxMemory = '1GB'\nmaxmemory_samples = 7\nappendonly = true\nsave = [900, 1]";
+    let settings = "durability = 'Sync '\n[settings]\nMaxMemory = '1GB'\nmaxmemory_samples = 7\nappendonly = true\nsave = [900, 1]";
     let site = Plan { settings, directives: &["--maxmemory", "2gb", "--timeout", "500"], ..PAIR }.start();
     let first =
         json!({"maxmemory": "1073741824", "maxmemory-samples": "7", "appendonly": "yes", "save": "900 1"});

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::Mistake;
@@ -19,9 +20,9 @@ pub type Text = Spanned<String>;
 pub struct Document {
     pub data_dir: Option<PathBuf>,
     pub virtual_nodes: Option<Number>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "in_any_case")]
     pub durability: Durability,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "in_any_case")]
     pub on_shard_loss: OnShardLoss,
     pub shard_loss_seconds: Option<Number>,
     pub requirepass: Option<Spanned<toml::Value>>,
@@ -96,6 +97,11 @@ pub struct Router {
     pub near_cache: Vec<String>,
 }
 
+/// As the values of Redis's directives are read.
+fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(word: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(word)?.trim().to_ascii_lowercase().into_deserializer())
+}
+
 pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
     toml::from_str(text).map_err(|error| {
         let problem =
@@ -104,6 +110,8 @@ pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
         let line = text.lines().nth(text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
         let remedy = if problem.ends_with("expected a sequence") {
             "write a list in brackets, and each table with double brackets: [[member]], [[shard]] or [[router]]"
+        } else if problem.starts_with("carriage return") {
+            "save the file with LF or CRLF line endings"
         } else if line.is_some_and(|line| line.trim_start_matches('\u{feff}').contains(LOOKALIKES)) {
             LOOKALIKE_REMEDY
         } else if line.and_then(|line| line.split_once('=')).is_some_and(|(_, value)| is_bare_text(value)) {
