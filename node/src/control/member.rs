@@ -209,6 +209,7 @@ impl LocalMember {
 pub(super) fn log_changes(old: Option<&Topology>, new: &Topology) {
     let Some(old) = old else {
         let (members, shards) = (new.members.len(), new.shards.len());
+        shared_settings::log_changes(&Default::default(), &new.settings);
         return tracing::info!(members, shards, "in cluster {}", new.cluster);
     };
     for (id, member) in &new.members {

@@ -52,7 +52,11 @@ def levee_node() -> Iterator[int]:
 
 @contextmanager
 def from_files(
-    server: str, files: Mapping[str, bytes], *directives: str, is_ready: bytes = b"+none"
+    server: str,
+    files: Mapping[str, bytes],
+    *directives: str,
+    is_ready: bytes = b"+none",
+    config_file: Path | None = None,
 ) -> Iterator[int]:
     """Levee, Redis or Valkey, once it has loaded a folder that holds just these files."""
     (port,) = free_ports(1)
@@ -61,7 +65,7 @@ def from_files(
         "redis": (redis_tool("redis-server"),),
         "valkey": (_valkey_server(),),
     }[server]
-    options = ("--bind", HOST, "--port", port, "--save", "")
+    options = (*filter(None, [config_file]), "--bind", HOST, "--port", port, "--save", "")
     with _running(*program, *options, *directives, files=files) as wait_until:
         wait_until(port, ("TYPE", "no such key"), is_ready)
         yield port

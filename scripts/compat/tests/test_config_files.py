@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,26 @@ def test_every_directive_of_a_peer_is_taken_at_its_default(peer, tmp_path: Path)
     file = tmp_path / "redis.conf"
     file.write_text("".join(f'{name} "{value}"\n' for name, value in theirs.items()))
 
-    with servers.from_files("levee", {}, "--timeout", "0", str(file)) as port:
+    with servers.from_files("levee", {}, config_file=file) as port:
         ours = settings(port)
-    assert {name: ours.get(name) for name in theirs} == theirs
+    # Valkey has its own word for a log of plain text.
+    expected = {name: "text" if name == "log-format" else value for name, value in theirs.items()}
+    assert {name: ours.get(name) for name in theirs} == expected
+
+
+@pytest.mark.parametrize("peer", ["redis", "valkey"])
+def test_a_file_that_a_peer_has_rewritten_gives_its_settings_and_users(
+    peer: str, tmp_path: Path
+) -> None:
+    file = tmp_path / "redis.conf"
+    file.write_text("")
+    changes = {"maxmemory": "1073741824", "timeout": "300", "notify-keyspace-events": "AKE"}
+    with servers.from_files(peer, {}, config_file=file) as port, Connection(port) as server:
+        assert server.call("CONFIG", "SET", *chain(*changes.items())).text == b"OK"
+        assert server.call("ACL", "SETUSER", "app", "on", ">pw", "~a:*", "+get").text == b"OK"
+        assert server.call("CONFIG", "REWRITE").text == b"OK"
+
+    with servers.from_files("levee", {}, config_file=file) as port, Connection(port) as node:
+        assert settings(port).items() >= changes.items()
+        assert node.call("AUTH", "app", "pw").text == b"OK"
+        assert [node.call("GET", key).is_error for key in ("a:1", "b:1")] == [False, True]

@@ -13,7 +13,9 @@ from harness.grammar import Via
 from harness.wire import Connection, Reply
 
 DOCS = Path(__file__).parents[3] / "docs"
-OLDER_SPELLINGS = re.compile("ziplist|slave|primary|_cpulist|lua-time-limit|lua-enable-deprecated")
+OLDER_SPELLINGS = re.compile(
+    "ziplist|slave|primary|_cpulist|lua-time-limit|lua-enable-deprecated|commandlog-.*execution"
+)
 
 
 def rows(page: str, heading: str) -> list[list[str]]:

@@ -149,11 +149,11 @@ static EFFECTIVE: &[Directive] = directives! {
     /// How much is logged: debug, verbose, notice, warning or nothing.
     Live "loglevel" => log_level as LOG_LEVELS;
     /// How the log is written: text, or json for an object on each line.
-    AtStart "log-format" => monitoring.log_format as OneOf(&[("text", LogFormat::Text), ("json", LogFormat::Json)]);
+    AtStart "log-format" => monitoring.log_format as OneOf(&[("text", LogFormat::Text), ("json", LogFormat::Json), ("legacy", LogFormat::Text)]);
     /// The microseconds from which a command goes into the slow log; -1 for never.
-    Live "slowlog-log-slower-than" => monitoring.slow_micros as Integer(-1, i64::MAX);
+    Live "slowlog-log-slower-than" "commandlog-execution-slower-than" => monitoring.slow_micros as Integer(-1, i64::MAX);
     /// How many commands the slow log keeps.
-    Live "slowlog-max-len" => monitoring.slowlog_len as COUNT;
+    Live "slowlog-max-len" "commandlog-slow-execution-max-len" => monitoring.slowlog_len as COUNT;
     /// The milliseconds from which LATENCY records an event; 0 for never.
     Live "latency-monitor-threshold" => monitoring.spike_threshold as Millis;
     /// Whether each command has a histogram of its times.

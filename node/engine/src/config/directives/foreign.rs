@@ -166,6 +166,8 @@ pub static NO_MEANING_HERE: &[Directive] = &[
     no_meaning(&["log-timestamp-format"], Text, "legacy"),
     no_meaning(&["proc-title-template"], Text, "{title} {listen-addr} {server-mode}"),
     no_meaning(&["set-proc-title"], Flag, "yes"),
+    no_meaning(&["slowlog-entry-max-argc"], Number, "32"),
+    no_meaning(&["slowlog-entry-max-string-len"], Number, "128"),
     no_meaning(&["syslog-facility"], Text, "local0"),
     no_meaning(&["syslog-ident"], Text, "redis"),
     // TLS
