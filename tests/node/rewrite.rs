@@ -64,6 +64,25 @@ fn a_file_that_has_been_broken_since_the_start_is_left_alone() {
     );
 }
 
+#[test]
+fn no_password_is_left_in_clear_and_all_still_work() {
+    let file = file_with("requirepass secret-1\nmasterauth secret-2\nuser old on >secret-3 +ping\n");
+    let start = || Node::start_with(&[file.path().to_str().unwrap()]);
+    let node = start();
+    let mut client = node.connect();
+    for command in ["AUTH secret-1", "ACL SETUSER new on >secret-4 +ping", "CONFIG REWRITE"] {
+        assert_eq!(client.call(command), "+OK\r\n", "{command}");
+    }
+    let text = fs::read_to_string(&file).unwrap();
+    assert!(!text.contains("secret-"), "{text}");
+
+    let node = start();
+    assert!(node.connect().call("PING").starts_with("-NOAUTH"));
+    for login in ["secret-1", "old secret-3", "new secret-4"] {
+        assert_eq!(node.connect().call(&format!("AUTH {login}")), "+OK\r\n", "{login}");
+    }
+}
+
 /// Mostly those whose lines depend on each other, or whose values need quotes.
 fn setting_of(text: &'static str) -> impl Strategy<Value = (&'static str, String)> {
     let any = prop::sample::select(Vec::from_iter(Directive::all().map(Directive::name)));

@@ -38,8 +38,9 @@ fn edit(old: &[u8], path: &Path, config: &Config) -> io::Result<Vec<u8>> {
     for directive in directives() {
         let (name, value) = (directive.name(), directive.get(config));
         let places = places_of(name);
-        // A password that is there in clear gives way to its hash.
-        let holds_password = name == "requirepass" && !value.is_empty() && places.iter().any(Option::is_some);
+        // A password that is there in clear gives way to its hash, or to nothing if it has no use here.
+        let is_password = name == "masterauth" || (name == "requirepass" && !value.is_empty());
+        let holds_password = is_password && places.iter().any(Option::is_some);
         if directive.get(&on_file) == value && !holds_password {
             continue;
         }
