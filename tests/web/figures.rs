@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Http, node_with_port};
 use crate::failover::site::{PAIR, Plan};
@@ -16,6 +16,10 @@ fn calls(connection: &mut Connection, command: &str) -> u64 {
         .map_or(0, |(_, rest)| rest.split(',').next().unwrap().parse().unwrap())
 }
 
+fn has_point(view: &Value, figure: &str, value: f64) -> bool {
+    view["history"].as_array().unwrap().iter().any(|point| point[figure] == value)
+}
+
 #[test]
 fn viewers_share_one_survey_that_leaves_itself_out() {
     let (node, http) = node_with_port();
@@ -24,15 +28,13 @@ fn viewers_share_one_survey_that_leaves_itself_out() {
     assert_eq!(calls(&mut client, "memory|hotkeys"), 0);
 
     let start = Instant::now();
-    let watch = || http.json_where("/api/cluster", |view| view["history"][1]["rate"] == 0.0);
+    let watch = || http.json_where("/api/cluster", |view| has_point(view, "rate", 0.0));
     thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(watch)));
     assert!((2..=start.elapsed().as_secs() + 1).contains(&calls(&mut client, "memory|hotkeys")));
 
     // Three hits to each miss, in one piece, so that no reading falls between them.
     client.send_bytes("SET k v\r\n".to_owned() + "MGET k k k absent\r\n");
-    let view = http.json_where("/api/cluster", |view| {
-        view["history"].as_array().unwrap().iter().any(|point| point["hit_ratio"] == 0.75)
-    });
+    let view = http.json_where("/api/cluster", |view| has_point(view, "hit_ratio", 0.75));
     assert_eq!(view["shards"][0]["members"][0]["keys"], 1.0);
 }
 

@@ -43,7 +43,7 @@ fn a_taken_default_stops_no_cluster_and_a_taken_choice_does() {
         printed.trim().strip_prefix("http://127.0.0.1:").unwrap().trim_end_matches('/').parse().unwrap();
     assert_ne!(port, usual);
     assert_eq!(Http::at(port).json("/api/cluster")["source"], "router-1");
-    assert_eq!(Http::of(&mut cluster.connect(0)).get("/readyz").status, 200);
+    Http::of(&mut cluster.connect(0)).wait_for("/readyz", 200, "ok");
 
     let other = Cluster::configure(&[1]);
     let text = fs::read_to_string(&other.path).unwrap();
