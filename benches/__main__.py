@@ -25,6 +25,7 @@ from .resharding import resharding
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .shapes import defaults, shapes
+from .soak import soak
 from .statistics_cost import statistics
 from .tails import tails
 from .throughput import strings
@@ -53,6 +54,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         database,
         router,
         resharding,
+        soak,
     )
 }
 NAMES = [*PEERS, TWEMPROXY, LEVEE]
@@ -80,25 +82,28 @@ def parse_arguments() -> tuple[list[str], Plan]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help="default: all")
+    add("suites", nargs="*", metavar="SUITE", help="default: all but soak")
     add("--servers", nargs="+", choices=NAMES, default=NAMES, help="default: all")
     add("--modes", nargs="+", type=Mode, choices=list(Mode), default=list(Mode))
     add("--rows", default="", metavar="REGEX", help="only the rows whose names match")
     add("--rounds", type=int, help="default: 5 for throughput, 1 for memory and pauses")
     add("--seconds", type=float, default=1, help="of a round of throughput; default: 1")
     add("--scale", type=float, default=1, help="multiplies key counts, for a quick look")
+    add("--minutes", type=float, default=30, help="of the soak; default: 30")
     args = parser.parse_args()
     if unknown := [name for name in args.suites if name not in SUITES]:
         parser.error(f"no suite is named {unknown[0]}; choose from {', '.join(SUITES)}")
     if args.seconds < 0.1 or args.scale <= 0 or (args.rounds is not None and args.rounds < 1):
         parser.error("--rounds and --scale must be positive, and --seconds at least 0.1")
+    if args.minutes <= 0:
+        parser.error("--minutes must be positive")
     try:
         rows = re.compile(args.rows, re.IGNORECASE)
     except re.error as error:
         parser.error(f"--rows is not a regular expression: {error}")
     names = [name for name in NAMES if name in args.servers]
-    plan = Plan(names, args.modes, rows, args.rounds, args.seconds, args.scale)
-    return args.suites or list(SUITES), plan
+    plan = Plan(names, args.modes, rows, args.rounds, args.seconds, args.scale, args.minutes)
+    return args.suites or [name for name in SUITES if name != "soak"], plan
 
 
 def main() -> None:

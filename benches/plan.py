@@ -18,6 +18,7 @@ class Plan:
     rounds: int | None
     seconds: float
     scale: float
+    minutes: float
 
     @property
     def servers(self) -> list[str]:
