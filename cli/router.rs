@@ -12,6 +12,7 @@ use levee_common::http_port::HttpPort;
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
+use levee_node::descriptors::{Role, make_room_for};
 use levee_router::Router;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -122,7 +123,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let mut settings = listed.as_ref().map(|router| router.settings.clone()).unwrap_or_default();
     args.limits.apply(&mut settings)?;
-    settings.max_clients = levee_node::make_room_for(settings.max_clients);
+    settings.max_clients = make_room_for(settings.max_clients, Role::Router);
     settings.threads = args.threads.unwrap_or(settings.threads);
     settings.hold_seconds = args.hold_seconds.unwrap_or(settings.hold_seconds);
     settings.reads_from_replicas |= args.read_from_replicas;

@@ -46,7 +46,7 @@ impl<'a> Hello<'a> {
                     credentials = Some(Credentials { user, password })
                 }
                 b"SETNAME" if let Ok(word) = args.bytes() => {
-                    name = Some(label(word).ok_or(ClientError::Name)?)
+                    name = Some(label(word)?.ok_or(ClientError::Name)?)
                 }
                 _ => return Err(ConnectionError::HelloOption(Excerpt::whole(option.raw)).into()),
             }
@@ -67,7 +67,7 @@ impl<'a> Hello<'a> {
 impl Identity {
     /// Answers `CLIENT SETNAME`.
     pub fn set_name(&mut self, mut args: Args<'_>, reply: &mut Reply) -> Result<(), CommandError> {
-        self.name = label(args.bytes()?).ok_or(ClientError::Name)?;
+        self.name = label(args.bytes()?)?.ok_or(ClientError::Name)?;
         reply.ok();
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Identity {
             b"LIB-VER" => &mut self.library_version,
             _ => return Err(ClientError::UnknownAttribute(Excerpt::whole(attribute)).into()),
         };
-        *field = label(value).ok_or_else(|| ClientError::AttributeValue(Excerpt::new(attribute)))?;
+        *field = label(value)?.ok_or_else(|| ClientError::AttributeValue(Excerpt::new(attribute)))?;
         reply.ok();
         Ok(())
     }
@@ -105,8 +105,11 @@ pub fn ping(args: Args<'_>, is_subscriber: bool, reply: &mut Reply) -> Result<()
 }
 
 /// Text that `CLIENT LIST` can show between spaces.
-fn label(word: &[u8]) -> Option<Box<str>> {
-    str::from_utf8(word).ok().filter(|_| word.iter().all(u8::is_ascii_graphic)).map(Box::from)
+fn label(word: &[u8]) -> Result<Option<Box<str>>, ClientError> {
+    if word.len() > 1024 {
+        return Err(ClientError::LongLabel);
+    }
+    Ok(str::from_utf8(word).ok().filter(|_| word.iter().all(u8::is_ascii_graphic)).map(Box::from))
 }
 
 impl Greeting {

@@ -1,7 +1,10 @@
 //! What one client may send, keep and leave unread, and what all may take together.
 
+use levee_common::net::CLUSTER_USER;
+
 use super::{MB, drain, offer, on_node_and_router, wait_for_count};
-use crate::support::{Connection, Node};
+use crate::router::Router;
+use crate::support::{Cluster, Connection, Node, trust, wait_until};
 
 const OK: &str = "+OK\r\n";
 
@@ -96,7 +99,7 @@ fn a_normal_client_is_closed_at_its_hard_limit_or_in_time_at_its_soft_one() {
 }
 
 #[test]
-fn a_client_may_have_only_so_many_patterns_and_prefixes() {
+fn a_client_may_have_only_so_many_patterns_and_prefixes_and_so_long_a_name() {
     on_node_and_router(&[], |connect| {
         let mut client = connect();
         for (request, refusal) in [
@@ -109,7 +112,33 @@ fn a_client_may_have_only_so_many_patterns_and_prefixes() {
             assert_eq!(client.call(&request), format!("-ERR a client may {refusal}\r\n"));
         }
         assert_eq!(client.call("PUBSUB NUMPAT"), ":0\r\n");
+        for naming in ["CLIENT SETNAME", "CLIENT SETINFO LIB-NAME", "HELLO 2 SETNAME"] {
+            assert!(!client.call(&format!("{naming} {}", "n".repeat(1024))).starts_with('-'));
+            assert!(
+                client.call(&format!("{naming} {}", "n".repeat(1025))).ends_with("at most 1024 bytes\r\n")
+            );
+        }
     });
+}
+
+#[test]
+fn a_client_may_have_only_so_many_channels_and_watched_keys() {
+    let (node, names) = (Node::start(), " n".repeat(1_000_001));
+    let mut client = node.connect();
+    for (command, refusal) in
+        [("SUBSCRIBE", "subscribe to at most 1000000 channels"), ("WATCH", "watch at most 1000000 keys")]
+    {
+        assert_eq!(client.call(&format!("{command}{names}")), format!("-ERR a client may {refusal}\r\n"));
+    }
+}
+
+#[test]
+fn long_tracked_keys_are_invalidated_early() {
+    let node = Node::start_with(&["--tracking-table-max-keys", "1000"]);
+    let (mut client, name) = (node.connect(), "k".repeat(MB - 2));
+    assert_eq!(client.call("CLIENT TRACKING ON"), OK);
+    (10..40).for_each(|number| assert_eq!(client.call(&format!("GET {name}{number}")), "$-1\r\n"));
+    assert_eq!(client.field("INFO", "tracking_total_keys"), "16");
 }
 
 fn peak_megabytes(node: &Node) -> usize {
@@ -155,5 +184,32 @@ fn lowered_limits_do_not_keep_a_log_from_loading() {
     let limits =
         "--client-query-buffer-limit 1mb --maxmemory-clients 1 --client-output-buffer-limit normal 9kb 0 0";
     let node = Node::start_with(&[&dir[..], &Vec::from_iter(limits.split(' '))].concat());
-    crate::support::wait_until("the list", || node.connect().call("LLEN list") == ":1\r\n");
+    wait_until("the list", || node.connect().call("LLEN list") == ":1\r\n");
+}
+
+#[test]
+fn a_full_member_still_admits_the_cluster_and_a_full_router_says_so() {
+    const FULL: &str = "-ERR max number of clients reached\r\n";
+    let cluster = Cluster::start(1);
+    let mut admin = cluster.connect(0);
+    wait_for_count(&mut admin, "connected_clients", |count| count == 1);
+    assert_eq!(admin.call("CONFIG SET maxclients 1"), OK);
+
+    let (mut silent, mut impostor, mut own) = (cluster.connect(0), cluster.connect(0), cluster.connect(0));
+    own.send(&["AUTH", CLUSTER_USER, trust().secret.token()]);
+    assert_eq!([own.reply(), own.call("SET k v")], [OK; 2]);
+    impostor.send(&["AUTH", CLUSTER_USER, "guess"]);
+    assert!(impostor.reply().starts_with("-WRONGPASS"));
+    impostor.expect_close();
+    assert_eq!([cluster.connect(0).call("PING"), silent.reply()], [FULL; 2]);
+    silent.expect_close();
+
+    let router = Router::start(&cluster.path, &["--maxclients", "2"]);
+    let mut routed = router.connect();
+    assert_eq!([routed.call("WATCH k"), routed.call("GET k")], [OK, "$1\r\nv\r\n"]);
+    let mut crowd = [(); 2].map(|()| router.connect());
+    assert_eq!(crowd[1].reply(), FULL);
+
+    drop(admin);
+    wait_until("the routers' links not to count", || cluster.connect(0).call("PING") == "+PONG\r\n");
 }

@@ -1,6 +1,10 @@
 //! The limits on clients, which are the same on a node and on the router.
 
+#[cfg(target_os = "linux")]
+mod battery;
 mod clients;
+#[cfg(target_os = "linux")]
+mod descriptors;
 
 use std::io::{ErrorKind, Read, Write};
 
@@ -51,4 +55,12 @@ fn status_field(process: &Process, name: &str) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
     value.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+/// Sets a running process's soft limit, and returns the old one.
+#[cfg(target_os = "linux")]
+fn restrict(process: &Process, resource: rustix::process::Resource, current: Option<u64>) -> Option<u64> {
+    use rustix::process::{Pid, Rlimit, getrlimit, prlimit};
+    let limit = Rlimit { current, ..getrlimit(resource) };
+    prlimit(Pid::from_raw(process.id() as i32), resource, limit).unwrap().current
 }

@@ -44,8 +44,13 @@ impl Cluster {
 
     /// Returns once the node listens, which may be before the cluster has formed.
     pub fn start_node(&mut self, node: usize) {
+        self.start_node_with(node, &[]);
+    }
+
+    pub fn start_node_with(&mut self, node: usize, directives: &[&str]) {
         let member = &self.file.members[node];
-        let mut process = Process::spawn(levee(["node", "--id", &member.name, "--cluster"]).arg(&self.path));
+        let mut command = levee(["node", "--id", &member.name, "--cluster"]);
+        let mut process = Process::spawn(command.arg(&self.path).args(directives));
         process.wait_for_port(member.port);
         self.nodes[node] = Some(process);
     }

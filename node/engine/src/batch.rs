@@ -19,12 +19,14 @@ use crate::context::{Call, Context, Nesting};
 use crate::monitoring::{BULKY_BYTES, Suspect};
 use crate::store::{HANDFUL, Lookahead, MemberWords};
 use crate::structures::reclaim;
-use crate::{ClientId, Engine, Host, commands, memory_limit};
+use crate::{ClientId, Engine, Host, UnixMillis, commands, memory_limit};
 
 /// What a batch loads must stay in the first-level cache until it is used.
 const BATCH_REQUESTS: usize = 64;
 /// The most requests that one client runs before the others get a turn.
 const TURN_REQUESTS: usize = 512;
+/// A batch that takes longer ends its turn too.
+const SLOW_BATCH_MILLIS: i64 = 1;
 /// Once a client has this much output, the others of its run wait until the node has counted it.
 const HUGE_OUTPUT: usize = 4 << 20;
 
@@ -131,7 +133,8 @@ impl Engine {
                 parsed += BATCH_REQUESTS;
                 self.run_batch(&mut batch, inputs, host);
                 let input = &mut inputs[index];
-                if input.pause.is_none() && parsed >= TURN_REQUESTS {
+                let is_slow = UnixMillis::from(host.clock()).0 - self.store.now().0 > SLOW_BATCH_MILLIS;
+                if input.pause.is_none() && (parsed >= TURN_REQUESTS || is_slow) {
                     input.pause = Some(Pause::Yielded);
                 }
                 if input.pause.is_some() {
@@ -350,6 +353,11 @@ impl Context<'_> {
             {
                 self.close_with(error, reply)
             }
+            _ if self.client().mode.contains(Mode::GUEST)
+                && let Some(is_served) = self.screen_guest(words, reply) =>
+            {
+                is_served
+            }
             Kind::Command(spec, placement) => self.serve(Call { spec, request: words, placement }, reply),
             Kind::Irregular => self.serve_words(words, reply),
             Kind::Inline => self.serve_inline(bytes, reply),
@@ -357,7 +365,7 @@ impl Context<'_> {
         }
     }
 
-    fn serve_words(&mut self, request: &[&[u8]], reply: &mut Reply) -> bool {
+    pub fn serve_words(&mut self, request: &[&[u8]], reply: &mut Reply) -> bool {
         let start = reply.bytes.len();
         match command::resolve(request) {
             Ok(spec) => {

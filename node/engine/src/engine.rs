@@ -118,15 +118,13 @@ impl Engine {
     }
 
     pub fn connect(&mut self, endpoints: Endpoints, now: UnixMillis) -> Result<ClientId, ConnectionError> {
-        if self.clients.len() >= self.config.maxclients {
-            self.stats.connections_rejected += 1;
-            return Err(ConnectionError::TooManyClients);
-        }
+        self.check_room()?;
         self.stats.connections_received += 1;
         let client = self.clients.add(endpoints, now);
         let origin = Origin::of(endpoints.peer.ip(), self.config.protects(endpoints.local.port()));
         self.clients[client].profile.origin = origin;
         self.clients[client].log_in(self.access.first_login(origin));
+        self.receive(client, now);
         Ok(client)
     }
 
@@ -246,6 +244,7 @@ impl Engine {
             self.age_samples();
             self.hot_keys.fade(now);
             self.close_idle_clients(now);
+            self.dismiss_silent_guests(now);
             self.end_silent_imports(now);
             self.fills.warm_ups.forget(|warm_up| warm_up.has_lapsed(now));
             self.wakings.age();

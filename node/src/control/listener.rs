@@ -1,5 +1,6 @@
 //! Answers the peer port.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
@@ -12,13 +13,18 @@ use levee_membership::metadata::{Command, Refusal};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::member::LocalMember;
 use super::{ControlError, ControlSettings, changes, migration, pubsub, shared_settings, steward, uplink};
 use crate::coupling::Message;
+use crate::descriptors;
 
-const MAX_CONNECTIONS: usize = 4096;
+/// The most callers that have yet to pass the handshake. With so many, the oldest makes way once it has had
+/// time enough for one, so that silent callers cannot keep members out.
+const MAX_STRANGERS: usize = 128;
+const STRANGER_GRACE: Duration = Duration::from_millis(250);
 /// How long a visitor may stay without asking, and anyone without reading.
 const STALL_LIMIT: Duration = Duration::from_secs(10);
 /// Gives a process that is out of file descriptors time to close some.
@@ -36,34 +42,59 @@ pub(super) fn bind(settings: &ControlSettings) -> Result<std::net::TcpListener, 
 }
 
 pub(super) async fn serve(listener: TcpListener, local: Arc<LocalMember>) {
-    let seats = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let most = descriptors::for_peer_port();
+    let (seats, mut strangers) =
+        (Arc::new(Semaphore::new(most)), VecDeque::<(Instant, JoinHandle<()>)>::new());
+    let mut is_failing = false;
     while let Ok(seat) = seats.clone().acquire_owned().await {
-        match listener.accept().await {
-            Ok((stream, caller)) => {
-                let local = local.clone();
-                tokio::spawn(async move {
-                    let Err(error) = converse(stream, &local).await;
+        let (stream, caller) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                if !std::mem::replace(&mut is_failing, true) {
+                    tracing::warn!("cannot accept peer connections for now: {error}");
+                }
+                sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        is_failing = false;
+        let local = local.clone();
+        let handshake = tokio::spawn(async move {
+            match greet(stream, &local).await {
+                Ok((connection, hello)) => drop(tokio::spawn(async move {
+                    let Err(error) = converse(connection, hello, &local).await;
                     tracing::debug!("the peer connection from {caller} has ended: {error}");
                     drop(seat);
-                });
+                })),
+                Err(error) => tracing::debug!("the caller at {caller} has failed the handshake: {error}"),
             }
-            Err(error) => {
-                tracing::warn!("cannot accept a peer connection: {error}");
-                sleep(ACCEPT_RETRY).await;
-            }
+        });
+        strangers.retain(|(_, handshake)| !handshake.is_finished());
+        strangers.push_back((Instant::now(), handshake));
+        if strangers.len() >= MAX_STRANGERS.min(most / 2)
+            && let Some((since, mut oldest)) = strangers.pop_front()
+            && timeout_at(since + STRANGER_GRACE, &mut oldest).await.is_err()
+        {
+            oldest.abort();
         }
     }
 }
 
-async fn converse(stream: TcpStream, local: &LocalMember) -> Result<Infallible, PeerError> {
+async fn greet(stream: TcpStream, local: &LocalMember) -> Result<(Connection, Hello), PeerError> {
     // A member's link may be idle for days, so only the kernel can tell that its host has vanished.
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(STALL_LIMIT))?;
-    let (connection, hello) =
-        Connection::accept(stream, &local.greeting(), &local.settings.trust).await.inspect_err(|error| {
-            if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
-                local.summoned.notify_one();
-            }
-        })?;
+    Connection::accept(stream, &local.greeting(), &local.settings.trust).await.inspect_err(|error| {
+        if matches!(error, PeerError::Rejected(Rejection::Pristine)) {
+            local.summoned.notify_one();
+        }
+    })
+}
+
+async fn converse(
+    connection: Connection,
+    hello: Hello,
+    local: &LocalMember,
+) -> Result<Infallible, PeerError> {
     let Hello::Member { from, .. } = hello else { return answer(connection, hello, local).await };
     local.links.heard_from(from);
     let ended = answer(connection, hello, local).await;

@@ -11,8 +11,9 @@ use levee_engine::config::{Config, LogLevel};
 use levee_engine::{ClientId, Engine, Host, Socket};
 
 use super::sockets::Sockets;
-use super::{Ending, Mailbox, listener};
+use super::{Ending, Mailbox};
 use crate::acl_file;
+use crate::descriptors::{Role, make_room_for};
 
 /// Changes how much is logged. Whoever set up the log provides it.
 pub type SetLogLevel = Box<dyn Fn(LogLevel) + Send>;
@@ -82,7 +83,7 @@ impl Host for Sockets {
 
     fn reconfigure(&mut self, old: &Config, new: &mut Config) {
         if new.maxclients > old.maxclients {
-            new.maxclients = listener::make_room_for(new.maxclients);
+            new.maxclients = make_room_for(new.maxclients, Role::of_node(new));
         }
         if new.log_level != old.log_level {
             (self.surroundings.set_log_level)(new.log_level);

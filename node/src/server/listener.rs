@@ -14,13 +14,10 @@ use levee_engine::Endpoints;
 use levee_engine::config::Config;
 use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use mio::{Interest, Registry, Token};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 
 /// Stands for both ends of a Unix socket, which are on this machine.
 const NO_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
-/// For files, listeners and peers.
-const RESERVED_DESCRIPTORS: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
@@ -120,22 +117,4 @@ fn listen_at(path: &Path, config: &Config) -> io::Result<UnixListener> {
     }
     socket.listen(config.tcp_backlog)?;
     Ok(OwnedFd::from(socket).into())
-}
-
-/// Raises the limit on open files as far as allowed, and returns how many of `clients` then fit.
-pub fn make_room_for(clients: usize) -> usize {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = (clients + RESERVED_DESCRIPTORS) as u64;
-    let current = limit.current.unwrap_or(u64::MAX);
-    let raised = limit.maximum.unwrap_or(wanted).max(current);
-    let granted =
-        setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit }).map_or(current, |()| raised);
-    if granted >= wanted {
-        return clients;
-    }
-    let fitting = (granted as usize).saturating_sub(RESERVED_DESCRIPTORS).max(1);
-    tracing::warn!(
-        "maxclients is lowered to {fitting}, as only {granted} files may be open; raise `ulimit -n` for more"
-    );
-    fitting
 }

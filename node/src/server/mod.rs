@@ -34,7 +34,6 @@ pub use self::host::SetLogLevel;
 use self::host::Surroundings;
 pub use self::listener::ListenError;
 use self::listener::Listener;
-pub use self::listener::make_room_for;
 pub use self::mailbox::Mailbox;
 use self::migration::Migration;
 pub use self::migration::wire as move_wire;
@@ -44,6 +43,7 @@ use self::settings::SettingsDesk;
 use self::sockets::Sockets;
 use crate::NodeError;
 use crate::coupling::{DataEnd, Message};
+use crate::descriptors::{Role, make_room_for};
 use crate::persistence::{Folder, Storage};
 
 /// Where the data thread says that it has done, and the process may end.
@@ -66,7 +66,7 @@ impl Server {
         set_log_level: SetLogLevel,
         ending: Ending,
     ) -> Result<(Self, Mailbox), NodeError> {
-        config.maxclients = listener::make_room_for(config.maxclients);
+        config.maxclients = make_room_for(config.maxclients, Role::of_node(&config));
         let poll = Poll::new()?;
         let listeners = listener::bind_all(&config, tls)?;
         let folder = Folder::new(&config.dir);

@@ -14,6 +14,7 @@ use super::connection::Connection;
 use super::host::Surroundings;
 use super::listener::Listener;
 use crate::coupling::Lease;
+use crate::descriptors::{Role, for_connections};
 
 pub const WAKER: Token = Token(usize::MAX);
 const LISTENERS: Token = Token(usize::MAX - 1);
@@ -157,7 +158,8 @@ impl Sockets {
     }
 
     fn adopt(&mut self, mut socket: Stream, endpoints: Endpoints, engine: &mut Engine) -> io::Result<()> {
-        let client = match engine.connect(endpoints, self.clock().into()) {
+        let room = engine.make_room_for_connection(for_connections(Role::of_node(engine.config())));
+        let client = match room.and_then(|()| engine.connect(endpoints, self.clock().into())) {
             Ok(client) => client,
             Err(refusal) => return socket.write_all(format!("-{refusal}\r\n").as_bytes()),
         };

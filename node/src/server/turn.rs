@@ -212,7 +212,8 @@ impl Sockets {
         engine.count_traffic(client, 0, sent);
         engine.note_buffers(client, connection.outbound.len(), connection.size());
         connection.unsent_pushes = engine.unsent_pushes(client);
-        if connection.outbound.len() == 0 && (state == ClientState::Closing || connection.is_exhausted()) {
+        let is_done = state == ClientState::Closing || connection.is_exhausted();
+        if (is_done && connection.outbound.len() == 0) || state == ClientState::Dismissed {
             self.close(client, engine);
         } else if connection.has_work() {
             self.enqueue(client);

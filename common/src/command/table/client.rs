@@ -49,6 +49,8 @@ pub enum ClientError {
     ExtraArguments(Excerpt),
     #[error("ERR Client names cannot contain spaces, newlines or special characters.")]
     Name,
+    #[error("ERR a client's name, and its library's name and version, may each have at most 1024 bytes")]
+    LongLabel,
     #[error("ERR Unrecognized option '{0}'")]
     UnknownAttribute(Excerpt),
     #[error("ERR {0} cannot contain spaces, newlines or special characters.")]

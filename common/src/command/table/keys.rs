@@ -114,6 +114,6 @@ pub enum KeysError {
         "ERR {0} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
     )]
     SortPatternAcrossSlots(&'static str),
-    #[error("ERR the values that SORT would GET exceed 512 MB")]
+    #[error("ERR the values that SORT would GET exceed 512 MB or maxmemory-clients")]
     SortTooLarge,
 }

@@ -7,6 +7,7 @@ pub mod key_map;
 pub(crate) mod loans;
 mod push;
 pub mod saved;
+mod seats;
 pub mod transaction;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use slab::Slab;
 
 use self::blocking::Blocked;
 use self::budget::{Budget, Footprint};
+use self::seats::Seats;
 use self::transaction::Transaction;
 use crate::UnixMillis;
 use crate::log::Dependency;
@@ -49,6 +51,8 @@ pub enum ClientState {
     Withheld,
     /// Close it once its output is sent.
     Closing,
+    /// Send what the socket takes at once, and close it.
+    Dismissed,
     /// Close it now.
     Killed,
 }
@@ -83,6 +87,8 @@ bitflags::bitflags! {
         const ROUTED = 1 << 15;
         /// It is a router's, and has been refused a request. The rest are ignored.
         const STOPPED = 1 << 16;
+        /// It has come past `maxclients`, and has yet to say whose it is.
+        const GUEST = 1 << 23;
 
         /// Its next request has a place among those that wait for held slots.
         const IN_LINE = 1 << 20;
@@ -107,6 +113,7 @@ pub(crate) struct Profile {
     pub accepts_replica_reads: bool,
     pub no_evict: bool,
     pub origin: Origin,
+    is_seated: bool,
     /// What `RELAY COVERS` expects for the next command on the whole keyspace.
     pub expected_slots: Option<u64>,
     /// The number by which its router has named itself.
@@ -149,6 +156,7 @@ pub(crate) struct Clients {
     last_serial: Serial,
     attention: Vec<ClientId>,
     pub budget: Budget,
+    seats: Seats,
 }
 
 impl Clients {
@@ -168,6 +176,7 @@ impl Clients {
 
     pub fn remove(&mut self, id: ClientId) {
         self.charge(id, 0);
+        self.set_seated(id, false);
         let client = self.connected.remove(id.0);
         self.by_serial.remove(&client.serial);
         if client.needs_attention {
@@ -235,6 +244,7 @@ impl Client {
                 accepts_replica_reads: false,
                 no_evict: false,
                 origin: Origin::default(),
+                is_seated: false,
                 expected_slots: None,
                 router: None,
             }),
@@ -250,6 +260,7 @@ impl Client {
         match self.mode {
             mode if !mode.intersects(Mode::SUSPENDED | Mode::WITHHELD) => ClientState::Ready,
             mode if mode.contains(Mode::KILLED) => ClientState::Killed,
+            mode if mode.contains(Mode::CLOSING | Mode::GUEST) => ClientState::Dismissed,
             mode if mode.contains(Mode::CLOSING) => ClientState::Closing,
             mode if mode.contains(Mode::WITHHELD) => ClientState::Withheld,
             _ => ClientState::Suspended,

@@ -54,6 +54,8 @@ pub fn run(command: RelayCommand, cx: &mut Context<'_>, mut args: Args<'_>, repl
             let login = cx.engine.access.login_for(DEFAULT_USER.as_bytes());
             cx.client().log_in(login);
             cx.client().mode.insert(Mode::ROUTED);
+            // The router has a limit of its own on the clients that it opens connections for.
+            cx.engine.clients.set_seated(cx.client, false);
             reply.integer(cx.client().serial.0);
         }
         RelayCommand::Woken => {

@@ -57,6 +57,9 @@ impl<'c, 'r> Converter<'c, 'r> {
 
     #[inline]
     fn spend(&mut self, bytes: usize) -> Result<(), Raise> {
+        if self.reply.bytes.len() - self.start + bytes > self.reply.limit {
+            return Err(Raise::message("the result is larger than the limits on clients' memory allow"));
+        }
         self.run.spend_on_output(&self.reply.bytes[self.start..], bytes)
     }
 

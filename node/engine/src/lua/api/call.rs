@@ -83,7 +83,8 @@ fn push_outcome(stack: &mut Stack<'_>, run: &mut Run<'_>) -> Result<bool, Raise>
     let session = session(&mut run.task)?;
     let mut cx = session.context(run.engine, run.host);
     let called = run.workspace.call.with_request(stack, |request, reply| {
-        reply.protocol = session.protocol;
+        // What is longer would not fit into Lua.
+        (reply.protocol, reply.limit) = (session.protocol, cx.engine.config.script_memory_limit);
         execute(&mut cx, session, request, reply);
     });
     if let Err(error) = called {

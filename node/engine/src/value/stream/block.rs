@@ -197,14 +197,13 @@ impl Block {
 }
 
 impl<'a> Record<'a> {
+    /// Not by value: at opt-level 1, Rust 1.95 lets a change to a `mut self` reach the caller's copy.
     #[inline]
-    pub fn fields(mut self) -> Fields<'a> {
-        match take_varint(&mut self.body) as usize {
-            0 => {
-                let left = take_varint(&mut self.block) as usize;
-                Fields { left, shared_names: Some(self.block), body: self.body }
-            }
-            left => Fields { left, shared_names: None, body: self.body },
+    pub fn fields(&self) -> Fields<'a> {
+        let Self { mut block, mut body, .. } = *self;
+        match take_varint(&mut body) as usize {
+            0 => Fields { left: take_varint(&mut block) as usize, shared_names: Some(block), body },
+            left => Fields { left, shared_names: None, body },
         }
     }
 }

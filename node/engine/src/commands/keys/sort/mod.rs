@@ -42,7 +42,8 @@ pub fn run(cx: &mut Context<'_>, may_store: bool, call: Call<'_>, reply: &mut Re
         elements = sorted(store, &elements, by, &options)?;
     }
     let limit = ChunkLimit::of(&store.limits);
-    let values = fetch(store, &elements, &options.gets)?;
+    let most_bytes = if options.target.is_some() { MAX_BULK_LEN } else { MAX_BULK_LEN.min(reply.limit) };
+    let values = fetch(store, &elements, &options.gets, most_bytes)?;
     match options.target {
         None => {
             reply.array(values.len());
@@ -143,8 +144,9 @@ fn fetch<'v>(
     store: &'v mut Store,
     elements: &[&'v [u8]],
     patterns: &[Pattern<'_>],
+    most_bytes: usize,
 ) -> Result<Vec<Option<&'v [u8]>>, KeysError> {
-    let limit = if matches!(patterns, [Pattern::Element]) { usize::MAX } else { MAX_BULK_LEN };
+    let limit = if matches!(patterns, [Pattern::Element]) { usize::MAX } else { most_bytes };
     let mut room =
         limit.checked_sub(elements.len() * patterns.len() * FRAMING).ok_or(KeysError::SortTooLarge)?;
     let pairs =
