@@ -2,7 +2,7 @@
 local parser, input, format = unpack(ARGV)
 local laws = {}
 
--- JSON keeps fourteen digits, and MessagePack packs deep tables as nil and has no tables as keys.
+-- JSON keeps fourteen digits, and MessagePack packs deep tables as nil, which as keys cannot be unpacked.
 local function same(a, b, tolerance, depth)
   if type(a) == "number" and type(b) == "number" then
     return a == b or a ~= a or math.abs(a - b) <= math.abs(a) * tolerance or math.abs(a) > 1e308
@@ -33,7 +33,9 @@ function laws.message_pack()
   local ok, rest, value = pcall(cmsgpack.unpack_one, input)
   if ok then
     assert(rest == -1 or rest > 0 and rest < #input, "the offset is within the input")
-    assert(same(value, cmsgpack.unpack(cmsgpack.pack(value)), 0, 16), "the value survives")
+    local is_read, again = pcall(cmsgpack.unpack, cmsgpack.pack(value))
+    local has_deep_key = not is_read and #input > 32 and tostring(again):find("table index is nil")
+    assert(has_deep_key or is_read and same(value, again, 0, 16), "the value survives")
     assert(rest == -1 or not pcall(cmsgpack.unpack_one, input:sub(1, rest - 1)) or rest == 1, "every byte is needed")
   end
   return ok

@@ -46,6 +46,14 @@ fn parsers_keep_their_laws() {
 }
 
 #[test]
+fn as_in_redis_a_key_that_nests_too_deeply_is_packed_as_nil() {
+    let mut harness = Harness::new();
+    let nest = "local t = 2 for i = 1, 17 do t = {[t] = 1} end return cmsgpack.unpack(cmsgpack.pack(t))";
+    assert!(harness.eval(nest).starts_with("-ERR table index is nil"));
+    assert!(harness.check("message_pack", &[&[0x81; 18][..], &[2; 19]].concat(), b""));
+}
+
+#[test]
 fn nothing_outlasts_a_kill() {
     let mut harness = Harness::new();
     for script in [
