@@ -94,7 +94,7 @@ impl Rule {
             };
             let (own, after) = rest.split_at(last.ok_or_else(|| ChangeError::Parenthesis(quote(first)))? + 1);
             let text = own.join(&b' ');
-            if !text.is_empty() {
+            if says_something(&text) {
                 rules.push(Self::parse(&text).map_err(|cause| ChangeError::Rule(quote(&text), cause))?);
             }
             rest = after;
@@ -113,9 +113,12 @@ impl Rule {
             ([b'(', inner @ .., b')'], _) if words(inner).any(|word| word.ends_with(b")")) => {
                 return Err(RuleError::Syntax);
             }
-            ([b'(', inner @ .., b')'], _) => {
-                Self::AddSelector(words(inner).map(Grant::parse).collect::<Result<_, _>>()?)
-            }
+            ([b'(', inner @ .., b')'], _) => Self::AddSelector(
+                words(inner)
+                    .filter(|word| says_something(word))
+                    .map(Grant::parse)
+                    .collect::<Result<_, _>>()?,
+            ),
             (_, b"ON") => Self::Enabled(true),
             (_, b"OFF") => Self::Enabled(false),
             (_, b"SKIP-SANITIZE-PAYLOAD") => Self::SkipsSanitizing(true),
@@ -180,6 +183,11 @@ impl Grant {
             Self::Commands(rule) => rule.to_rule(),
         }
     }
+}
+
+/// Valkey writes `alldbs` in every user's line, and every user here has all databases.
+fn says_something(word: &[u8]) -> bool {
+    !word.is_empty() && !word.eq_ignore_ascii_case(b"alldbs")
 }
 
 fn pattern(text: &[u8]) -> Result<Box<[u8]>, RuleError> {
