@@ -85,6 +85,15 @@ def levee_cluster(shards: int, replicas: int = 0) -> Iterator[Cluster]:
 
 
 @contextmanager
+def levee_spare(name: str, seed: str) -> Iterator[None]:
+    (port,) = free_ports(1)
+    options = ("--join", seed, "--id", name, "--port", port)
+    with _running(os.environ["LEVEE_BIN"], "node", *options) as wait_until:
+        wait_until(port, ("CLUSTER", "INFO"), b"cluster_state:ok")
+        yield
+
+
+@contextmanager
 def _peer(binary: Path, clustered: bool) -> Iterator[int]:
     """It keeps a log, as Levee does. A clustered peer is alone, and owns every slot."""
     (port,) = free_ports(1)
