@@ -39,13 +39,25 @@ pub struct LogPosition {
 
 impl LogPosition {
     pub fn to_bytes(self) -> [u8; 16] {
-        (u128::from(self.epoch.0) << 64 | u128::from(self.offset.0)).to_le_bytes()
+        pair_to_bytes(self.offset.0, self.epoch.0)
     }
 
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
-        let both = u128::from_le_bytes(bytes);
-        Self { epoch: Epoch((both >> 64) as u64), offset: LogOffset(both as u64) }
+        let (offset, epoch) = pair_from_bytes(bytes);
+        Self { epoch: Epoch(epoch), offset: LogOffset(offset) }
     }
+}
+
+/// One after the other, each little-endian.
+#[inline]
+pub fn pair_to_bytes(first: u64, second: u64) -> [u8; 16] {
+    (u128::from(second) << 64 | u128::from(first)).to_le_bytes()
+}
+
+#[inline]
+pub fn pair_from_bytes(bytes: [u8; 16]) -> (u64, u64) {
+    let both = u128::from_le_bytes(bytes);
+    (both as u64, (both >> 64) as u64)
 }
 
 /// The part of a log that can still be sent to another copy.

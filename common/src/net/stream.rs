@@ -48,10 +48,6 @@ impl Stream {
         &self.tcp
     }
 
-    pub fn is_encrypted(&self) -> bool {
-        self.session.is_some()
-    }
-
     /// A stream that is to block finishes its handshake first.
     pub fn set_nonblocking(&mut self, is_nonblocking: bool) -> io::Result<()> {
         self.tcp.set_nonblocking(is_nonblocking)?;

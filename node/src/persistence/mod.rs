@@ -5,6 +5,7 @@
 mod appender;
 mod download;
 mod error;
+mod fault;
 mod folder;
 mod image;
 pub mod inspect;
@@ -19,7 +20,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use levee_common::command::PersistenceError;
 use levee_common::monitoring;
@@ -28,20 +29,18 @@ use levee_engine::config::SyncPolicy;
 use levee_engine::log::LogOffset;
 use levee_engine::persistence::{Asker, Shutdown};
 use levee_engine::{Backlog, Engine, Host};
-use levee_membership::shard::timing::STALL_LIMIT;
 use mio::Waker;
 
 use self::appender::{Appender, Syncer};
 use self::download::Permit;
 use self::error::Context;
 pub use self::error::StorageError;
+use self::fault::Fault;
 pub use self::folder::Folder;
 use self::folder::Generation;
 pub use self::image::IncomingImage;
 use self::intact::Proof;
 use self::snapshots::{Job, Queue};
-
-const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// News from the threads that wait for the disk.
 enum Event {
@@ -66,12 +65,6 @@ impl Reporter {
             self.waker.wake().ok();
         }
     }
-}
-
-/// Why the log cannot be trusted with writes at present.
-struct Fault {
-    cause: String,
-    last_try: Instant,
 }
 
 pub struct Storage {
@@ -128,17 +121,6 @@ impl Storage {
             events,
             reporter,
         })
-    }
-
-    /// Why writes that are not yet [`safe`](Self::safe) may never be, if the log has failed.
-    pub fn fault(&self) -> Option<&str> {
-        self.fault.as_ref().map(|fault| &*fault.cause)
-    }
-
-    #[inline]
-    pub fn is_failing(&self) -> bool {
-        self.fault.is_some()
-            || (self.is_syncing && self.log.as_ref().is_some_and(|log| log.sync_age() >= STALL_LIMIT))
     }
 
     pub fn is_logging(&self) -> bool {
@@ -230,39 +212,6 @@ impl Storage {
         let permit = self.downloads.issue().ok_or(PersistenceError::TooManyDownloads)?;
         self.queue.downloads.extend(detach().map(|socket| (socket, permit)));
         Ok(())
-    }
-
-    #[cold]
-    fn fail(&mut self, error: StorageError, needs_base: bool, engine: &mut Engine) {
-        let Some(log) = &mut self.log else { return tracing::warn!("{error}") };
-        if self.fault.is_none() {
-            tracing::error!("{error}; writes are refused until the log can be kept again");
-        }
-        // After a failed sync the kernel may have dropped pages, so only a new base can mend the log.
-        if needs_base {
-            (log.is_anchored, self.trusted_from) = (false, self.next_generation);
-        }
-        self.fault = Some(Fault { cause: error.cause(), last_try: Instant::now() });
-        engine.set_log_fault(Some(error.cause()));
-    }
-
-    #[cold]
-    fn try_to_recover(&mut self, engine: &mut Engine) {
-        let Some((fault, log)) = self.fault.as_mut().zip(self.log.as_mut()) else { return };
-        if fault.last_try.elapsed() >= RETRY_INTERVAL {
-            fault.last_try = Instant::now();
-            if log.retry().is_ok() && log.is_anchored {
-                tracing::info!("the log can be kept again, and writes are accepted");
-                self.fault = None;
-                engine.set_log_fault(None);
-            }
-        }
-    }
-
-    /// Notes that a generation's base is on the disk.
-    fn anchor(&mut self, generation: Option<Generation>) {
-        let log = self.log.as_mut().filter(|log| Some(log.generation) == generation);
-        log.into_iter().for_each(|log| log.is_anchored |= log.generation >= self.trusted_from);
     }
 
     fn stop_logging(&mut self, engine: &mut Engine) {

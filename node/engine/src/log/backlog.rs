@@ -56,7 +56,7 @@ impl Backlog {
     #[inline]
     pub(super) fn retire(&mut self, newest: &mut Segment) {
         let head = newest.end();
-        if self.size == 0 {
+        if !self.is_kept() {
             self.segments.clear();
             newest.start = head;
             newest.bytes.clear();

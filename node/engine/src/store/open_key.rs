@@ -1,7 +1,8 @@
 //! A key opened for writing. Every write to a single key goes through here.
 
 use super::database::{Address, Database};
-use super::{Entry, Event, Marker, Store};
+use super::lookup::Marker;
+use super::{Entry, Event, Store};
 use crate::UnixMillis;
 use crate::structures::table::Place;
 use crate::value::lock::FencingToken;

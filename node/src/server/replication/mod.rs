@@ -3,10 +3,12 @@
 //! The log travels on this thread's own sockets, so a write costs no hand-over between threads.
 
 mod applier;
+mod duty;
 mod intake;
 mod master;
 mod outlet;
 mod replica;
+mod report;
 mod spool;
 pub mod wire;
 
@@ -14,12 +16,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use levee_common::net::Stream;
-use levee_common::ring::ShardId;
-use levee_common::topology::{MemberId, Shard, Topology};
+use levee_common::topology::{MemberId, Topology};
 use levee_engine::log::{Epoch, LogOffset, LogPosition};
 use levee_engine::replication::{Serving, Uplink};
 use levee_engine::{Backlog, Engine};
-use levee_membership::shard::{Condition, Duty, Event, Fitness, Integrity, Moment, Orders, Role, Service};
+use levee_membership::shard::{Condition, Duty, Fitness, Integrity, Moment, Orders, Role, Service};
 use tokio::sync::oneshot;
 
 use self::applier::Applier;
@@ -28,7 +29,7 @@ use self::master::Master;
 pub(super) use self::wire::{LinkError, Wire};
 use super::sockets::{Sockets, Stir};
 use crate::NodeError;
-use crate::coupling::{self, DataEnd, Instructions};
+use crate::coupling::{self, DataEnd};
 use crate::persistence::{IncomingImage, Storage};
 
 pub struct Replication {
@@ -76,67 +77,10 @@ impl Replication {
         self.integrity = if storage.is_whole { Integrity::Whole } else { Integrity::Doubtful };
     }
 
-    /// Whether instructions have to wait, as the image that is being finished belongs to the last ones.
-    pub fn is_occupied(&mut self, next: &Instructions, engine: &mut Engine) -> bool {
-        if next.duty.role != self.duty.role {
-            self.drop_uplink(engine);
-        }
-        self.image.is_some() && !matches!(next.duty.role, Role::Follow { .. })
-    }
-
     pub fn pass_on_users(&self, engine: &mut Engine) {
         if let Some(topology) = &*self.coupling.gauges.topology.borrow() {
             engine.learn_users(topology.version, &topology.users);
         }
-    }
-
-    pub fn obey(
-        &mut self,
-        instructions: Instructions,
-        engine: &mut Engine,
-        sockets: &mut Sockets,
-        storage: &mut Storage,
-    ) -> Result<(), NodeError> {
-        self.catch_up(engine, sockets)?;
-        let Instructions { me, topology, duty, lease } = instructions;
-        let led = if let Role::Lead(orders) = &duty.role { Some(orders.epoch) } else { None };
-        if let Some(master) = self.master.take_if(|master| Some(master.orders.epoch) != led) {
-            master.resign(engine);
-            sockets.drop_held(engine);
-            engine.kill_unsettled_subscribers();
-            engine.set_serving(Serving::Paused);
-        }
-        sockets.lease = led.map(|_| lease);
-        if self.view.as_ref().is_none_or(|(_, known)| known.version != topology.version) {
-            engine.set_topology(me, topology.clone());
-        }
-        let shard = topology.shard_of(me).map(|(_, shard)| shard);
-        storage.flush(engine);
-        keep_log_for(shard, engine, storage);
-        match (&duty.role, shard) {
-            (Role::Lead(orders), Some(shard)) => self.lead(orders, shard, engine),
-            (Role::Spare, _) if engine.store.changes.effects.position().epoch != Epoch::NONE => {
-                self.integrity = Integrity::Doubtful;
-                engine.void_data();
-            }
-            _ => {}
-        }
-        (self.duty, self.view) = (duty, Some((me, topology)));
-        Ok(())
-    }
-
-    fn lead(&mut self, orders: &Orders, shard: &Shard, engine: &mut Engine) {
-        let master = self.master.get_or_insert_with(|| {
-            if engine.store.changes.effects.position().epoch < shard.emptied_in {
-                engine.void_data();
-            }
-            engine.begin_epoch(orders.epoch);
-            self.integrity = Integrity::Whole;
-            Master::new(orders.clone())
-        });
-        master.orders = orders.clone();
-        master.disconnect_unless(|member| shard.replicas.contains(&member), engine);
-        master.feed.require(&orders.required, engine.store.changes.effects.head(), coupling::now());
     }
 
     /// A connection that was meant for another duty is dropped, and the replica tries again.
@@ -240,20 +184,6 @@ impl Replication {
         if safe > engine.settled() && holds_lease(sockets) { safe } else { engine.settled() }
     }
 
-    /// The shard that this member is the elected master of.
-    pub fn led(&self) -> Option<(ShardId, Arc<Topology>)> {
-        let (me, topology) = self.view.as_ref().filter(|_| self.master.is_some())?;
-        Some((topology.shard_of(*me)?.0, topology.clone()))
-    }
-
-    /// Stops encoding a log that only a move was reading.
-    pub fn review_log(&self, engine: &mut Engine, storage: &Storage) {
-        let shard = self.view.as_ref().and_then(|(me, topology)| topology.shard_of(*me));
-        if shard.is_some_and(|(_, shard)| shard.replicas.is_empty()) && !storage.is_logging() {
-            engine.store.changes.effects.enabled = engine.store.changes.effects.is_exporting();
-        }
-    }
-
     /// Up to where every in-sync copy has the log, even if replies do not wait for that.
     pub fn copied(&self, engine: &Engine) -> LogOffset {
         self.master.as_ref().map_or(LogOffset::default(), |master| master.feed.confirmed(engine.settled()))
@@ -278,54 +208,6 @@ impl Replication {
         self.master.as_mut()?.step(engine)
     }
 
-    /// Ends a turn: tells the control thread what has changed.
-    #[inline]
-    pub fn conclude(&mut self, engine: &mut Engine, storage: &mut Storage) {
-        self.acknowledge_syncs(engine, storage);
-        let gauges = &self.coupling.gauges;
-        gauges.turns.store(gauges.turns.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-        gauges.set_position(engine.store.changes.effects.position());
-        storage.is_whole = self.integrity == Integrity::Whole;
-        if let Some(is_forced) = engine.replication.bid.take() {
-            self.coupling.events.send(Event::Bid { is_forced }).ok();
-        }
-        while let Some(recovery) = engine.next_recovery() {
-            self.coupling.recoveries.send(recovery).ok();
-        }
-        while let Some(proposal) = engine.next_proposal() {
-            self.coupling.user_changes.send(proposal).ok();
-        }
-        let size = engine.config().backlog_bytes;
-        let backlog = &mut engine.store.changes.effects.backlog;
-        backlog.size = if backlog.is_kept() { size } else { 0 };
-        self.report(
-            if self.is_leaving || storage.is_failing() { Fitness::Unfit } else { Fitness::Ready },
-            engine,
-        );
-    }
-
-    #[inline]
-    fn report(&mut self, fitness: Fitness, engine: &Engine) {
-        let (head, serial, is_whole) =
-            (engine.store.changes.effects.head(), self.duty.serial, self.integrity == Integrity::Whole);
-        let (mut has_verdict, mut is_drained) = (false, false);
-        if let Some(Master { feed, orders, .. }) = &mut self.master {
-            has_verdict =
-                engine.store.changes.effects.backlog.is_kept() && feed.review(head, coupling::now());
-            is_drained =
-                orders.service == Service::Paused && feed.confirmed(head).min(engine.settled()) == head;
-        }
-        let old = &self.reported;
-        if has_verdict
-            || (old.fitness, old.is_whole, old.serial, old.is_drained)
-                != (fitness, is_whole, serial, is_drained)
-        {
-            let followers = self.master.as_ref().map(|master| master.feed.verdicts()).unwrap_or_default();
-            self.reported = Condition { fitness, is_whole, serial, followers, is_drained };
-            self.coupling.events.send(Event::Reported(self.reported.clone())).ok();
-        }
-    }
-
     /// Whether stopping now would stall the shard, while another copy could soon do without this one.
     pub fn is_needed(&self, engine: &Engine) -> bool {
         let Some((me, topology)) = &self.view else { return false };
@@ -346,19 +228,4 @@ impl Replication {
 #[inline]
 fn holds_lease(sockets: &Sockets) -> bool {
     sockets.lease.as_ref().is_some_and(|lease| lease.holds())
-}
-
-/// A shard's only copy keeps no backlog, and encodes its log only for the disk.
-fn keep_log_for(shard: Option<&Shard>, engine: &mut Engine, storage: &Storage) {
-    let (size, is_replicated) =
-        (engine.config().backlog_bytes, shard.is_some_and(|shard| !shard.replicas.is_empty()));
-    let effects = &mut engine.store.changes.effects;
-    effects.backlog.size = if is_replicated { size } else { 0 };
-    match is_replicated {
-        true => effects.enable(),
-        false => {
-            effects.enabled = storage.is_logging() || effects.is_exporting();
-            effects.resume_at(effects.position());
-        }
-    }
 }

@@ -9,6 +9,7 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use levee_common::history::{pair_from_bytes, pair_to_bytes};
 use levee_common::net::Stream;
 use levee_engine::log::{LogOffset, LogPosition, record};
 use levee_engine::rdb::Version;
@@ -89,16 +90,12 @@ pub struct Acknowledgement {
 
 impl Acknowledgement {
     pub fn to_bytes(self) -> [u8; 16] {
-        (u128::from(self.synced.map_or(0, |synced| synced.0)) << 64 | u128::from(self.written.0))
-            .to_le_bytes()
+        pair_to_bytes(self.written.0, self.synced.map_or(0, |synced| synced.0))
     }
 
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
-        let both = u128::from_le_bytes(bytes);
-        Self {
-            written: LogOffset(both as u64),
-            synced: Some(LogOffset((both >> 64) as u64)).filter(|synced| synced.0 > 0),
-        }
+        let (written, synced) = pair_from_bytes(bytes);
+        Self { written: LogOffset(written), synced: (synced > 0).then_some(LogOffset(synced)) }
     }
 }
 

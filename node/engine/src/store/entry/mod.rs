@@ -8,11 +8,18 @@
 //! bytes or the address of an [`Object`], which is counted so that snapshots and replies can share it.
 #![allow(unsafe_code)]
 
+mod header;
+mod packed;
+#[cfg(test)]
+mod tests;
+
 use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, Range};
 use std::ptr;
 use std::rc::{Rc, Weak};
 
+use self::header::Header;
+pub use self::packed::PackedMut;
 use super::Access;
 use crate::UnixMillis;
 use crate::structures::Blob;
@@ -20,51 +27,6 @@ use crate::structures::heap::Charge;
 use crate::structures::table::Item;
 use crate::value::cached::Freshness;
 use crate::value::{Object, Type};
-
-/// From the lowest bit: the form (3 bits), the tail's shape (2), the key's length (6), the snapshot
-/// walk's mark (1), and its [`Access`] (20).
-#[derive(Clone, Copy)]
-struct Header(u32);
-
-impl Header {
-    const SIZE: usize = 4;
-    /// A form is a packed [`Type`], or this.
-    const BOXED: u32 = 7;
-    const DEADLINE_SHIFT: u32 = 3;
-    /// The tail is nothing, a deadline of six bytes or of eight, or this: a freshness and six bytes.
-    const FRESHNESS: u32 = 3 << Self::DEADLINE_SHIFT;
-    const KEY_SHIFT: u32 = 5;
-    const LONG_KEY: usize = 63;
-    const MARK: u32 = 1 << 11;
-    const ACCESS_SHIFT: u32 = u32::BITS - Access::BITS;
-
-    #[inline(always)]
-    fn form(self) -> u32 {
-        self.0 & 7
-    }
-
-    #[inline(always)]
-    fn deadline_size(self) -> usize {
-        (0x06_08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
-    }
-
-    #[inline(always)]
-    fn tail_size(self) -> usize {
-        (0x0c_08_06_00_u32 >> (8 * (self.0 >> Self::DEADLINE_SHIFT & 3)) & 0xff) as usize
-    }
-
-    #[inline(always)]
-    fn with_form(self, form: u32) -> Self {
-        Self(self.0 & !7 | form)
-    }
-
-    /// Six bytes reach the year 10889.
-    #[inline(always)]
-    fn with_deadline(self, deadline: Option<UnixMillis>) -> Self {
-        let width = deadline.map_or(0, |deadline| if deadline.0 >> 48 == 0 { 1 } else { 2 });
-        Self(self.0 & !(3 << Self::DEADLINE_SHIFT) | width << Self::DEADLINE_SHIFT)
-    }
-}
 
 /// An object on the global allocator, which the heap must be told of.
 struct Boxed {
@@ -97,12 +59,6 @@ pub enum Value<'a> {
 pub enum ValueMut<'a> {
     Packed(Type, PackedMut<'a>),
     Object(&'a mut Object),
-}
-
-/// The packed bytes of an entry's value.
-pub struct PackedMut<'a> {
-    blob: &'a mut Blob,
-    range: Range<usize>,
 }
 
 impl Entry {
@@ -422,123 +378,5 @@ impl Deref for Loan {
     fn deref(&self) -> &[u8] {
         let Object::String(bytes) = &self.boxed.object else { unreachable!("only strings are lent") };
         bytes
-    }
-}
-
-impl<'a> PackedMut<'a> {
-    /// Replaces `range` of the value with the parts.
-    #[inline]
-    pub fn splice(&mut self, range: Range<usize>, parts: &[&[u8]]) {
-        let range = self.resize(range, parts.iter().map(|part| part.len()).sum());
-        self.blob.splice(range, parts);
-    }
-
-    /// Replaces `range` of the value with `len` zeros, and returns those.
-    pub fn splice_zeroed(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
-        let range = self.resize(range, len);
-        self.blob.splice_zeroed(range, len)
-    }
-
-    /// Accounts for a splice, and returns its range within the blob.
-    #[inline]
-    fn resize(&mut self, range: Range<usize>, len: usize) -> Range<usize> {
-        assert!(range.start <= range.end && range.end <= self.range.len(), "the range lies within the value");
-        self.range.end = self.range.end - range.len() + len;
-        self.range.start + range.start..self.range.start + range.end
-    }
-
-    pub fn into_bytes(self) -> &'a mut [u8] {
-        &mut self.blob[self.range]
-    }
-}
-
-impl Deref for PackedMut<'_> {
-    type Target = [u8];
-
-    #[inline(always)]
-    fn deref(&self) -> &[u8] {
-        &self.blob[self.range.clone()]
-    }
-}
-
-impl DerefMut for PackedMut<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.blob[self.range.clone()]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::structures::heap;
-
-    #[test]
-    fn an_entry_costs_five_bytes_and_a_deadline_six() {
-        assert_eq!(Entry::of_string(&[1; 16], &[2; 32], None).footprint(), 53);
-        assert_eq!(Entry::of_string(&[1; 16], &[2; 32], Some(UnixMillis(1 << 42))).footprint(), 59);
-    }
-
-    #[test]
-    fn a_loan_outlasts_changes_and_is_no_share_of_a_walk() {
-        let mut entry = Entry::of_string(b"a", &[1; 5000], None);
-        let first = entry.lend().unwrap();
-        assert!(!entry.is_shared_with_walk());
-        assert!(entry.shared().is_shared_with_walk());
-        entry.string_mut(0).unwrap()[0] = 2;
-        let second = entry.lend().unwrap();
-        entry.set_string(&[3; 5000]);
-        drop(entry);
-        assert_eq!((&first[..2], &second[..2]), (&[1, 1][..], &[2, 1][..]));
-    }
-
-    #[test]
-    fn a_freshness_follows_the_value_until_the_deadline_changes() {
-        let (deadline, freshness) =
-            (Some(UnixMillis(1 << 42)), Freshness { stale_millis: 9, lead_millis: 7 });
-        for value in [&[][..], &[2; 32], &[3; 5000]] {
-            let entry = Entry::of_string(b"a", value, deadline).with_freshness(Some(freshness));
-            for mut entry in [entry.shared(), entry.copied(b"b"), entry.renamed(b"c")] {
-                let parts = (entry.string(), entry.deadline(), entry.freshness());
-                assert_eq!(parts, (Ok(value), deadline, Some(freshness)));
-                entry.set_deadline(Some(UnixMillis(5)));
-                let parts = (entry.string(), entry.deadline(), entry.freshness());
-                assert_eq!(parts, (Ok(value), Some(UnixMillis(5)), None));
-            }
-        }
-    }
-
-    #[test]
-    fn each_field_changes_without_disturbing_the_others() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let (mut key, mut value, mut deadline) = (Vec::new(), Vec::new(), None);
-        let mut entry = Entry::of_string(&key, &value, deadline);
-        for step in 0..20_000 {
-            let len = [0, 1, 62, 63, 64, 240, 4096, 4097, 20_000][random.usize(..9)] + random.usize(..2);
-            entry.set_access(Access(step));
-            match random.u8(..5) {
-                0 => {
-                    key = vec![step as u8; len];
-                    entry = if random.bool() { entry.renamed(&key) } else { entry.copied(&key) };
-                    entry.set_access(Access(step));
-                }
-                1 => {
-                    value = vec![!step as u8; len];
-                    entry.set_string(&value);
-                }
-                2 => {
-                    value.resize(len.max(value.len()), 0);
-                    assert_eq!(entry.string_mut(len).unwrap().len(), value.len());
-                }
-                _ => {
-                    deadline = random.bool().then(|| UnixMillis(random.i64(..) >> random.u8(..32)));
-                    entry.set_deadline(deadline);
-                }
-            }
-            assert!(entry.key() == key && entry.string() == Ok(&value), "step {step}");
-            assert_eq!((entry.deadline(), entry.access().0), (deadline, step));
-        }
-        drop(entry);
-        assert_eq!(heap::usage().used, 0);
     }
 }
