@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A second word after the language, as in `toml unchecked`, makes it no language that is looked for.
 _BLOCK = re.compile(r"^ *```([^\n]*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 _BEFORE_PROGRAM = re.compile(r"\w+=.*|sudo|until|while|if|then|do|!")
+_WITH_PLACEHOLDER = re.compile(r"^.*\.\.\..*\n", re.MULTILINE)
 _REMARK = re.compile(r"(?<=[^ ])  +.*")
 
 
@@ -42,7 +43,7 @@ class Block:
 
 
 def blocks(page: Path) -> list[Block]:
-    return [Block(*found) for found in _BLOCK.findall(page.read_text())]
+    return [Block(*found) for found in _BLOCK.findall(_WITH_PLACEHOLDER.sub("", page.read_text()))]
 
 
 def as_redis_cli_shows(reply: Reply) -> str:

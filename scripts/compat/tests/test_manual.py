@@ -47,6 +47,8 @@ class Reader:
         match block.language:
             case "text":
                 self.converse(block)
+            case "toml" if "[[table]]" in block.text:
+                self.parse_mapping(block.text)
             case "toml":
                 self.parse_cluster_file(block.text)
             case "conf":
@@ -114,13 +116,20 @@ class Reader:
         """A node reads the file, and then fails to open its log, before it opens anything else."""
         (self.folder / "cluster.toml").write_text(completed(excerpt))
         options = ("--cluster", "cluster.toml", "--id", "nobody", "--logfile", "absent/log")
-        assert "absent/log" in self.run(LEVEE, "node", *options, status=1)
+        output = self.run(LEVEE, "node", *options, status=1)
+        assert "absent/log" in output, output
+
+    def parse_mapping(self, text: str) -> None:
+        """The command reads the mapping, and then refuses the file's name."""
+        (self.folder / "mapping.toml").write_text(text)
+        output = self.run(LEVEE, "warm", "mapping.toml", "--file", "rows", status=1)
+        assert "cannot tell the format of rows" in output, output
 
     def parse_redis_conf(self, text: str) -> None:
         """A node reads the file, and then refuses the option."""
         (self.folder / "redis.conf").write_text(text)
         output = self.run(LEVEE, "node", "redis.conf", "--maxclients", "many", status=1)
-        assert "--maxclients 'many'" in output
+        assert "--maxclients 'many'" in output, output
 
 
 def completed(excerpt: str) -> str:
@@ -156,6 +165,7 @@ def test_wrong_examples_are_caught(tmp_path: Path) -> None:
             ("sh", "until levee cluster failover shard-9; do :; done\n", "shard-9"),
             ("sh", "A=b bin/levee router --sead 10.0.0.1:7000\n", "unexpected argument"),
             ("toml", "[settings]\nmaxmemroy = '1gb'\n", "maxmemroy"),
+            ("toml", "[[table]]\nnmae = 'products'\n", "nmae"),
             ("conf", "maxmemory plenty\n", "plenty"),
         ]:
             with pytest.raises(AssertionError, match=complaint):
