@@ -15,6 +15,7 @@ mod persistence;
 mod pubsub;
 mod resharding;
 mod router;
+mod scale;
 mod scripts;
 mod security;
 #[allow(dead_code, unused_imports)]

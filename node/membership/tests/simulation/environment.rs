@@ -27,13 +27,17 @@ pub type HostId = usize;
 pub const RAFT: HostId = 7;
 /// These hold the second shard, and suffer no fault.
 pub const BYSTANDERS: [HostId; 2] = [5, 6];
+/// The hosts from here on hold a crowd of shards, two each.
+pub const CROWD: HostId = 8;
 
 pub fn member_id(host: HostId, disk: u8) -> MemberId {
-    MemberId([disk * 8 + host as u8; 20])
+    let mut id = [disk; 20];
+    id[1..3].copy_from_slice(&(host as u16).to_be_bytes());
+    MemberId(id)
 }
 
 pub fn host_of(member: MemberId) -> HostId {
-    usize::from(member.0[0] % 8)
+    u16::from_be_bytes([member.0[1], member.0[2]]).into()
 }
 
 /// One run of a host's process. What is sent to an earlier run is lost.
@@ -73,7 +77,7 @@ pub struct Environment {
     pub agenda: BTreeMap<(Micros, u64), Happening>,
     serial: u64,
     /// By sender, then receiver.
-    pub cut_until: [[Micros; 8]; 8],
+    pub cut_until: Vec<Vec<Micros>>,
     pub no_quorum_until: Micros,
     /// Until then some messages are lost, and some are very late.
     pub rough_until: Micros,
@@ -90,7 +94,7 @@ impl Environment {
             is_tracing,
             agenda: BTreeMap::new(),
             serial: 0,
-            cut_until: Default::default(),
+            cut_until: vec![vec![0; CROWD]; CROWD],
             no_quorum_until: 0,
             rough_until: 0,
             slow_raft_until: 0,

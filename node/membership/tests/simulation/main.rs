@@ -24,6 +24,7 @@ mod host;
 mod ledger;
 mod raft;
 mod replication;
+mod scale;
 mod scenarios;
 mod world;
 

@@ -11,7 +11,9 @@ use levee_membership::metadata::{Change, Command, Metadata};
 use levee_membership::shard::Assignment;
 
 use crate::control::ControlInput;
-use crate::environment::{Address, BYSTANDERS, Environment, Happening, HostId, MS, Micros, Plant, RAFT};
+use crate::environment::{
+    Address, BYSTANDERS, CROWD, Environment, Happening, HostId, MS, Micros, Plant, RAFT,
+};
 use crate::environment::{host_of, member_id};
 use crate::world::World;
 
@@ -26,7 +28,8 @@ pub struct Raft {
 
 fn member(host: HostId) -> Member {
     let name = format!("h{host}");
-    let raft_role = if host < 3 { RaftRole::Voter } else { RaftRole::Learner };
+    let raft_role =
+        if host < 3 || (CROWD..CROWD + 5).contains(&host) { RaftRole::Voter } else { RaftRole::Learner };
     Member {
         host: name.clone(),
         name,
@@ -54,11 +57,21 @@ impl Raft {
             let [master, replica] = BYSTANDERS.map(id);
             shards.insert(BYSTANDER, Shard::new("bystander".into(), 1, master, [replica].into()));
         }
+        let ring = RINGS[shards.len() - 1].clone();
+        Self::with_shards(hosts, shards, ring, durability)
+    }
+
+    pub fn with_shards(
+        hosts: &[HostId],
+        shards: BTreeMap<ShardId, Shard>,
+        ring: Ring,
+        durability: Durability,
+    ) -> Self {
         let topology = Topology {
             cluster: ClusterId([0; 16]),
             version: 1,
-            members: hosts.iter().map(|&host| (id(host), member(host))).collect(),
-            ring: RINGS[shards.len() - 1].clone(),
+            members: hosts.iter().map(|&host| (member_id(host, 0), member(host))).collect(),
+            ring,
             shards,
             settings: Default::default(),
             policy: Policy { durability, redistribute_after: None },

@@ -8,7 +8,7 @@ use levee_membership::shard::Answer;
 
 use crate::control::ControlInput;
 use crate::data::DataInput;
-use crate::environment::{Address, BYSTANDERS, Environment, Happening, HostId, MS, Micros, host_of};
+use crate::environment::{Address, BYSTANDERS, CROWD, Environment, Happening, HostId, MS, Micros, host_of};
 use crate::host::{Host, Process, Thread};
 use crate::ledger::{Ledger, Verdict, Violation, ensure};
 use crate::raft::{BYSTANDER, Raft, SUBJECT};
@@ -30,21 +30,27 @@ pub struct World {
     /// That of the shard that suffers the faults.
     pub ledger: Ledger,
     pub bystander_ledger: Ledger,
+    pub crowd_ledgers: Vec<Ledger>,
     /// When the last fault ends.
     pub quiet_at: Micros,
 }
 
 impl World {
-    pub fn new(mut env: Environment, layout: &Layout) -> Self {
+    pub fn new(env: Environment, layout: &Layout) -> Self {
         let bystanders = BYSTANDERS.into_iter().filter(|_| layout.has_bystander);
         let hosts = Vec::from_iter((0..=layout.replicas + usize::from(layout.has_spare)).chain(bystanders));
+        Self::with_raft(env, &hosts, Raft::found(&hosts, layout.replicas, layout.durability))
+    }
+
+    pub fn with_raft(mut env: Environment, hosts: &[HostId], raft: Raft) -> Self {
         env.at(0, Happening::Chores);
         Self {
             hosts: hosts.iter().map(|&host| (host, Host::new(host, &mut env))).collect(),
-            raft: Raft::found(&hosts, layout.replicas, layout.durability),
+            raft,
             env,
             ledger: Ledger::default(),
             bystander_ledger: Ledger::default(),
+            crowd_ledgers: Vec::new(),
             quiet_at: 0,
         }
     }
@@ -63,7 +69,11 @@ impl World {
     }
 
     pub fn parts(&mut self, host: HostId) -> (&mut Host, &mut Environment, &mut Ledger) {
-        let ledger = if BYSTANDERS.contains(&host) { &mut self.bystander_ledger } else { &mut self.ledger };
+        let ledger = match host {
+            CROWD.. => &mut self.crowd_ledgers[(host - CROWD) / 2],
+            _ if BYSTANDERS.contains(&host) => &mut self.bystander_ledger,
+            _ => &mut self.ledger,
+        };
         (self.hosts.get_mut(&host).unwrap(), &mut self.env, ledger)
     }
 
