@@ -62,7 +62,7 @@ fn route(request: &[&[u8]]) {
         let args = spec.args(request);
         _ = (
             ClientFilter::of_list(args),
-            ClientFilter::of_kill(args, 1),
+            ClientFilter::of_kill(args, 1, &Default::default()),
             Tracker::parse(args, None, |_| true),
         );
     }
