@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+from .access import access
 from .data_types import types
 from .database import database
 from .eviction import eviction
@@ -45,6 +46,7 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         misses,
         filters,
         statistics,
+        access,
         pauses,
         tails,
         persistence,

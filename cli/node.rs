@@ -61,12 +61,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for (directive, value) in &args.directives.0 {
         directive.set(&mut config, value).with_context(|| format!("--{} '{value}'", directive.name()))?;
     }
+    let mut definitions = Vec::new();
     for rules in &args.user {
         let new = acl::file::parse_definition(rules)
             .map_err(|error| anyhow!("--user: {}", acl::file::describe(&error)))?;
         config.access.definitions.retain(|old| old.name != new.name);
-        config.access.definitions.push(new);
+        definitions.push(new);
     }
+    config.access.definitions.extend(definitions);
     let first_password = args.first_password.and_then(|it| PasswordHash::from_setting(it.as_bytes()));
     if args.id.is_none() {
         config.access.password = config.access.password.or(first_password);

@@ -14,6 +14,13 @@ static MEMBERS: LazyLock<BTreeMap<&'static [u8], Vec<Command>>> = LazyLock::new(
     CATEGORIES.iter().map(|&(name, _)| (name.as_bytes(), members(name).collect())).collect()
 });
 
+/// Redis's commands and categories that Levee lacks. Files that were written for Redis name them, mostly to deny them.
+const ABSENT: &str = "debug failover lolwut migrate module pfdebug pfselftest psync replicaof restore-asking slaveof \
+    cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|count-failure-reports cluster|delslots \
+    cluster|delslotsrange cluster|flushslots cluster|forget cluster|links cluster|meet cluster|replicate \
+    cluster|reset cluster|saveconfig cluster|set-config-epoch cluster|setslot script|debug \
+    @array @cms @json @search @tdigest @timeseries @topk";
+
 fn with_subcommands(spec: &'static Spec) -> impl Iterator<Item = Command> {
     [spec].into_iter().chain(command::subcommands(spec)).map(|spec| spec.command)
 }
@@ -31,6 +38,7 @@ impl CommandRule {
         let rule = Self { allows, name: name.to_ascii_lowercase().into() };
         match rule.split().filter(|_| allows).map(|(name, argument)| (command::find(name), argument)) {
             _ if rule.commands().next().is_some() => Ok(rule),
+            _ if rule.is_on_absent() => Ok(rule),
             Some((Some(spec), _)) if spec.is_subcommand() => Err(RuleError::SubcommandArgument),
             Some((Some(_), word)) if word.is_empty() || word.iter().any(is_separator) => {
                 Err(RuleError::Syntax)
@@ -38,6 +46,12 @@ impl CommandRule {
             Some((Some(spec), _)) if command::subcommands(spec).is_empty() => Ok(rule),
             _ => Err(RuleError::Unknown),
         }
+    }
+
+    fn is_on_absent(&self) -> bool {
+        let names_it =
+            |absent: &str| matches!(self.name.strip_prefix(absent.as_bytes()), Some([] | [b'|', _, ..]));
+        ABSENT.split(' ').any(names_it) && !self.name.iter().any(is_separator)
     }
 
     fn split(&self) -> Option<(&[u8], &[u8])> {

@@ -1,7 +1,7 @@
 //! Why a user was turned away, and how that is put.
 
 use super::User;
-use crate::command::{AclError, Excerpt, Spec};
+use crate::command::{AclError, Spec};
 
 /// Of several selectors' reasons, the greatest is the one that is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,16 +44,18 @@ impl Denial {
     }
 
     /// For `ACL DRYRUN`.
-    pub(super) fn in_full(self, user: &User, spec: &Spec, request: &[&[u8]]) -> String {
+    pub(super) fn in_full(self, user: &User, spec: &Spec, request: &[&[u8]]) -> Vec<u8> {
         let verb = if self.reason == Reason::Command { "run" } else { "access" };
-        let (name, object) = (user.name(), Excerpt::whole(self.object(spec, request)));
-        format!("User {name} has no permissions to {verb} the '{object}' {}", self.reason.name())
+        let (lead, end) =
+            (format!(" has no permissions to {verb} the '"), format!("' {}", self.reason.name()));
+        [b"User ", user.name().as_bytes(), lead.as_bytes(), self.object(spec, request), end.as_bytes()]
+            .concat()
     }
 
     /// Errors end up in clients' logs, so they name no key or channel.
     fn in_brief(self, user: &User, spec: &Spec) -> Box<str> {
         match self.reason {
-            Reason::Command => self.in_full(user, spec, &[]).into(),
+            Reason::Command => String::from_utf8_lossy(&self.in_full(user, spec, &[])).into(),
             reason => format!("No permissions to access a {}", reason.name()).into(),
         }
     }

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from harness.checks import Compare, Mismatch, Pair, after, exact, fields, help_text, unordered
+from harness.checks import Mismatch, Pair, after, exact, fields, help_text
 from harness.grammar import Family, Rule, Via, maybe, mostly, one_of, options, several, step
 from harness.terms import key, not_an_integer, word
 from harness.wire import Command, Reply, command
@@ -37,12 +37,8 @@ def refusals(log: Reply) -> object:
 
 
 same_length = after(lambda reply: len(reply.raw))
-ours_among_theirs = Compare(
-    lambda expected, actual: (
-        {item.text for item in actual.items}
-        <= {b"bloom", b"cuckoo", b"cache", b"lock", *(item.text for item in expected.items)}
-    )
-)
+UNSHARED_CATEGORIES = {b"array", b"bloom", b"cuckoo", b"cache", b"lock"}
+same_names = after(lambda reply: {item.text for item in reply.items} - UNSHARED_CATEGORIES)
 
 commands = one_of(
     *(b"+@all", b"+@all", b"-@all", b"allcommands", b"+@read", b"+@write", b"-@WRITE", b"-@slow"),
@@ -54,7 +50,7 @@ commands = one_of(
 keys = one_of(b"~a", b"~{a}*", b"%R~b", b"%W~b", b"%R~[a-c]", b"%W~{?}*", b"~?", b"~", b"resetkeys")
 channels = one_of(b"&x", b"&h*", b"resetchannels")
 grants = (several(commands), options(keys), options(channels), options(one_of(b"~*", b"&*", ())))
-selector = one_of((b"(resetkeys", grants, b"+get)"), b"(~* +@read)", b"(%W~* &* +@all)", b"()")
+selector = one_of((b"(resetkeys", grants, b"+get)"), b"(~* +@read)", b"(%W~?* &* +@all)", b"()")
 flags = one_of(b"nopass", b"#" + HASH_OF_P, b">q", b"clearselectors", b"SKIP-SANITIZE-PAYLOAD")
 rules = (grants, maybe(selector), options(flags))
 mistake = one_of(
@@ -83,13 +79,12 @@ action = one_of(
 
 FAMILY = Family(
     rules=[
-        Rule("ACL SETUSER", b"u", rules, several(action), check=as_a_user, split=True, weight=0.5),
-        Rule("ACL SETUSER", b"u", options(commands), mistake, check=as_a_user, weight=0.3),
+        Rule("ACL SETUSER", b"u", rules, several(action), check=as_a_user, split=True, weight=0.3),
+        Rule("ACL SETUSER", b"u", options(commands), mistake, check=as_a_user, weight=0.1),
         Rule("ACL DELUSER", several(one_of(b"nobody", b"default")), weight=0.2),
         Rule("ACL GETUSER", one_of(b"default", b"nobody")),
         Rule("ACL DRYRUN", one_of(b"default", b"nobody"), mostly(queueable, b"nosuch", b"get")),
-        Rule("ACL CAT", check=ours_among_theirs, weight=0.2),
-        Rule("ACL CAT", one_of(b"geo", b"BITMAP", b"nosuch"), check=unordered, weight=0.2),
+        Rule("ACL CAT", maybe(one_of(b"geo", b"BITMAP", b"nosuch")), check=same_names, weight=0.4),
         Rule("ACL GENPASS", maybe(mostly(5, 4096, 0, 4097, not_an_integer)), check=same_length),
         Rule("ACL LIST"),
         Rule("ACL USERS"),
