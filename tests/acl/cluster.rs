@@ -24,7 +24,7 @@ fn a_change_made_anywhere_reaches_every_member_and_router_and_outlives_them() {
     thread::scope(|scope| {
         for &port in &ports {
             scope.spawn(move || {
-                converse(&mut Connection::open(port), &[("GET k", "-NOAUTH")]);
+                wait_until("the users", || Connection::open(port).call("GET k").starts_with("-NOAUTH"));
                 let change = format!("ACL SETUSER app on >hunter2 +@all ~{port}");
                 converse(&mut logged_in(Connection::open(port), "first"), &[(&change, "+OK")]);
                 let mut app = logged_in(Connection::open(port), "app hunter2");

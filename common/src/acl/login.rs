@@ -123,7 +123,9 @@ impl Login {
     #[must_use]
     pub fn follow(&mut self, users: &Users, origin: Origin) -> bool {
         let Some(user) = users.get(self.user.name().as_bytes()) else {
-            *self = Self::anonymous();
+            // Under its own name, so that what a router still sends for it is not taken for the default user's.
+            let user = Arc::new(User::nobody(self.user.name().as_bytes()));
+            *self = Self { user, standing: Standing::Anonymous };
             return false;
         };
         self.user = user.clone();
