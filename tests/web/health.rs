@@ -36,7 +36,7 @@ fn a_router_is_ready_while_it_reaches_a_formed_cluster() {
     let mut command = levee(["router", "--http-port", &ports.get(0).to_string(), "--cluster"]);
     let (_router, router) = (Process::spawn(command.arg(&cluster.path)), Http::at(ports.get(0)));
     cluster.start_node(0);
-    let member = Http::of(&mut cluster.connect(0));
+    let member = Http::of(&mut cluster.connect(0).trusted());
     for http in [&router, &member] {
         http.wait_for("/readyz", 503, "waiting for the cluster to form");
         assert_eq!(http.get("/healthz").status, 200);
@@ -57,7 +57,7 @@ fn a_router_is_ready_while_it_reaches_a_formed_cluster() {
 fn copies_that_cannot_serve_are_not_ready() {
     let mut site = PAIR.start();
     let (master, replica) = (site.master(0), site.replica(0));
-    let http = Http::of(&mut site.connect(replica));
+    let http = Http::of(&mut site.connect(replica).trusted());
     http.wait_for("/readyz", 200, "ok");
     // Without the witness, it cannot take over.
     [2, master].into_iter().for_each(|node| site.kill(node));

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use levee_common::acl::Change;
 use levee_common::command::{AclError, CommandError};
+use levee_common::peer::Backoff;
 use levee_common::topology::Topology;
 use levee_engine::Proposal;
 use levee_membership::Consensus;
 use levee_membership::metadata::{Command, Refusal};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::member::LocalMember;
 use crate::coupling::Message;
@@ -31,18 +32,21 @@ pub(super) async fn run(local: Arc<LocalMember>, mut proposals: mpsc::UnboundedR
     }
 }
 
-/// A change cannot be repeated, so it is proposed only to a leader that has just shown that it has a quorum.
+/// It is proposed only to a leader that has just shown a quorum, so that without one it is certain not to apply.
 async fn commit(consensus: &Consensus, change: Change) -> Result<(usize, Arc<Topology>), CommandError> {
+    let (id, mut backoff) = (fastrand::u64(..), Backoff::default());
+    timeout_at(Instant::now() + PATIENCE, consensus.confirm()).await.or(Err(AclError::NoQuorum))?;
     let deadline = Instant::now() + PATIENCE;
-    loop {
-        timeout_at(deadline, consensus.confirm()).await.or(Err(AclError::NoQuorum))?;
-        let deletes = consensus.topology().users.clone().apply(&change)?;
-        match consensus.propose(Command::Users { change: change.clone(), deletes }).await {
+    let count_deletions = || consensus.topology().users.clone().apply(&change);
+    let mut deletes = count_deletions()?;
+    while Instant::now() < deadline {
+        match consensus.propose(Command::Users { id, change: change.clone(), deletes }).await {
             Ok(Ok(topology)) => return Ok((deletes, topology)),
             Ok(Err(Refusal::Users(refusal))) => return Err(refusal.into()),
-            // Another change has deleted one of the same users first.
-            Ok(Err(_)) => {}
-            Err(_) => return Err(AclError::Uncertain.into()),
+            // Another change has deleted or made one of the same users first.
+            Ok(Err(_)) => deletes = count_deletions()?,
+            Err(_) => sleep(backoff.next_pause()).await,
         }
     }
+    Err(AclError::Uncertain.into())
 }

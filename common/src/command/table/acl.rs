@@ -94,7 +94,7 @@ pub enum AclError {
     #[error("NOQUORUM the users were not changed, as most of the cluster's voters do not answer")]
     NoQuorum,
     #[error(
-        "UNCERTAIN the users may or may not have been changed, as Raft lost its leader; ACL LIST will tell"
+        "UNCERTAIN the users may or may not have been changed, as Raft lost its quorum; ACL LIST will tell"
     )]
     Uncertain,
 }

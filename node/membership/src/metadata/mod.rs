@@ -5,7 +5,7 @@ mod operations;
 mod resharding;
 mod shards;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,6 +22,9 @@ use self::members::{MAX_MEMBERS, MAX_TEXT_LEN};
 pub use self::operations::operate;
 pub use self::resharding::Step;
 pub use self::shards::Change;
+
+/// A proposer repeats a change for a few seconds, in which Raft commits far fewer.
+const REMEMBERED_USER_CHANGES: usize = 16 << 10;
 
 /// A change to the metadata. A proposer that gets no answer tries again, so each is safe to repeat.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,8 +65,9 @@ pub enum Command {
     Move(Step),
     /// From a new master, once it serves.
     NoteFailover(Box<Failover>),
-    /// Applies only if it deletes as many users as its proposer will report. It alone is not safe to repeat.
+    /// Applies once for its random `id`, and only if it deletes as many users as its proposer will report.
     Users {
+        id: u64,
         change: acl::Change,
         deletes: usize,
     },
@@ -107,6 +111,8 @@ pub enum Refusal {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metadata {
     topology: Option<Arc<Topology>>,
+    /// The ids of the latest changes to the users, as rules that are applied twice add a selector twice.
+    user_changes: VecDeque<u64>,
 }
 
 impl Metadata {
@@ -154,10 +160,16 @@ impl Metadata {
                 topology.note_failover(*failover);
                 Ok(())
             }),
-            Command::Users { change, deletes } => self.edit(|topology| {
-                let deleted = topology.users.apply(&change).map_err(Refusal::Users)?;
-                (deleted == deletes).then_some(()).ok_or(Refusal::Superseded)
-            }),
+            Command::Users { id, .. } if self.user_changes.contains(&id) => Ok(()),
+            Command::Users { id, change, deletes } => {
+                self.edit(|topology| {
+                    let deleted = topology.users.apply(&change).map_err(Refusal::Users)?;
+                    (deleted == deletes).then_some(()).ok_or(Refusal::Superseded)
+                })?;
+                self.user_changes.push_front(id);
+                self.user_changes.truncate(REMEMBERED_USER_CHANGES);
+                Ok(())
+            }
         }
     }
 
@@ -203,7 +215,7 @@ mod tests {
     use crate::founding::tests::{id, three_shards};
 
     fn founded() -> Metadata {
-        Metadata { topology: Some(Arc::new(three_shards())) }
+        Metadata { topology: Some(Arc::new(three_shards())), ..Metadata::default() }
     }
 
     fn admission(n: u8, name: &str, port: u16) -> Command {
@@ -214,6 +226,18 @@ mod tests {
             namesake: founded.member_named(name).map(|(old, _)| old),
             member: Member { name: name.into(), port, peer_port: port + 10000, ..like },
         }
+    }
+
+    #[test]
+    fn a_change_to_the_users_that_is_repeated_applies_once() {
+        let definition = acl::file::parse_definition("app (+get)").unwrap();
+        let change = acl::Change::Set(definition, acl::ChannelDefault::None);
+        let mut metadata = founded();
+        for id in [1, 2, 1] {
+            assert_eq!(metadata.apply(Command::Users { id, change: change.clone(), deletes: 0 }), Ok(()));
+        }
+        let rules = metadata.topology().unwrap().users.get(b"app").unwrap().line();
+        assert_eq!(rules.iter().filter(|&&byte| byte == b'(').count(), 2);
     }
 
     #[test]
