@@ -46,7 +46,7 @@ commands = one_of(
     *(b"+get", b"-GET", b"+set", b"-mset", b"+client", b"-client|getname", b"+client|getname"),
     *(b"+acl|whoami", b"+echo|x", b"-echo", b"+publish", b"-exec", b"+sort"),
 )
-# No pattern follows a star, as Levee quotes the pattern in that error in its usual spelling.
+# No pattern follows a star: of two mistakes, Levee names one of syntax, and Redis the first.
 keys = one_of(b"~a", b"~{a}*", b"%R~b", b"%W~b", b"%R~[a-c]", b"%W~{?}*", b"~?", b"~", b"resetkeys")
 channels = one_of(b"&x", b"&h*", b"resetchannels")
 grants = (several(commands), options(keys), options(channels), options(one_of(b"~*", b"&*", ())))
@@ -55,7 +55,7 @@ flags = one_of(b"nopass", b"#" + HASH_OF_P, b">q", b"clearselectors", b"SKIP-SAN
 rules = (grants, maybe(selector), options(flags))
 mistake = one_of(
     *(b"nosuchrule", b"+nosuch", b"-@nosuch", b"+client|nosuch", b"-echo|x", b"+client|id|x"),
-    *(b"+get|", b"%~a", b"%RR~a", b"~a b", b"&a b", b"(on)", (b"~*", b"~a"), (b"&*", b"&a")),
+    *(b"+get|", b"%~a", b"%RR~a", b"~a b", b"&a b", b"(on)"),
 )
 
 script = one_of(
@@ -96,6 +96,7 @@ FAMILY = Family(
     scripts=[
         [
             step("ACL LOG", "RESET"),
+            *(step("ACL SETUSER", "u", f"{sign}*", f"{sign}a") for sign in "~&"),
             step("ACL SETUSER", "u", "on", "nopass", "+@all", "-ping", "~a"),
             step("AUTH", "u", "any"),
             *(step("GET", "b"), step("PING"), step("GET", "b"), step("PUBLISH", "x", "y")),
