@@ -8,7 +8,9 @@ use crate::UnixMillis;
 use crate::rdb::format::{code, entry_flag};
 use crate::rdb::listpack::Reader;
 use crate::rdb::{DecodeError, Flaw, Missing};
-use crate::value::stream::{Delivery, Entries, Group, History, Name, Stream, StreamId, payload_size};
+use crate::value::stream::{
+    BlockBuilder, Delivery, Entries, Group, History, Name, Stream, StreamId, payload_size,
+};
 
 /// Entries with very long names cannot share them in a block. A node may grow this much by that.
 const MAX_GROWTH: usize = 128;
@@ -19,10 +21,10 @@ pub fn read(
     key: &[u8],
     gathered: &mut Gathered,
 ) -> Result<Stream, DecodeError> {
-    let mut stream = Stream::default();
+    let (mut stream, mut block) = (Stream::default(), BlockBuilder::default());
     for _ in 0..source.count()? {
         let base = raw_id(source.string()?.try_into().map_err(|_| Flaw::Length)?);
-        read_node(base, source.string()?, &mut stream.entries, gathered)?;
+        read_node(base, source.string()?, &mut block, &mut stream.entries, gathered)?;
     }
     let (len, last_id) = (source.number()?, id(source)?);
     stream.history = History { last_id, max_deleted_id: StreamId::ZERO, entries_added: len };
@@ -50,7 +52,13 @@ pub fn read(
 }
 
 /// A node becomes a block, so that `XTRIM ~` goes on cutting where it would have.
-fn read_node(base: StreamId, node: &[u8], entries: &mut Entries, strings: &mut Gathered) -> Result<(), Flaw> {
+fn read_node(
+    base: StreamId,
+    node: &[u8],
+    block: &mut BlockBuilder,
+    entries: &mut Entries,
+    strings: &mut Gathered,
+) -> Result<(), Flaw> {
     let mut listpack = Reader::new(node)?;
     let gather = |listpack: &mut Reader<'_>, strings: &mut Gathered, count: usize| {
         (0..count).try_for_each(|_| listpack.element().map(|element| element.spelled(|it| strings.push(it))))
@@ -83,7 +91,7 @@ fn read_node(base: StreamId, node: &[u8], entries: &mut Entries, strings: &mut G
     let (mut previous, mut allowance) =
         (entries.last().map_or(StreamId::ZERO, |last| last.id), MAX_GROWTH * node.len());
     let mut fields = Vec::new();
-    for (index, (id, indexes, shares_names)) in records.into_iter().enumerate() {
+    for (id, indexes, shares_names) in records {
         if id <= std::mem::replace(&mut previous, id) {
             return Err(Flaw::Order);
         }
@@ -93,11 +101,13 @@ fn read_node(base: StreamId, node: &[u8], entries: &mut Entries, strings: &mut G
         } else {
             fields.extend(indexes.step_by(2).map(|name| [strings.get(name), strings.get(name + 1)]));
         }
-        if index == 0 || !entries.extend_last_block(id, &fields) {
+        if !block.has_room(&fields) {
             allowance = allowance.checked_sub(payload_size(&fields)).ok_or(Flaw::Length)?;
-            entries.start_block(id, &fields);
+            block.finish(entries);
         }
+        block.push(id, &fields);
     }
+    block.finish(entries);
     Ok(())
 }
 

@@ -8,8 +8,11 @@
 //! Numbers are varints, and strings a length and then bytes. Ids count from the block's first, so any entry can
 //! be read alone, and the offsets allow a binary search. An append opens one gap, between entries and offsets.
 
+mod builder;
+
 use std::ops::Range;
 
+pub use self::builder::BlockBuilder;
 use super::{StreamId, redis_size};
 use crate::structures::{Blob, prefetch_bytes};
 use crate::value::Limits;
@@ -49,12 +52,8 @@ pub struct Fields<'a> {
 
 impl Block {
     pub fn new(id: StreamId, fields: &[Field<'_>]) -> Self {
-        let names = fields.iter().map(|&[name, _]| name);
-        let mut bytes =
-            Blob::zeroed(varint_size(fields.len() as u64) + names.clone().map(string_size).sum::<usize>());
-        let mut out = &mut bytes[..];
-        put_varint(&mut out, fields.len() as u64);
-        names.for_each(|name| put_string(&mut out, name));
+        let mut bytes = Blob::zeroed(names_size(fields));
+        put_names(&mut bytes, fields);
         let redis_size = redis_size::of_header(fields) as u32;
         let mut block = Self { bytes, base: id, stored: 0, trimmed: 0, appended: 0, redis_size };
         block.push(id, fields);
@@ -78,32 +77,15 @@ impl Block {
 
     #[inline]
     pub fn push(&mut self, id: StreamId, fields: &[Field<'_>]) {
-        let shares_names = self.has_names_of(fields);
-        let millis = id.millis - self.base.millis;
-        let sequence = id.sequence - if millis == 0 { self.base.sequence } else { 0 };
-        let numbers = [millis, sequence, if shares_names { 0 } else { fields.len() as u64 }];
-        let strings =
-            fields.as_flattened().iter().skip(shares_names.into()).step_by(1 + usize::from(shares_names));
-        let size = numbers.map(varint_size).iter().sum::<usize>()
-            + strings.clone().map(|string| string_size(string)).sum::<usize>();
-
-        let end = self.entries_end();
-        let mut out = self.bytes.splice_zeroed(end..end, size + OFFSET_SIZE);
-        numbers.into_iter().for_each(|number| put_varint(&mut out, number));
-        strings.for_each(|string| put_string(&mut out, string));
-        // Only a first entry can start past the reach of an offset, and `offset` finds that one unaided.
-        out.copy_from_slice(&u16::try_from(end).unwrap_or(0).to_le_bytes());
+        let (encoding, end) = (Encoding::new(&self.bytes, self.base, id, fields), self.entries_end());
+        let (entry, offset) =
+            self.bytes.splice_zeroed(end..end, encoding.size + OFFSET_SIZE).split_at_mut(encoding.size);
+        encoding.put(entry);
+        offset.copy_from_slice(&offset_bytes(end));
 
         self.stored += 1;
         self.appended += 1;
-        self.redis_size += redis_size::of_entry(self.base, id, fields, shares_names) as u32;
-    }
-
-    #[inline]
-    fn has_names_of(&self, fields: &[Field<'_>]) -> bool {
-        let mut names = &self.bytes[..];
-        take_varint(&mut names) == fields.len() as u64
-            && fields.iter().all(|&[name, _]| take_string(&mut names) == name)
+        self.redis_size += redis_size::of_entry(self.base, id, fields, encoding.shares_names) as u32;
     }
 
     #[inline]
@@ -196,6 +178,41 @@ impl Block {
     }
 }
 
+/// How an entry is written in a certain block.
+struct Encoding<'a> {
+    numbers: [u64; 3],
+    fields: &'a [Field<'a>],
+    shares_names: bool,
+    size: usize,
+}
+
+impl<'a> Encoding<'a> {
+    #[inline(always)]
+    fn new(mut block: &[u8], base: StreamId, id: StreamId, fields: &'a [Field<'a>]) -> Self {
+        let shares_names = take_varint(&mut block) == fields.len() as u64
+            && fields.iter().all(|&[name, _]| take_string(&mut block) == name);
+        let millis = id.millis - base.millis;
+        let sequence = id.sequence - if millis == 0 { base.sequence } else { 0 };
+        let numbers = [millis, sequence, if shares_names { 0 } else { fields.len() as u64 }];
+        let field_size =
+            |[name, value]: &Field<'_>| string_size(value) + if shares_names { 0 } else { string_size(name) };
+        let size =
+            numbers.map(varint_size).iter().sum::<usize>() + fields.iter().map(field_size).sum::<usize>();
+        Self { numbers, fields, shares_names, size }
+    }
+
+    #[inline(always)]
+    fn put(&self, mut out: &mut [u8]) {
+        self.numbers.into_iter().for_each(|number| put_varint(&mut out, number));
+        for [name, value] in self.fields {
+            if !self.shares_names {
+                put_string(&mut out, name);
+            }
+            put_string(&mut out, value);
+        }
+    }
+}
+
 impl<'a> Record<'a> {
     /// Not by value: at opt-level 1, Rust 1.95 lets a change to a `mut self` reach the caller's copy.
     #[inline]
@@ -225,6 +242,21 @@ impl<'a> Iterator for Fields<'a> {
 }
 
 impl ExactSizeIterator for Fields<'_> {}
+
+fn names_size(fields: &[Field<'_>]) -> usize {
+    varint_size(fields.len() as u64) + fields.iter().map(|[name, _]| string_size(name)).sum::<usize>()
+}
+
+fn put_names(mut out: &mut [u8], fields: &[Field<'_>]) {
+    put_varint(&mut out, fields.len() as u64);
+    fields.iter().for_each(|[name, _]| put_string(&mut out, name));
+}
+
+/// Only a first entry can start past the reach of an offset, and [`Block::offset`] finds that one unaided.
+#[inline]
+fn offset_bytes(start: usize) -> [u8; OFFSET_SIZE] {
+    u16::try_from(start).unwrap_or(0).to_le_bytes()
+}
 
 #[inline]
 fn varint_size(number: u64) -> usize {

@@ -43,37 +43,14 @@ impl Entries {
         if self.blocks.last().is_some_and(|&(last, _)| id <= last) {
             self.forget_removed_end();
         }
-        if !self.join_last_block(id, fields, limits) {
-            self.start_block(id, fields);
-        }
-    }
-
-    /// Appends an entry as the first of a block. Its id must be above all that were ever appended.
-    pub fn start_block(&mut self, id: StreamId, fields: &[Field<'_>]) {
-        self.blocks.insert(id, Block::new(id, fields));
-        self.len += 1;
-    }
-
-    /// Like [`start_block`](Self::start_block), but into the last block. Returns whether its format allowed that.
-    #[inline]
-    pub fn extend_last_block(&mut self, id: StreamId, fields: &[Field<'_>]) -> bool {
-        self.join_last_block(
-            id,
-            fields,
-            &Limits { stream_block_entries: 0, stream_block_bytes: 0, ..Limits::default() },
-        )
-    }
-
-    #[inline]
-    fn join_last_block(&mut self, id: StreamId, fields: &[Field<'_>], limits: &Limits) -> bool {
         match self.blocks.last_mut() {
             Some((last, block)) if block.has_room(payload_size(fields), limits) => {
                 block.push(id, fields);
-                (*last, self.len) = (id, self.len + 1);
-                true
+                *last = id;
             }
-            _ => false,
+            _ => _ = self.blocks.insert(id, Block::new(id, fields)),
         }
+        self.len += 1;
     }
 
     /// The first block that ends at `start` or later: where it ends, and all its entries.

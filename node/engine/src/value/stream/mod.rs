@@ -13,7 +13,7 @@ mod redis_size;
 mod tests;
 mod trim;
 
-pub use self::block::{Field, Record};
+pub use self::block::{BlockBuilder, Field, Record};
 pub use self::entries::{Entries, payload_size};
 pub use self::group::{Consumer, Delivery, Group, Name};
 pub use self::id::{IdText, StreamId};
