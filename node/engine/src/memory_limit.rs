@@ -25,6 +25,8 @@ const PETTY_BYTES: usize = 1 << 20;
 const PARTS_PER_PASS: f64 = 32.0;
 /// Writers wait some tens of milliseconds at most. Any more is left to the background.
 const MAX_STEPS_OWED: f64 = 2048.0;
+/// While all that could be evicted is in held slots, writes may pass the limit by this part of it. A hold can be stuck.
+const OVERDRAFT_PARTS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct MemoryLimit {
@@ -157,7 +159,7 @@ impl Engine {
             && !self.gate.is_replaying()
             && self.holds.committing.is_none()
             && !self.store.may_evict()
-            && !self.store.may_evict_soon()
+            && !(self.store.may_evict_soon() && heap::used() <= limit + limit / OVERDRAFT_PARTS + PETTY_BYTES)
         {
             // A script that has just deleted a big value expects to have its room.
             if !reclaim::step() {

@@ -1,5 +1,6 @@
 //! The limit holds, in short steps, and takes no key that it should not.
 
+use levee_common::slot::Slot;
 use levee_engine::Backlog;
 use levee_engine::log::{Replayer, record};
 use levee_engine::structures::heap;
@@ -155,4 +156,28 @@ fn renewing_a_lock_does_not_make_a_full_node_search_again() {
     cache.ask("EXPIRE 1 1000");
     cache.settle();
     assert_eq!(cache.ask("EXISTS 1"), ":0");
+}
+
+#[test]
+fn a_stuck_hold_on_all_that_could_go_does_not_lift_the_limit() {
+    const LIMIT: usize = 1 << 20;
+    apart(|| {
+        let mut harness = Harness::member();
+        harness.ask("SELECT 0");
+        assert_eq!(
+            harness.ask(&format!("CONFIG SET maxmemory {LIMIT} maxmemory-policy volatile-lru")),
+            "+OK"
+        );
+        (0..3).for_each(|n| harness.put(&format!("{{held}}{n}"), 300_000, "EX 1000"));
+        let hold = harness.engine.hold_slots([Slot::of_key(b"held")]);
+        let value = "v".repeat(10_000);
+        let mut replies = (0..1000).map(|n| harness.insist(&format!("SET lasting{n} {value}")));
+        let accepted = replies.position(|reply| reply.starts_with("-OOM")).expect("a write is refused");
+        assert!(accepted > 50 && heap::used() < LIMIT * 22 / 10, "{accepted}: {}", heap::used());
+        assert_eq!(harness.count("{held}"), 3);
+
+        harness.engine.release_slots(hold);
+        harness.settle();
+        assert_eq!(harness.count("{held}"), 0);
+    });
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use levee_engine::log::{Replayer, record};
+use levee_engine::rdb::payload;
 use levee_engine::restore::Restorer;
+use levee_engine::store::Entry;
 
 use crate::cache::apart;
 use crate::harness::Harness;
@@ -107,5 +110,21 @@ fn a_snapshot_keeps_what_the_policy_knows_of_each_key() {
         for key in ["small", "big"] {
             assert_eq!(copy.ask(&format!("OBJECT {question} {key}")), answer, "{policy}: {key}");
         }
+    }
+}
+
+#[test]
+fn what_restore_says_of_a_keys_use_reaches_the_copies() {
+    for (policy, option, figure) in [("allkeys-lru", "IDLETIME", "1000"), ("allkeys-lfu", "FREQ", "77")] {
+        let (mut live, mut copy) = (Harness::limited(0, policy), Harness::limited(0, policy));
+        live.engine.store.changes.effects.enabled = true;
+        let payload = payload::of_value(&Entry::of_string(b"", b"v", None));
+        let words = [&b"RESTORE"[..], b"k", b"60000", &payload, option.as_bytes(), figure.as_bytes()];
+        assert_eq!(live.call(&words), "+OK");
+        let (replayer, now) = (Replayer::new(&mut copy.engine), live.clock.0.into());
+        live.engine.store.changes.effects.cut(|record| {
+            replayer.apply_record(&mut copy.engine, &record[record::HEADER_LEN..], now).unwrap();
+        });
+        assert_eq!(copy.ask(&format!("OBJECT {option} k")), format!(":{figure}"));
     }
 }

@@ -83,7 +83,14 @@ pub fn restore(store: &mut Store, mut args: Args<'_>, reply: &mut Reply) -> Outc
         key.take_hint(options.hint);
         key.changed(RESTORE);
         if ttl > 0 {
-            key.log_instead(&[b"RESTORE", name, Digits::new().of(deadline.0), bytes, b"REPLACE", b"ABSTTL"]);
+            let (mut time, mut figure) = (Digits::new(), Digits::new());
+            let mut words = vec![&b"RESTORE"[..], name, time.of(deadline.0), bytes, b"REPLACE", b"ABSTTL"];
+            match options.hint {
+                Some(AccessHint::IdleSeconds(idle)) => words.extend([&b"IDLETIME"[..], figure.of(idle)]),
+                Some(AccessHint::Frequency(uses)) => words.extend([&b"FREQ"[..], figure.of(uses)]),
+                None => {}
+            }
+            key.log_instead(&words);
         }
     }
     reply.ok();
