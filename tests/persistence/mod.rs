@@ -2,6 +2,8 @@
 
 mod crashes;
 mod damage;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod failed_sync;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod import;
