@@ -34,7 +34,7 @@ struct Outcome {
     keys: u64,
     bytes: u64,
     seconds: f64,
-    /// Those whose values are too big to restore.
+    /// Those with an element that is too big to restore.
     oversized_keys: Vec<String>,
 }
 
@@ -71,7 +71,7 @@ impl fmt::Display for Outcome {
             self.seconds
         )?;
         self.oversized_keys.iter().try_for_each(|key| {
-            writeln!(f, "WARNING: `levee restore` will refuse this backup, as '{key}' takes about 512 MB or more. Split that value, and back up again.")
+            writeln!(f, "WARNING: `levee restore` will refuse this backup, as one element of '{key}' takes about 512 MB or more. Split that element, and back up again.")
         })
     }
 }

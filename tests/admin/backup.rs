@@ -81,6 +81,65 @@ fn a_backup_comes_back_whole_in_another_number_of_shards() {
 }
 
 #[test]
+fn big_values_come_back_in_pieces() {
+    const FILL: &str = "local pad = string.rep('-', 300)
+        for n = 1, 1500 do
+            redis.call('RPUSH', '{t}list', n .. pad)
+            redis.call('SADD', '{t}set', n .. pad)
+            redis.call('ZADD', '{t}zset', n / 7, n .. pad)
+            redis.call('HSET', '{t}hash', n, n .. pad)
+            redis.call('XADD', '{t}stream', n, 'f', pad)
+        end
+        for n = 1, 5 do redis.call('HSET', '{t}wide', n, string.rep(n, 400000)) end
+        return 1";
+    let (site, dir) = (Plan { replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
+    let mut master = site.connect(0);
+    for database in [0, 3] {
+        master.call(&format!("SELECT {database}"));
+        master.send(&["EVAL", FILL, "1", "{t}"]);
+        assert_eq!(master.reply(), ":1\r\n");
+        for write in [
+            "SETRANGE {t}string 2000000 end",
+            "PEXPIREAT {t}list 4102444800000",
+            "HPEXPIREAT {t}hash 4102444800000 FIELDS 1 700",
+            "XGROUP CREATE {t}stream g 0",
+            "XREADGROUP GROUP g ann COUNT 600 STREAMS {t}stream >",
+            "XDEL {t}stream 5 1500",
+        ] {
+            assert!(!master.call(write).starts_with('-'), "{write}");
+        }
+    }
+    let reads = [
+        "GET {t}string",
+        "LRANGE {t}list 0 -1",
+        "SORT {t}set ALPHA",
+        "ZRANGE {t}zset 0 -1 WITHSCORES",
+        "HLEN {t}hash",
+        "HMGET {t}hash 1 700 1500",
+        "HPEXPIRETIME {t}hash FIELDS 2 700 701",
+        "HMGET {t}wide 1 2 3 4 5",
+        "XRANGE {t}stream - +",
+        "XPENDING {t}stream g",
+        "XINFO GROUPS {t}stream",
+        "XADD {t}stream 1500 f v",
+        "PEXPIRETIME {t}list",
+        "PEXPIRETIME {t}set",
+        "DBSIZE",
+    ];
+    let contents = || [0, 3].map(|database| reads.map(|read| ask(&site, database, read)));
+    let before = contents();
+    succeeds(&site, &format!("backup {}", dir.path().display()), "14 keys");
+    ask(&site, 0, "SET {t}list other");
+    ask(&site, 0, "SADD {t}set other");
+
+    succeeds(&site, &format!("restore {} --merge --yes", dir.path().display()), "Loaded 14 keys");
+    for (before, after) in before.iter().zip(contents()) {
+        (0..reads.len()).for_each(|n| assert!(before[n] == after[n], "{}", reads[n]));
+    }
+    assert!(!master.call("INFO commandstats").contains("cmdstat_restore"));
+}
+
+#[test]
 fn what_is_damaged_or_does_not_fit_changes_nothing() {
     let (site, dir) = (Plan { replicas: 0, ..PAIR }.start(), TempDir::new().unwrap());
     let (backup, restore) =

@@ -13,7 +13,7 @@ use levee_common::ring::ShardId;
 use levee_engine::rdb::Item;
 
 use crate::error::{in_file, printable};
-use crate::loader::is_oversized;
+use crate::form::is_oversized;
 use crate::manifest::{FORMAT_VERSION, Part};
 use crate::snapshot::now;
 use crate::work::cores;
@@ -34,7 +34,7 @@ pub struct Backup {
 impl Backup {
     /// Each shard's snapshot is of one moment, its own. After a failure the folder is left empty.
     ///
-    /// It also returns the keys whose values are saved, but are too big to restore.
+    /// It also returns the keys whose values are saved, but have an element that is too big to restore.
     pub fn take(cluster: &Cluster, dir: &Path, progress: &Progress) -> Result<(Self, Vec<String>)> {
         private::create_folder(dir).map_err(in_file(dir))?;
         if dir.read_dir().map_err(in_file(dir))?.next().is_some() {

@@ -20,7 +20,7 @@ pub enum TransferError {
     #[error("cannot read the snapshot of {origin}: {cause}")]
     Snapshot { origin: String, cause: DecodeError },
     #[error(
-        "the value of '{0}' takes about 512 MB or more when serialised, which is more than a request can carry"
+        "'{0}' has about 512 MB or more that must go in one piece, which is more than a request can carry"
     )]
     Oversized(String),
     #[error(

@@ -26,7 +26,7 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 pub(crate) struct Lane<'a> {
     master: MasterLink<'a>,
     import: String,
-    open: Batch,
+    pub open: Batch,
     last_number: u64,
     sealed_at: Instant,
     outbox: Outbox,
@@ -55,6 +55,15 @@ impl Batch {
         }
         encode_request(&mut self.bytes, words);
     }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.bytes.len() >= BATCH_BYTES
+    }
+
+    pub fn is_oversized(&self) -> bool {
+        self.bytes.len() > MAX_BULK_LEN
+    }
 }
 
 impl<'a> Lane<'a> {
@@ -76,10 +85,12 @@ impl<'a> Lane<'a> {
     #[inline]
     pub fn push(&mut self, database: usize, words: &[&[u8]]) -> Result<()> {
         self.open.push(database, words);
-        match self.open.bytes.len() {
-            ..BATCH_BYTES => Ok(()),
-            BATCH_BYTES..=MAX_BULK_LEN => self.seal(),
-            _ => Err(TransferError::Oversized(printable(words.get(1).unwrap_or(&words[0])))),
+        match self.open.is_full() {
+            true if self.open.is_oversized() => {
+                Err(TransferError::Oversized(printable(words.get(1).unwrap_or(&words[0]))))
+            }
+            true => self.seal(),
+            false => Ok(()),
         }
     }
 

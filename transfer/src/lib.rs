@@ -7,12 +7,14 @@ mod cluster;
 mod demand;
 mod error;
 mod export;
+mod form;
 mod info;
 mod lane;
 mod link;
 pub mod live;
 mod loader;
 mod manifest;
+mod scaffold;
 mod snapshot;
 mod work;
 

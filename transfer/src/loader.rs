@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use levee_common::ring::{Ring, ShardId};
 use levee_common::slot::Slot;
-use levee_engine::rdb::payload;
 use levee_engine::store::Entry;
 
-use crate::lane::{Lane, MAX_ENTRY_BYTES};
-use crate::{Cluster, Progress, Result};
+use crate::form::Form;
+use crate::lane::Lane;
+use crate::{Cluster, Progress, Result, scaffold};
 
 /// While it is open, the shards remove no key for having expired: only the source knows whether it has.
 pub(crate) struct Loader<'a> {
+    pub import: u64,
     ring: &'a Ring,
     lanes: BTreeMap<ShardId, Lane<'a>>,
 }
@@ -21,23 +22,15 @@ pub(crate) fn slot_of(database: usize, key: &[u8]) -> Slot {
     if database == 0 { Slot::of_key(key) } else { Slot::of_database(database as u32) }
 }
 
-/// Such a value goes as it is, and any other as the payload of a `RESTORE`.
-#[inline]
-fn plain_string(entry: &Entry) -> Option<&[u8]> {
-    entry.string().ok().filter(|_| entry.freshness().is_none())
-}
-
-/// Whether it is too big for [`Loader::put`].
-pub(crate) fn is_oversized(entry: &Entry) -> bool {
-    let value_len = plain_string(entry).map_or_else(|| payload::of_value(entry).len(), <[u8]>::len);
-    entry.key().len() + value_len > MAX_ENTRY_BYTES
-}
-
 impl<'a> Loader<'a> {
     pub fn open(cluster: &'a Cluster, progress: &'a Progress) -> Result<Self> {
         let import = fastrand::u64(..1 << 63);
         let open = |shard| Ok((shard, Lane::open(cluster.link(shard, progress), import)?));
-        Ok(Self { ring: &cluster.first.ring, lanes: cluster.shards().map(open).collect::<Result<_>>()? })
+        Ok(Self {
+            import,
+            ring: &cluster.first.ring,
+            lanes: cluster.shards().map(open).collect::<Result<_>>()?,
+        })
     }
 
     #[inline]
@@ -63,14 +56,15 @@ impl<'a> Loader<'a> {
     #[inline]
     pub fn put(&mut self, database: usize, entry: &Entry) -> Result<()> {
         let (key, mut digits) = (entry.key(), itoa::Buffer::new());
-        match (plain_string(entry), entry.deadline()) {
-            (Some(string), None) => self.write(database, &[b"SET", key, string]),
-            (Some(string), Some(deadline)) => {
+        match (Form::of(entry), entry.deadline()) {
+            (Form::Plain(string), None) => self.write(database, &[b"SET", key, string]),
+            (Form::Plain(string), Some(deadline)) => {
                 self.write(database, &[b"SET", key, string, b"PXAT", digits.format(deadline.0).as_bytes()])
             }
-            (None, deadline) => {
-                self.restore(database, key, deadline.map_or(0, |it| it.0), &payload::of_value(entry))
+            (Form::Payload(payload), deadline) => {
+                self.restore(database, key, deadline.map_or(0, |it| it.0), &payload)
             }
+            (Form::Pieces(assembly), _) => scaffold::build(self, database, entry, assembly),
         }
     }
 

@@ -16,7 +16,8 @@ use levee_engine::value::Limits;
 use serde::Serialize;
 
 use crate::error::{in_file, printable};
-use crate::loader::{Loader, is_oversized, slot_of};
+use crate::form::is_oversized;
+use crate::loader::{Loader, slot_of};
 use crate::work::cores;
 use crate::{Cluster, Demand, Progress, Result, TransferError};
 

@@ -33,7 +33,7 @@ PATTERNS |= {
     *(f"relay|{verb}" for verb in ("as", "denied", "users")),
 }
 PATTERNS |= {"import", "import|help"}
-PATTERNS |= {f"import|{verb}" for verb in ("apply", "end", "fence", "mark", "peek")}
+PATTERNS |= {f"import|{verb}" for verb in ("apply", "end", "fence", "groups", "mark", "peek")}
 # Redis tells clients to split these over the shards, which would break their NX and XX.
 NEVER_SPLIT = {b"msetex"}
 EXTENSIONS = {

@@ -11,6 +11,8 @@ commands! {
     End = "import|end", 3, [INTERNAL WRITE ADMIN NOSCRIPT];
     /// Keeps the fencing tokens of locks above one that another cluster has given.
     Fence = "import|fence", 3, [INTERNAL WRITE ADMIN NOSCRIPT];
+    /// Gives a stream the counters and groups of a `DUMP` payload, which a big stream's arrive in.
+    Groups = "import|groups", 4, [WRITE DENYOOM ADMIN NOSCRIPT], [at(2) => RW UPDATE];
     /// Lists these subcommands.
     Help = "import|help", 2, [LOADING STALE];
     /// Notes how far an import has got. Until it ends, expired keys are hidden but kept.
@@ -33,6 +35,8 @@ pub enum ImportError {
     Forbidden(&'static str),
     #[error("ERR the import has failed at {0}")]
     Failed(Excerpt),
+    #[error("ERR the stream's entries go beyond the payload's counters")]
+    Counters,
     #[error("OOM the import has filled maxmemory, so keys would be lost; raise that, or add shards")]
     Full,
 }

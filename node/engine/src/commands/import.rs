@@ -4,7 +4,7 @@ use std::mem;
 
 use levee_common::command::{
     self, Args, Command, CommandError, ConnectionCommand, Excerpt, Flags, ImportCommand, ImportError,
-    ScriptingError, Spec,
+    KeysError, ScriptingError, Spec,
 };
 use levee_common::number::parse_integer;
 use levee_common::resp::{Frame, Protocol, Reply, RequestParser};
@@ -14,11 +14,16 @@ use super::{Digits, Outcome, help};
 use crate::cluster;
 use crate::context::{Call, Context};
 use crate::imports::ImportId;
+use crate::migration::graft_groups;
+use crate::rdb::payload::Payload;
 use crate::replication::Serving;
+use crate::store::{Entry, Event, EventClass, Store};
 use crate::structures::{heap, reclaim};
 use crate::value::lock::FencingToken;
+use crate::value::stream::Stream;
 
 const SELECT: Command = Command::Connection(ConnectionCommand::Select);
+const GROUPS: Event = Event(EventClass::STREAM, "xgroup-create");
 
 pub fn run(command: ImportCommand, cx: &mut Context<'_>, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     use ImportCommand::*;
@@ -32,6 +37,7 @@ pub fn run(command: ImportCommand, cx: &mut Context<'_>, mut args: Args<'_>, rep
             cx.engine.store.note_fence(FencingToken(token as u64));
             cx.engine.store.changed();
         }
+        Groups => graft(&mut cx.engine.store, args.bytes()?, args.bytes()?)?,
         Mark => mark(cx, ImportId(args.parse()?), args.parse()?)?,
     }
     reply.ok();
@@ -44,6 +50,21 @@ fn mark(cx: &mut Context<'_>, id: ImportId, number: i64) -> Outcome {
     Ok(())
 }
 
+fn graft(store: &mut Store, name: &[u8], payload: &[u8]) -> Outcome {
+    let payload = Payload::verify(payload).ok_or(KeysError::PayloadSeal)?;
+    let piece = payload.value(name, None, store.limits).map_err(|_| KeysError::PayloadData)?;
+    let (piece, mut key) = (piece.stream()?, store.open(name));
+    let stream = key.or_insert_with(|name| Entry::of_stream(name, Stream::default())).stream_mut()?;
+    if stream.entries.len() as u64 > piece.history.entries_added
+        || stream.entries.last().is_some_and(|last| last.id > piece.history.last_id)
+    {
+        return Err(ImportError::Counters.into());
+    }
+    graft_groups(piece, stream);
+    key.changed(GROUPS);
+    Ok(())
+}
+
 /// The batch and its mark share a record of the log, so every copy has both or neither.
 fn apply(cx: &mut Context<'_>, id: ImportId, number: i64, bytes: &[u8]) -> Outcome {
     match cx.engine.imports.last_batch(id).ok_or(ImportError::Unknown)? {
@@ -53,7 +74,7 @@ fn apply(cx: &mut Context<'_>, id: ImportId, number: i64, bytes: &[u8]) -> Outco
     }
     let mut words = Vec::new();
     let calls = admit(cx, bytes, &mut words, |spec| match spec.command {
-        Command::Import(command) => command == ImportCommand::Fence,
+        Command::Import(command) => matches!(command, ImportCommand::Fence | ImportCommand::Groups),
         Command::Scripting(_) => spec.keys.is_empty() && spec.is(Flags::WRITE),
         Command::Txn(_) => false,
         _ => spec.is(Flags::WRITE | Flags::MAY_REPLICATE),

@@ -17,6 +17,8 @@ use levee_common::slot_set::SlotSet;
 pub use self::arrival::Room;
 pub(crate) use self::export::Export;
 pub use self::export::ExportState;
+pub use self::pieces::{Assembly, PieceSink};
+pub(crate) use self::stream_pieces::graft_groups;
 use crate::context::Call;
 use crate::log::record::Kind;
 use crate::lua::script_verb;

@@ -5,6 +5,7 @@ use std::mem;
 
 use levee_common::resp::encode_request;
 
+use super::pieces::PieceSink;
 use super::transit::Transit;
 use crate::log::record::{HEADER_LEN, Kind};
 use crate::rdb::{Encoder, Version};
@@ -108,6 +109,16 @@ impl Records {
         self.close();
         self.closed.append(&mut later.closed);
         (self.open, self.bytes) = (later.open, self.bytes + later.bytes);
+    }
+}
+
+impl PieceSink for Records {
+    fn command(&mut self, database: usize, words: &[&[u8]]) {
+        Records::command(self, database, words);
+    }
+
+    fn groups(&mut self, database: usize, piece: &Entry) {
+        self.encoder(Kind::Groups).entry(database, piece);
     }
 }
 

@@ -2,8 +2,10 @@
 
 use levee_common::number::DoubleDigits;
 
-use super::outbox::{RECORD_BYTES, Records};
+use super::outbox::RECORD_BYTES;
+use super::stream_pieces::Place;
 use crate::store::Entry;
+use crate::value::Type;
 use crate::value::hash::{Field, Hash};
 use crate::value::list::End;
 use crate::value::sorted_set::{Scored, SortedSet};
@@ -14,11 +16,67 @@ const PIECE_ELEMENTS: usize = 2048;
 /// How many are read before the piece's length is looked at again.
 const BATCH: usize = 16;
 
+/// Where the pieces go.
+pub trait PieceSink {
+    fn command(&mut self, database: usize, words: &[&[u8]]);
+
+    /// A stream without entries, whose history and groups are to be grafted onto the one at its key.
+    fn groups(&mut self, database: usize, piece: &Entry);
+}
+
 /// Where a method takes a place to start from, it returns the next one, unless the value is finished.
 pub struct Sender<'a> {
     pub database: usize,
+    /// Where the value is built up, which need not be the entry's own key.
+    pub key: &'a [u8],
     pub entry: &'a Entry,
-    pub out: &'a mut Records,
+    pub out: &'a mut dyn PieceSink,
+}
+
+pub enum Progress {
+    /// How many of a string's bytes the target has.
+    Bytes(usize),
+    /// How many of a list's first elements.
+    Elements(usize),
+    /// A set, a sorted set or a hash: how far it has got, and the names that the last write used.
+    Members {
+        cursor: Cursor,
+        touched: Vec<Box<[u8]>>,
+    },
+    Stream(Place),
+}
+
+impl Progress {
+    /// `None` for a value that no commands can build up.
+    pub fn start_of(entry: &Entry) -> Option<Self> {
+        match entry.value_type() {
+            Type::String if entry.freshness().is_none() => Some(Self::Bytes(0)),
+            Type::List => Some(Self::Elements(0)),
+            Type::Set | Type::SortedSet | Type::Hash => {
+                Some(Self::Members { cursor: Cursor::default(), touched: Vec::new() })
+            }
+            Type::Stream => Some(Self::Stream(Place::default())),
+            _ => None,
+        }
+    }
+}
+
+/// The pieces of a big value that does not change meanwhile. Its deadline is not among them.
+pub struct Assembly<'a> {
+    entry: &'a Entry,
+    progress: Progress,
+}
+
+impl<'a> Assembly<'a> {
+    /// `None` for a value that can only go whole.
+    pub fn of(entry: &'a Entry) -> Option<Self> {
+        Some(Self { entry, progress: Progress::start_of(entry)? })
+    }
+
+    /// Returns whether that was the last.
+    pub fn send_piece(&mut self, database: usize, key: &[u8], out: &mut dyn PieceSink) -> bool {
+        Sender { database, key, entry: self.entry, out }.piece(&mut self.progress)
+    }
 }
 
 /// A place among members that writes to others do not disturb.
@@ -57,8 +115,21 @@ impl<'a> Sender<'a> {
     where
         'a: 'w,
     {
-        let words = [name.as_bytes(), self.entry.key()].into_iter().chain(arguments);
+        let words = [name.as_bytes(), self.key].into_iter().chain(arguments);
         self.out.command(self.database, &Vec::from_iter(words));
+    }
+
+    /// Returns whether the value is finished.
+    pub fn piece(&mut self, progress: &mut Progress) -> bool {
+        fn advance<T>(place: &mut T, next: Option<T>) -> bool {
+            next.map(|next| *place = next).is_none()
+        }
+        match progress {
+            Progress::Bytes(sent) => advance(sent, self.bytes(*sent)),
+            Progress::Elements(sent) => advance(sent, self.elements(*sent)),
+            Progress::Members { cursor, .. } => advance(cursor, self.members(cursor)),
+            Progress::Stream(place) => advance(place, self.stream(place)),
+        }
     }
 
     pub fn deadline(&mut self) {
@@ -67,7 +138,7 @@ impl<'a> Sender<'a> {
         }
     }
 
-    pub fn bytes(&mut self, from: usize) -> Option<usize> {
+    fn bytes(&mut self, from: usize) -> Option<usize> {
         let string = self.entry.string().ok()?;
         let end = string.len().min(from + 4 * RECORD_BYTES);
         // The last byte goes first, so that the string need not be copied as it grows.
@@ -79,7 +150,7 @@ impl<'a> Sender<'a> {
         (end < string.len()).then_some(end)
     }
 
-    pub fn elements(&mut self, from: usize) -> Option<usize> {
+    fn elements(&mut self, from: usize) -> Option<usize> {
         let (list, mut bytes) = (self.entry.list().ok().filter(|list| from < list.len())?, 0);
         let has_room = |element: &&[u8]| {
             bytes += element.len();
@@ -100,7 +171,7 @@ impl<'a> Sender<'a> {
         len.min(sent)
     }
 
-    pub fn members(&mut self, cursor: &Cursor) -> Option<Cursor> {
+    fn members(&mut self, cursor: &Cursor) -> Option<Cursor> {
         match (self.entry.sorted_set(), cursor) {
             (Ok(set), Cursor::Scan(_)) => self.scored(set, 0),
             (Ok(set), Cursor::Order(score, member)) => {
@@ -122,7 +193,7 @@ impl<'a> Sender<'a> {
             words.push(digits.of(score));
             words.push(member);
         }
-        self.send_any("ZADD", &words);
+        self.send_members("ZADD", 2, &words);
         next
     }
 
@@ -140,14 +211,22 @@ impl<'a> Sender<'a> {
                 break;
             }
         }
-        self.send_any(if entry.set().is_ok() { "SADD" } else { "HSET" }, &words);
+        let (name, words_each) = if entry.set().is_ok() { ("SADD", 1) } else { ("HSET", 2) };
+        self.send_members(name, words_each, &words);
         expiring.into_iter().for_each(|field| self.field_deadline(field));
         (cursor != 0).then_some(cursor)
     }
 
-    fn send_any(&mut self, name: &str, words: &Words) {
-        if !words.ends.is_empty() {
-            self.send(name, words.iter());
+    /// A few huge members take a command each, as together they might not fit in a request.
+    fn send_members(&mut self, name: &str, words_each: usize, words: &Words) {
+        let (mut rest, mut command, mut bytes) = (words.iter().peekable(), Vec::new(), 0);
+        while let Some(word) = rest.next() {
+            command.push(word);
+            bytes += word.len();
+            if rest.peek().is_none() || bytes >= RECORD_BYTES && command.len() % words_each == 0 {
+                self.send(name, command.drain(..));
+                bytes = 0;
+            }
         }
     }
 

@@ -5,7 +5,6 @@
 
 use super::outbox::RECORD_BYTES;
 use super::pieces::{PIECE_MEMBERS, Sender};
-use crate::log::record::Kind;
 use crate::store::Entry;
 use crate::value::stream::{Delivery, Group, Name, Stream, StreamId};
 
@@ -62,12 +61,13 @@ impl Sender<'_> {
     }
 
     fn entries(&mut self, stream: &Stream, from: StreamId) -> Option<StreamId> {
-        let start = self.out.len();
+        let mut bytes = 0;
         for (count, record) in stream.entries.up_from(from).enumerate() {
-            if count == PIECE_MEMBERS || self.out.len() - start >= RECORD_BYTES {
+            if count == PIECE_MEMBERS || bytes >= RECORD_BYTES {
                 return Some(record.id);
             }
             let id = record.id.text();
+            bytes += self.key.len() + record.fields().flatten().map(<[u8]>::len).sum::<usize>();
             self.send("XADD", [&*id].into_iter().chain(record.fields().flatten().map(|word| word as &[u8])));
         }
         // Some that were sent may have been trimmed since.
@@ -82,7 +82,7 @@ impl Sender<'_> {
     fn graft(&mut self, stream: &Stream, group: Option<(Name, Group)>) {
         let mut piece = Stream { history: stream.history, ..Stream::default() };
         group.into_iter().for_each(|(name, group)| _ = piece.groups.insert(name, group));
-        self.out.encoder(Kind::Groups).entry(self.database, &Entry::of_stream(self.entry.key(), piece));
+        self.out.groups(self.database, &Entry::of_stream(self.key, piece));
     }
 }
 

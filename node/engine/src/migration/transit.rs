@@ -10,11 +10,10 @@ use levee_common::command::{
 use levee_common::number::parse_integer;
 
 use super::outbox::Records;
-use super::pieces::{Cursor, Sender};
+use super::pieces::{Progress, Sender};
 use super::stream_pieces::Place;
 use crate::rdb;
 use crate::store::{Entry, Store};
-use crate::value::Type;
 
 /// Copying a string of this length takes no longer than a piece of a collection does.
 const WHOLE_STRING_BYTES: usize = 512 << 10;
@@ -25,32 +24,10 @@ pub struct Transit {
     progress: Progress,
 }
 
-enum Progress {
-    /// How many of a string's bytes the target has.
-    Bytes(usize),
-    /// How many of a list's first elements.
-    Elements(usize),
-    /// A set, a sorted set or a hash: how far it has got, and the names that the last write used.
-    Members {
-        cursor: Cursor,
-        touched: Vec<Box<[u8]>>,
-    },
-    Stream(Place),
-}
-
 impl Transit {
     /// `None` for a value that is sent whole.
     pub fn of(database: usize, entry: &Entry) -> Option<Self> {
-        let progress = match entry.value_type() {
-            _ if !is_big(entry) => return None,
-            Type::String => Progress::Bytes(0),
-            Type::List => Progress::Elements(0),
-            Type::Set | Type::SortedSet | Type::Hash => {
-                Progress::Members { cursor: Cursor::default(), touched: Vec::new() }
-            }
-            Type::Stream => Progress::Stream(Place::default()),
-            _ => return None,
-        };
+        let progress = is_big(entry).then(|| Progress::start_of(entry))??;
         Some(Self { database, key: entry.key().into(), progress })
     }
 
@@ -146,7 +123,7 @@ impl Transit {
             found.into_iter().for_each(|entry| out.key(database, entry, store));
             return false;
         };
-        let mut sender = Sender { database, entry, out };
+        let mut sender = Sender { database, key, entry, out };
         match &mut self.progress {
             Progress::Members { touched, .. } => touched.drain(..).for_each(|name| sender.member(&name)),
             Progress::Elements(sent) => *sent = sender.cut_list(*sent),
@@ -157,16 +134,8 @@ impl Transit {
 
     /// Returns whether the value is finished.
     pub fn send_piece(&mut self, entry: &Entry, out: &mut Records) -> bool {
-        fn advance<T>(place: &mut T, next: Option<T>) -> bool {
-            next.map(|next| *place = next).is_none()
-        }
-        let mut sender = Sender { database: self.database, entry, out };
-        let is_finished = match &mut self.progress {
-            Progress::Bytes(sent) => advance(sent, sender.bytes(*sent)),
-            Progress::Elements(sent) => advance(sent, sender.elements(*sent)),
-            Progress::Members { cursor, .. } => advance(cursor, sender.members(cursor)),
-            Progress::Stream(place) => advance(place, sender.stream(place)),
-        };
+        let mut sender = Sender { database: self.database, key: entry.key(), entry, out };
+        let is_finished = sender.piece(&mut self.progress);
         if is_finished {
             sender.deadline();
         }

@@ -139,8 +139,8 @@ impl Workload {
                 let len = [0, 1, 8, 8, 8, 8, 30, 63, 64, 65, 255, 5000][random.usize(..12)];
                 return vec![random.u8(..); len];
             }
-            "payload" => {
-                let key = self.expand("$key", harness);
+            "payload" | "stream-payload" => {
+                let key = self.expand(if kind == "payload" { "$key" } else { "$stream" }, harness);
                 return harness
                     .entries()
                     .find(|entry| entry.key() == key)
