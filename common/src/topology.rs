@@ -157,6 +157,8 @@ pub struct Topology {
     /// The latest few, oldest first.
     pub failovers: Vec<Failover>,
     pub users: Users,
+    /// How far the [era of fencing tokens](Self::token_era) is ahead of the version.
+    pub token_lead: u64,
 }
 
 impl Topology {
@@ -178,6 +180,11 @@ impl Topology {
 
     pub fn voters(&self) -> impl Iterator<Item = MemberId> {
         self.members.iter().filter(|(_, member)| member.raft_role == RaftRole::Voter).map(|(id, _)| *id)
+    }
+
+    /// The upper half of the lowest fencing token that may be given. It rises with each change.
+    pub fn token_era(&self) -> u64 {
+        self.version.saturating_add(self.token_lead)
     }
 
     /// Whether every shard has elected its first master.

@@ -15,6 +15,7 @@ mod recovery;
 mod settings;
 mod shared_settings;
 mod steward;
+mod tokens;
 mod uplink;
 mod users;
 

@@ -72,6 +72,8 @@ pub struct Gauges {
     pub(crate) topology: watch::Sender<Option<Arc<Topology>>>,
     /// What it wants proposed for the slots that it gives away.
     pub(crate) move_step: watch::Sender<Option<Step>>,
+    /// That of the highest fencing token that its data has seen.
+    pub(crate) token_era: watch::Sender<u64>,
 }
 
 impl Gauges {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{fails, succeeds, wait_for_clean_check};
-use crate::failover::site::{PAIR, Plan};
+use crate::failover::site::{PAIR, Plan, Site};
 use crate::support::wait_until;
 
 #[test]
@@ -22,6 +22,24 @@ fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
     site.wait_until_healthy();
     site.wait_until_level(replica, master);
     assert_eq!([replica, master].map(|node| site.connect(node).call("KEYS *")), ["*1\r\n$5\r\nearly\r\n"; 2]);
+}
+
+#[test]
+fn tokens_from_elsewhere_stay_passed_when_their_data_is_lost() {
+    let mut site = PAIR.start();
+    let (master, replica) = (site.master(0), site.replica(0));
+    let token = |site: &Site, node| {
+        site.connect(node).call("LOCK.ACQUIRE job me 1")[1..].trim_end().parse::<u64>().unwrap()
+    };
+    site.kill(replica);
+    assert_eq!(site.connect(master).trusted().call("IMPORT FENCE 999000000000000"), "+OK\r\n");
+    wait_until("the era to be passed", || token(&site, master) >> 32 > 999000000000000 >> 32);
+    let last = token(&site, master);
+    site.kill(master);
+    site.start(replica);
+    wait_until("the replica to load", || site.connect(replica).trusted().field("INFO", "loading") == "0");
+    succeeds(&site, "cluster recover --yes", "Lost: every write");
+    assert!(token(&site, replica) > last);
 }
 
 #[test]

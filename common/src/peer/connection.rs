@@ -216,6 +216,7 @@ mod tests {
             policy: Default::default(),
             resharding: Default::default(),
             failovers: Vec::new(),
+            token_lead: 0,
             users: Default::default(),
             ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),
         }))

@@ -30,6 +30,7 @@ pub fn topology() -> Arc<Topology> {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        token_lead: 0,
         users: Default::default(),
         ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
     })

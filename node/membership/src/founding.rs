@@ -68,6 +68,7 @@ pub fn topology(
         policy: file.policy,
         resharding: Default::default(),
         failovers: Vec::new(),
+        token_lead: 0,
         users: file.users.clone(),
     })
 }

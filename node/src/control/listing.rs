@@ -53,7 +53,7 @@ pub(super) async fn stay_listed(
             ask_around(local, &newest, Request::Join { id, member, namesake: Some(id) }).await;
         } else if is_confirmed && consensus.leader().is_some() {
             if Seed::from(&remembered.members[&id]) != ours || remembered.settings != newest.settings {
-                local.remember(&newest)?;
+                local.remember(&newest).await?;
                 remembered = newest;
             }
             timeout(RETRY_INTERVAL, confirmed.changed()).await.ok();

@@ -17,7 +17,8 @@ use tokio::time::sleep;
 use super::links::Links;
 use super::steward::{self, Inbox, Input};
 use super::{
-    ControlError, ControlSettings, admission, listener, listing, migration, pubsub, shared_settings, uplink,
+    ControlError, ControlSettings, admission, listener, listing, migration, pubsub, shared_settings, tokens,
+    uplink,
 };
 use crate::coupling::{Gauges, Message};
 
@@ -147,9 +148,9 @@ impl LocalMember {
     }
 
     /// Stores the topology that a restart begins from.
-    pub fn remember(&self, topology: &Arc<Topology>) -> Result<(), ControlError> {
+    pub async fn remember(&self, topology: &Arc<Topology>) -> Result<(), ControlError> {
         let identity = Identity { admitted_to: Some(topology.clone()), ..self.identity.clone() };
-        self.store.set_identity(&identity).map_err(|reason| folder_error(&self.settings, reason))
+        self.store.update_identity(identity).await.map_err(|reason| folder_error(&self.settings, reason))
     }
 
     async fn take_part(&self) -> Result<Infallible, ControlError> {
@@ -157,7 +158,7 @@ impl LocalMember {
             Some(consensus) => consensus,
             None => {
                 let topology = admission::seek(self).await?;
-                self.remember(&topology)?;
+                self.remember(&topology).await?;
                 self.start_raft(topology).await?
             }
         };
@@ -165,6 +166,7 @@ impl LocalMember {
             failure = consensus.run() => Err(failure.into()),
             failure = listing::stay_listed(self, consensus) => failure,
             dismissal = self.report_topologies(consensus) => Err(dismissal),
+            never = tokens::keep_era_up(self, consensus) => match never {},
         }
     }
 

@@ -153,7 +153,7 @@ fn acquire(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
 /// data: each new master of a slot serves under a later topology, and a lone node has just one clock.
 fn next_token(engine: &Engine) -> Result<FencingToken, LockError> {
     let floor = match engine.cluster.as_ref().and_then(|cluster| cluster.view.as_ref()) {
-        Some((_, topology)) => topology.version.saturating_mul(1 << 32),
+        Some((_, topology)) => topology.token_era().saturating_mul(1 << FencingToken::ERA_SHIFT),
         None => (engine.store.now().0 as u64).saturating_mul(1000),
     };
     // However far the floor runs, it leaves half the tokens to count with.

@@ -12,6 +12,12 @@ pub struct FencingToken(pub u64);
 impl FencingToken {
     /// Lua and JavaScript hold no greater integer exactly.
     pub const MAX: Self = Self((1 << 53) - 1);
+    pub(crate) const ERA_SHIFT: u32 = 32;
+
+    /// Every token of a topology with a later era is higher.
+    pub fn era(self) -> u64 {
+        self.0 >> Self::ERA_SHIFT
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,6 +33,7 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        token_lead: 0,
         users: Default::default(),
     })
 }

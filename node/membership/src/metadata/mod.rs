@@ -71,6 +71,8 @@ pub enum Command {
         change: acl::Change,
         deletes: usize,
     },
+    /// From a member whose data has seen a fencing token of this era, as another cluster may have given.
+    ReachTokenEra(u64),
 }
 
 /// Why a command changed nothing.
@@ -156,6 +158,10 @@ impl Metadata {
             }
             Command::Reshard(order) => self.edit(|topology| resharding::obey(topology, *order)),
             Command::Move(step) => self.edit(|topology| step.apply(topology)),
+            Command::ReachTokenEra(era) => self.edit(|topology| {
+                topology.token_lead += era.saturating_sub(topology.token_era());
+                Ok(())
+            }),
             Command::NoteFailover(failover) => self.edit(|topology| {
                 topology.note_failover(*failover);
                 Ok(())
@@ -198,6 +204,7 @@ impl fmt::Display for Command {
             Self::Shard { id, version, change } => write!(f, "{id:?} at version {version}: {change:?}"),
             Self::Reshard(order) => write!(f, "reshard: {order:?}"),
             Self::Move(step) => write!(f, "move slots: {step:?}"),
+            Self::ReachTokenEra(era) => write!(f, "lift fencing tokens to era {era}"),
             Self::NoteFailover(failover) => write!(f, "note the {failover}"),
             Self::Users { .. } => write!(f, "change users"),
         }

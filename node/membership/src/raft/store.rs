@@ -137,6 +137,11 @@ impl Store {
         self.write_blocking(|transaction| Record::Identity.set(transaction, identity))
     }
 
+    /// The same for a running member, whose thread renews leases meanwhile.
+    pub async fn update_identity(&self, identity: Identity) -> Result<(), StoreError> {
+        Ok(self.write(move |transaction| Record::Identity.set(transaction, &identity)).await?)
+    }
+
     pub(super) fn get<T: DeserializeOwned>(&self, record: Record) -> Result<Option<T>, StoreError> {
         record.get_from(&self.0.begin_read()?.open_table(RECORDS)?)
     }

@@ -310,6 +310,7 @@ fn founding(ring: &Ring) -> Topology {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        token_lead: 0,
         users: Default::default(),
     }
 }

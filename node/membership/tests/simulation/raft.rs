@@ -77,6 +77,7 @@ impl Raft {
             policy: Policy { durability, redistribute_after: None },
             resharding: Default::default(),
             failovers: Vec::new(),
+            token_lead: 0,
             users: Default::default(),
         };
         let mut metadata = Metadata::default();

@@ -44,6 +44,7 @@ pub struct Replication {
     /// It has been told to stop, and is leaving the shard to the others.
     pub is_leaving: bool,
     reported: Condition,
+    reported_token_era: u64,
 }
 
 impl Replication {
@@ -64,6 +65,7 @@ impl Replication {
             integrity: Integrity::Doubtful,
             is_leaving: false,
             reported,
+            reported_token_era: 0,
         }
     }
 
@@ -214,6 +216,10 @@ impl Replication {
         let gauges = &self.coupling.gauges;
         gauges.turns.store(gauges.turns.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         gauges.set_position(engine.store.changes.effects.position());
+        let token_era = engine.store.last_fence.era();
+        if std::mem::replace(&mut self.reported_token_era, token_era) != token_era {
+            gauges.token_era.send_replace(token_era);
+        }
         storage.is_whole = self.integrity == Integrity::Whole;
         if let Some(is_forced) = engine.replication.bid.take() {
             self.coupling.events.send(Event::Bid { is_forced }).ok();

@@ -49,6 +49,7 @@ fn topology(master: MemberId) -> Arc<Topology> {
         policy: Default::default(),
         resharding: Default::default(),
         failovers: Vec::new(),
+        token_lead: 0,
         users: Default::default(),
         ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
     })
