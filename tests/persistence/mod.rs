@@ -4,6 +4,7 @@ mod crashes;
 mod damage;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failed_sync;
+mod fixtures;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod import;

@@ -1,16 +1,8 @@
 //! What a cluster writes is for its owner alone.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
-use crate::support::{Cluster, Process, levee};
-
-fn everything_in(path: &Path) -> Vec<PathBuf> {
-    let inside =
-        fs::read_dir(path).into_iter().flatten().flat_map(|entry| everything_in(&entry.unwrap().path()));
-    inside.chain([path.into()]).collect()
-}
+use crate::support::{Cluster, Process, everything_in, levee};
 
 #[test]
 fn data_files_and_backups_are_private() {

@@ -7,8 +7,9 @@ mod ports;
 mod process;
 
 use std::fmt::Debug;
-use std::thread;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use levee_common::net::{Secret, Trust};
 
@@ -48,4 +49,11 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async { tokio::time::timeout(DEADLINE, future).await.expect("gave up waiting") })
+}
+
+/// A file, or a folder and all that is under it.
+pub fn everything_in(path: &Path) -> Vec<PathBuf> {
+    let inside =
+        fs::read_dir(path).into_iter().flatten().flat_map(|entry| everything_in(&entry.unwrap().path()));
+    inside.chain([path.into()]).collect()
 }
