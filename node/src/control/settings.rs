@@ -26,7 +26,7 @@ pub struct ControlSettings {
 /// The way in for a pristine node. One that has been admitted goes by its data folder alone.
 #[derive(Clone, Debug)]
 pub(super) enum Entry {
-    Form(ClusterFile),
+    Form(Box<ClusterFile>),
     Join(Seed),
 }
 
@@ -39,7 +39,7 @@ impl ControlSettings {
         Ok(Self {
             member: member.clone(),
             dir: file.member_dir(member),
-            entry: Entry::Form(file.clone()),
+            entry: Entry::Form(file.clone().into()),
             trust,
             is_protected: true,
         })
