@@ -66,11 +66,22 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
-/// A cluster that had formed before has its users from then.
+/// A cluster that had formed before has its users from then, and may have let clients in by them.
 async fn require_password(plan: &Plan, dialer: &Dialer) -> Result<()> {
-    let (Some(password), Some(service)) = (plan.password, plan.services.last()) else { return Ok(()) };
-    let mut client = dialer.open(&service.address).await?;
-    client.text(&["CONFIG", "SET", "requirepass", &password.to_setting()]).await?;
+    let Some(password) = plan.password.map(|hash| hash.to_setting()) else { return Ok(()) };
+    let mut lacking = Vec::new();
+    for service in &plan.services {
+        let mut client = dialer.open(&service.address).await?;
+        let setting = client.call(&["CONFIG", "GET", "requirepass"]).await?;
+        if !String::from_utf8_lossy(setting).contains(&password) {
+            lacking.push(client);
+        }
+    }
+    for mut client in lacking {
+        // Each answers once it has applied the change.
+        client.text(&["CONFIG", "SET", "requirepass", &password]).await?;
+        client.text(&["CLIENT", "KILL", "USER", "default"]).await?;
+    }
     Ok(())
 }
 

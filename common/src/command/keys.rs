@@ -199,7 +199,12 @@ fn after_each(keyword: &str, start_from: u8, request: &[&[u8]]) -> impl Iterator
                 next += 2;
                 return Some(next - 1);
             }
-            next += if has_group && word.eq_ignore_ascii_case(b"GROUP") { 3 } else { 1 };
+            // The value of another option may spell the keyword.
+            next += match &*Keyword::new(word) {
+                b"GROUP" if has_group => 3,
+                b"STORE" | b"STOREDIST" if keyword.starts_with("STORE") => 2,
+                _ => 1,
+            };
         }
         None
     })

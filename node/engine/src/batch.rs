@@ -164,6 +164,8 @@ impl Engine {
             _ if input.pause == Some(Pause::OutputFull) => self.kill(input.client),
             Ok(()) => return,
             Err(error) => {
+                // The request may be a fair one, for a member that is only starting.
+                let error = self.users().map_or_else(|| self.unready().to_string(), |_| error.to_string());
                 self.stats.count_error(&error);
                 self.clients[input.client].reply.error(error);
                 self.clients[input.client].mode.insert(Mode::CLOSING);
@@ -349,6 +351,7 @@ impl Context<'_> {
             _ if self.client().mode.intersects(Mode::SUSPENDED) => false,
             _ if self.client().mode.contains(Mode::STOPPED) => true,
             _ if self.client().mode.contains(Mode::ANONYMOUS)
+                && self.engine.users().is_some()
                 && let Err(error) = check_anonymous(bytes) =>
             {
                 self.close_with(error, reply)

@@ -138,7 +138,12 @@ impl Context<'_> {
             && !self.client().mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP);
         if mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP) && !turns_replies_on {
             reply.bytes.truncate(start);
-            self.client().loans.truncate(start);
+            let client = self.client();
+            client.loans.truncate(start);
+            // The reply that is to be skipped has yet to come.
+            if client.mode.contains(Mode::AWAITING) {
+                client.mode |= mode & Mode::REPLY_SKIP;
+            }
         }
         true
     }

@@ -110,12 +110,10 @@ impl Engine {
 
     pub fn answer(&mut self, asker: Asker, outcome: Result<(), impl Display>) {
         let Some(id) = self.client_of(asker) else { return };
-        let client = self.clients.attend(id);
-        client.mode.remove(Mode::AWAITING);
+        let Some(reply) = self.clients.attend(id).end_errand() else { return };
         match outcome {
-            _ if client.mode.contains(Mode::REPLY_OFF) => {}
-            Ok(()) => client.reply.ok(),
-            Err(error) => client.reply.error(error),
+            Ok(()) => reply.ok(),
+            Err(error) => reply.error(error),
         }
     }
 

@@ -64,11 +64,11 @@ impl Engine {
         let mode = self.access.unsettled.remove(&proposer.client).unwrap_or_default();
         let Some(id) = self.clients.find(proposer.client) else { return };
         let client = self.clients.attend(id);
-        client.mode = (client.mode - Mode::AWAITING) | mode;
+        client.mode |= mode;
+        let Some(reply) = client.end_errand() else { return };
         match outcome {
-            _ if client.mode.contains(Mode::REPLY_OFF) => {}
-            Ok(deleted) => confirm(proposer.is_deletion, deleted, &mut client.reply),
-            Err(error) => client.reply.error(error),
+            Ok(deleted) => confirm(proposer.is_deletion, deleted, reply),
+            Err(error) => reply.error(error),
         }
     }
 }

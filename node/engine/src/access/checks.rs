@@ -10,6 +10,11 @@ use crate::context::{Call, Context};
 use crate::{Engine, commands};
 
 impl Engine {
+    /// The answer of a member that does not know the users.
+    pub(crate) fn unready(&self) -> CommandError {
+        if self.gate.is_loading { CommandError::Loading } else { CommandError::ClusterDown }
+    }
+
     pub(crate) fn note_incident(&mut self, incident: Incident<'_>) {
         self.stats.denials[incident.reason as usize] += 1;
         self.access.log.add(incident, self.store.present().0, self.config.access.log_len);
@@ -21,7 +26,7 @@ impl Context<'_> {
     pub fn log_in(&mut self, credentials: Credentials<'_>, command: &[u8]) -> Result<(), CommandError> {
         let (users, secret) = (self.engine.users(), self.engine.config.access.secret.as_ref());
         if users.is_none() && !credentials.are_the_clusters() {
-            return Err(self.unready());
+            return Err(self.engine.unready());
         }
         let Some(login) = Login::with(credentials, users, secret) else {
             let setting = Setting::of_request(self.client().mode.contains(Mode::QUEUING));
@@ -55,12 +60,12 @@ impl Context<'_> {
             Command::Connection(ConnectionCommand::Ping) | Command::Cluster(ClusterCommand::Info) => {
                 return Ok(());
             }
-            _ => return Err(self.unready()),
+            _ => return Err(self.engine.unready()),
         }
         self.check_internal(call.spec)?;
         match self.client().login.check(call.spec, call.request) {
             Ok(()) => Ok(()),
-            Err(_) if self.engine.users().is_none() => Err(self.unready()),
+            Err(_) if self.engine.users().is_none() => Err(self.engine.unready()),
             Err(denial) => {
                 self.client().last_command = Some(call.spec);
                 self.note_denial(denial, Setting::of_request(mode.contains(Mode::QUEUING)), call);
@@ -96,11 +101,6 @@ impl Context<'_> {
             self.note_denial(denial, Setting::Script, call);
             denial.error_in_script(self.client().login.user(), call.spec).into()
         })
-    }
-
-    /// The answer of a member that does not know the users.
-    fn unready(&self) -> CommandError {
-        if self.engine.gate.is_loading { CommandError::Loading } else { CommandError::ClusterDown }
     }
 
     #[cold]

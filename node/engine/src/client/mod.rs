@@ -221,6 +221,13 @@ impl Clients {
 }
 
 impl Client {
+    /// Ends its wait for an errand. Returns where the answer goes, unless it has asked for none.
+    pub fn end_errand(&mut self) -> Option<&mut Reply> {
+        let is_muted = self.mode.intersects(Mode::REPLY_OFF | Mode::REPLY_SKIP);
+        self.mode.remove(Mode::AWAITING | Mode::REPLY_SKIP);
+        (!is_muted).then_some(&mut self.reply)
+    }
+
     fn new(serial: Serial, endpoints: Endpoints, now: UnixMillis) -> Self {
         let identity = Identity::default();
         Self {
