@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use levee_database::Mapping;
-use levee_database::warm::{FileOptions, Format, Input, Job, Source, Tally};
+use levee_database::warm::{FileOptions, Filling, Format, Input, Job, Source, Tally};
 use tokio::time::interval;
 
 use super::{Ends, block_on};
@@ -129,14 +129,26 @@ pub fn run(args: Args) -> Result<()> {
             if outcome.is_ok() || tally.rows.load(Relaxed) > 0 {
                 println!("{}, in {:.1} s", summary(job, &tally), started.elapsed().as_secs_f64());
             }
-            outcome?;
-            match (&job.table.filter, job.has_all_rows, tally.bad_rows.load(Relaxed)) {
-                (None, ..) => {}
-                (Some(filter), true, 0) => println!("The filter {} is rebuilt", filter.key),
-                (Some(filter), true, _) => {
+            let (filled, Some(filter)) = (outcome?, &job.table.filter) else { continue };
+            match filled {
+                Some(Filling::FromSource | Filling::FromTable) => {
+                    println!("The filter {} is rebuilt", filter.key)
+                }
+                Some(Filling::InPlace) => {
+                    ensure!(
+                        tally.bad_rows.load(Relaxed) == 0,
+                        "the filter {} has the good rows, but may deny the bad ones",
+                        filter.key
+                    );
+                    println!(
+                        "The rows are added to the filter {}. To rebuild it, give --database",
+                        filter.key
+                    );
+                }
+                None if job.has_all_rows => {
                     bail!("the filter {} is left as it was, since it would deny the bad rows", filter.key)
                 }
-                (Some(filter), false, _) => println!(
+                None => println!(
                     "The filter {} is left as it was. To make it of these rows, give --all-rows",
                     filter.key
                 ),

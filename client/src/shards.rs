@@ -17,8 +17,8 @@ use crate::{Batch, Refusal, Servers, integer};
 
 /// How long a shard may be away.
 pub const PATIENCE: Duration = Duration::from_secs(60);
-/// Two such groups are in flight. Their replies fit a socket's buffer, so neither side waits for the other to read.
-const GROUP_REQUESTS: usize = 512;
+/// Two such groups are in flight. Their replies are short, so neither side waits for the other to read.
+const GROUP_REQUESTS: usize = 4096;
 
 pub struct Shards {
     servers: Servers,
@@ -27,6 +27,14 @@ pub struct Shards {
     owners: Vec<u16>,
     /// With no request in flight. One in use is taken out, so that cancelling drops it.
     links: HashMap<String, Client>,
+}
+
+/// The copy has connections of its own, so its requests neither wait for the original's nor keep order with them.
+impl Clone for Shards {
+    fn clone(&self) -> Self {
+        let (masters, owners) = (self.masters.clone(), self.owners.clone());
+        Self { servers: self.servers.clone(), masters, owners, links: HashMap::new() }
+    }
 }
 
 /// What one master has answered of its share of a batch.

@@ -6,10 +6,16 @@
 use anyhow::Result;
 use levee_client::{Batch, Shards};
 
-use crate::mapping::Filter;
+use crate::Database;
+use crate::column::Column;
+use crate::mapping::{Filter, Table};
+use crate::schema::TableName;
+use crate::shape::{Shape, Uses};
+use crate::warm::query::Rows;
 
 /// They take a node some tens of microseconds.
 const ITEMS_AT_ONCE: usize = 256;
+const BATCH_BYTES: usize = 256 << 10;
 
 /// Gathers items into requests.
 pub struct Additions {
@@ -20,8 +26,8 @@ pub struct Additions {
 }
 
 impl Additions {
-    pub fn to_draft(filter: &Filter) -> Self {
-        Self { keys: vec![filter.draft_key()], must_exist: true, text: String::new(), ends: Vec::new() }
+    pub fn to(key: String) -> Self {
+        Self { keys: vec![key], must_exist: true, text: String::new(), ends: Vec::new() }
     }
 
     /// To the draft and to the filter, whichever exist.
@@ -29,7 +35,7 @@ impl Additions {
         Self {
             keys: vec![filter.draft_key(), filter.key.clone()],
             must_exist: false,
-            ..Self::to_draft(filter)
+            ..Self::to(String::new())
         }
     }
 
@@ -55,9 +61,42 @@ impl Additions {
         self.text.clear();
         self.ends.clear();
     }
+
+    /// Adds the item of every row that the table has now.
+    pub async fn add_table(
+        mut self,
+        database: &Database,
+        name: &TableName,
+        shape: &Shape,
+        shards: &mut Shards,
+    ) -> Result<()> {
+        let mut connection = database.connect().await?;
+        let (mut rows, mut batch, mut item) =
+            (Rows::of_table(&mut connection, name, shape).await?, Batch::default(), String::new());
+        while let Some(row) = rows.next(shape).await? {
+            if shape.item.iter().all(|mould| mould.cast(row, &mut item)) {
+                self.add(&item, &mut batch);
+            }
+            if batch.size() >= BATCH_BYTES {
+                shards.run(&std::mem::take(&mut batch)).await?;
+            }
+        }
+        self.flush(&mut batch);
+        connection.disconnect().await.ok();
+        shards.run(&batch).await.map(drop)
+    }
 }
 
 impl Filter {
+    /// Of only the columns that its items are made of.
+    pub(crate) fn shape(&self, table: &Table, columns: &[Column]) -> Result<Shape> {
+        Shape::new(table, Uses { keys: &[], item: Some(&self.item), has_value: false }, columns, &table.name)
+    }
+
+    pub(crate) async fn is_published(&self, shards: &mut Shards) -> Result<bool> {
+        Ok(shards.call(&self.key, &["EXISTS", &self.key]).await? != b":0\r\n")
+    }
+
     pub(crate) async fn start_draft(&self, shards: &mut Shards) -> Result<()> {
         let (draft, mut batch) = (self.draft_key(), Batch::default());
         batch.push(&draft, &["DEL", &draft]);

@@ -37,7 +37,7 @@ fuzz_target!(|input: (u8, bool, bool, &[u8])| {
         if is_csv { (Format::Csv, "a,b\n") } else { (Format::JsonLines, "{\"a\":1,\"b\":") };
     let file = [if has_header { header.as_bytes() } else { b"" }, bytes].concat();
     let options = FileOptions { format, encoding: None, null: "\\N".into(), skips_bad_rows: true };
-    let plan = Plan::new(table, "1", false, None);
+    let plan = Plan::new(table, "1", None, None);
     let _ = read_file(&file[..], "file", &options, &plan, None, &Tally::default(), &mut |chunk| {
         assert!(chunk.keys <= chunk.rows && chunk.rows <= file.len());
         true

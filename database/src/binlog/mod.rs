@@ -28,6 +28,27 @@ pub struct Coordinates {
     pub offset: u64,
 }
 
+/// Changes may be missing from what has been read, so the position is not to be resumed from.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Gap(pub String);
+
+impl Coordinates {
+    /// After a change of the binlog's base name, a newer file may not sort later. Places then cannot be compared.
+    pub(crate) fn is_in_later_file_than(&self, other: &Self) -> bool {
+        self.file != other.file && self > other
+    }
+}
+
+impl Gap {
+    pub fn renamed(older: &Coordinates, newer: &Coordinates) -> Self {
+        Self(format!(
+            "the binlog at {} is followed by {}, which does not sort after it",
+            older.file, newer.file
+        ))
+    }
+}
+
 /// A file's name ends in its number, which grows a digit when it must.
 impl Ord for Coordinates {
     fn cmp(&self, other: &Self) -> Ordering {

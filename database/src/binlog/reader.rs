@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::StreamExt;
 use mysql_async::binlog::BinlogChecksumAlg::BINLOG_CHECKSUM_ALG_CRC32;
 use mysql_async::binlog::events::Event as RawEvent;
@@ -10,8 +10,8 @@ use mysql_async::{BinlogStream, BinlogStreamRequest};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::Coordinates;
 use super::event::{FORMAT_DESCRIPTION, HEARTBEATS, ROTATE, STOP};
+use super::{Coordinates, Gap};
 use crate::Database;
 use crate::connection::{Refused, ask, plainly, promptly};
 
@@ -128,11 +128,9 @@ impl Reader {
             match code {
                 _ if HEARTBEATS.contains(&code) => continue,
                 FORMAT_DESCRIPTION if let Some(file) = self.next_file.take() => {
-                    self.mark = Mark {
-                        at: Coordinates { file, offset: end.into() },
-                        origin: origin_of(&event),
-                        anchor: None,
-                    };
+                    let at = Coordinates { file, offset: end.into() };
+                    ensure!(at.is_in_later_file_than(&self.mark.at), Gap::renamed(&self.mark.at, &at));
+                    self.mark = Mark { at, origin: origin_of(&event), anchor: None };
                     if !std::mem::take(&mut self.is_closed) {
                         return Ok(Step::Crash);
                     }

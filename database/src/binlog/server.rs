@@ -8,7 +8,7 @@ use mysql_async::Conn;
 use mysql_async::prelude::Queryable;
 use tokio::time::{Instant, sleep};
 
-use super::Coordinates;
+use super::{Coordinates, Gap};
 use crate::Database;
 use crate::connection::{PATIENCE, ask, promptly, suggest_grant};
 use crate::schema::TableName;
@@ -53,11 +53,11 @@ impl Server {
             && matches!(self.variable("innodb_flush_log_at_trx_commit"), "1" | "3")
     }
 
-    /// Refuses settings under which changes to these tables would not be logged as whole rows.
+    /// Refuses settings under which changes to these tables would not be logged as whole rows, with a [`Gap`].
     pub async fn check(&mut self, tables: &[&TableName]) -> Result<()> {
         ensure!(
             self.variable("log_bin") == "ON",
-            "the database keeps no binlog: restart it with log_bin and binlog_format = ROW in its configuration"
+            Gap("the database keeps no binlog: restart it with log_bin and binlog_format = ROW in its configuration".into())
         );
         let own =
             if self.is_mariadb() { ("binlog_optimize_thread_scheduling", "ON") } else { ("gtid_mode", "ON") };
@@ -75,7 +75,10 @@ impl Server {
             };
             let actual = self.variables.get(name).map_or(wanted, String::as_str);
             let is_right = actual == wanted || (name, actual) == ("binlog_row_image", "FULL_NODUP");
-            ensure!(is_right, "the database has {name} = {actual}, and sync needs '{wanted}': {remedy}");
+            ensure!(
+                is_right,
+                Gap(format!("the database has {name} = {actual}, and sync needs '{wanted}': {remedy}"))
+            );
         }
         if self.variable("log_slave_updates") == "OFF" || self.variable("log_replica_updates") == "OFF" {
             let running =
@@ -84,7 +87,7 @@ impl Server {
                 || [self.variable("read_only"), self.variable("wsrep_on")].contains(&"ON");
             ensure!(
                 !is_copy,
-                "the database looks like a replica, and does not log what it copies: restart it with log_slave_updates, or name its primary"
+                Gap("the database looks like a replica, and does not log what it copies: restart it with log_slave_updates, or name its primary".into())
             );
         }
         let [_, _, only, never] = self.status().await?;
@@ -93,7 +96,9 @@ impl Server {
             let is_logged = if only.is_empty() { !lists(&never) } else { lists(&only) };
             ensure!(
                 is_logged,
-                "the binlog leaves out the database '{database}': change binlog_do_db or binlog_ignore_db, and restart it"
+                Gap(format!(
+                    "the binlog leaves out the database '{database}': change binlog_do_db or binlog_ignore_db, and restart it"
+                ))
             );
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use futures_util::FutureExt;
 use levee_client::Shards;
 use tokio::task::yield_now;
@@ -16,11 +16,11 @@ use super::effects::Effects;
 use super::interpreter::Interpreter;
 use super::position::{Ledger, Position, Swept};
 use super::sweep::{Sweep, refill_filter};
-use super::watch::Watch;
+use super::watch::{KeyKinds, Watch};
 use super::{Job, unix_millis};
 use crate::binlog::reader::{Mark, Reader, Step};
 use crate::binlog::server::{POLL_PAUSE, Server};
-use crate::binlog::{Coordinates, Event};
+use crate::binlog::{Coordinates, Event, Gap};
 use crate::connection::{PATIENCE, Refused};
 
 /// How often the position is stored, and an idle database is asked how far it has got.
@@ -32,7 +32,9 @@ const ROUND_BYTES: usize = 1 << 20;
 
 pub struct Follower<'a> {
     job: &'a Job,
-    ledger: &'a mut Ledger,
+    /// For each table, as it was when the process started.
+    first_kinds: &'a [KeyKinds],
+    ledger: &'a Ledger,
     shards: &'a mut Shards,
     server: Server,
     reader: Reader,
@@ -43,49 +45,76 @@ pub struct Follower<'a> {
     visible: (Coordinates, Instant),
     /// An earlier answer, with the time of day, that the position has yet to reach.
     goal: Option<(Coordinates, u64)>,
-    stored_at: Instant,
 }
 
 impl<'a> Follower<'a> {
-    pub async fn follow(job: &'a Job, ledger: &'a mut Ledger, shards: &'a mut Shards) -> Result<Infallible> {
-        let mut follower = Self::resume(job, ledger, shards).await?;
-        tracing::info!(
-            "following {} from {}, with the position in {}",
-            job.database,
-            follower.boundary.at,
-            follower.ledger.key
-        );
+    pub async fn follow(
+        job: &Job,
+        first_kinds: &[KeyKinds],
+        ledger: &mut Ledger,
+        shards: &mut Shards,
+    ) -> Result<Infallible> {
         loop {
-            follower.apply().await?;
-            if let Err(error) = follower.read().await {
-                // The first time, it may only have been stopping.
-                let at = Some(follower.reader.mark.at.clone())
-                    .filter(|_| Refused::is(&error, Refused::CANNOT_READ_BINLOG));
-                if at.is_some() && mem::replace(&mut follower.ledger.stuck_at, at.clone()) == at {
-                    follower.ledger.distrust = Some(format!("the database cannot read its binlog: {error}"));
-                    // Or its last store would make it trusted again.
-                    follower.ledger.position = None;
-                }
-                return Err(error);
-            }
+            let (loaded, aside) = (ledger.load(shards).await?, shards.clone());
+            let mut follower = Follower::resume(job, first_kinds, ledger, loaded, shards).await?;
+            tracing::info!(
+                "following {} from {}, with the position in {}",
+                job.database,
+                follower.boundary.at,
+                ledger.key
+            );
+            let Err(error) = tokio::select! {
+                outcome = follower.run() => outcome,
+                outcome = ledger.keep(TICK, aside) => match outcome {
+                    Ok(()) => continue,
+                    Err(error) => Err(error),
+                },
+            };
+            let at = follower.reader.mark.at;
+            return Err(Self::judge(error, at, ledger));
         }
     }
 
-    async fn resume(job: &'a Job, ledger: &'a mut Ledger, shards: &'a mut Shards) -> Result<Self> {
-        let stored = ledger.load(shards).await?;
-        if let Ok(position) = &stored {
+    /// The first time that a server cannot read on from some place, it may only have been stopping.
+    fn judge(error: Error, at: Coordinates, ledger: &mut Ledger) -> Error {
+        match Refused::is(&error, Refused::CANNOT_READ_BINLOG)
+            && ledger.stuck_at.replace(at.clone()) == Some(at)
+        {
+            true => Gap(format!("the database cannot read its binlog: {error}")).into(),
+            false => error,
+        }
+    }
+
+    async fn run(&mut self) -> Result<Infallible> {
+        loop {
+            self.apply().await?;
+            self.read().await?;
+        }
+    }
+
+    async fn resume(
+        job: &'a Job,
+        first_kinds: &'a [KeyKinds],
+        ledger: &'a Ledger,
+        (stored, gap): (Option<Position>, Option<String>),
+        shards: &'a mut Shards,
+    ) -> Result<Self> {
+        if let Some(position) = &stored {
             job.metrics.caught_up_at.store(position.caught_up_at, Relaxed);
         }
-        let mut server = Server::connect(&job.database).await?;
-        let watches = Watch::read_all(&job.mapping, &job.database, &mut server).await?;
-        let last_sweep = |watch: &Watch| stored.as_ref().ok()?.tables.get(&watch.name.to_string()).cloned();
-        let swept = Vec::from_iter(watches.iter().map(last_sweep));
-        let resumed = match (stored, &ledger.distrust) {
-            (_, Some(reason)) => Err(reason.clone()),
-            (Err(reason), _) => Err(reason),
-            (Ok(position), _) => Reader::open(&job.database, position.mark).await?,
+        let (mut server, watches) = job.connect().await?;
+        let last_sweep = |watch: &Watch| stored.as_ref()?.tables.get(&watch.name.to_string()).cloned();
+        let (swept, end) = (Vec::from_iter(watches.iter().map(last_sweep)), server.visible_end().await?);
+        let resumed = match (stored, gap) {
+            (Some(Position { mark, .. }), None) => {
+                let known = swept.iter().flatten().map(|it| &it.until).fold(&mark.at, Ord::max);
+                let renamed = known.is_in_later_file_than(&end).then(|| Gap::renamed(known, &end));
+                let opened = Reader::open(&job.database, mark).await?;
+                opened.and_then(|reader| renamed.map_or(Ok(reader), |Gap(reason)| Err(reason)))
+            }
+            (_, gap) => Err(gap.unwrap_or_default()),
         };
-        let (end, gap) = (server.visible_end().await?, resumed.as_ref().err().cloned());
+        let gap = resumed.as_ref().err().cloned();
         let reader = match resumed {
             Ok(reader) => reader,
             Err(_) => {
@@ -103,6 +132,7 @@ impl<'a> Follower<'a> {
         let (boundary, now) = (reader.mark.clone(), Instant::now());
         Ok(Self {
             job,
+            first_kinds,
             ledger,
             shards,
             server,
@@ -111,7 +141,6 @@ impl<'a> Follower<'a> {
             boundary,
             visible: (end, now),
             goal: None,
-            stored_at: now,
         })
     }
 
@@ -160,11 +189,12 @@ impl<'a> Follower<'a> {
     async fn await_visibility(&mut self) -> Result<()> {
         let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::ZERO);
         while self.visible.0 < self.reader.mark.at {
+            let (is_late, at) = (Instant::now() >= deadline, &self.reader.mark.at);
             ensure!(
-                Instant::now() < deadline,
-                "the transaction at {} does not finish committing",
-                self.reader.mark.at
+                !is_late || !at.is_in_later_file_than(&self.visible.0),
+                Gap::renamed(at, &self.visible.0)
             );
+            ensure!(!is_late, "the transaction at {at} does not finish committing");
             if !pause.is_zero() {
                 sleep(pause).await;
             }
@@ -193,30 +223,34 @@ impl<'a> Follower<'a> {
         if let Some((_, time_of_day)) = self.goal.take_if(|(end, _)| *end <= self.boundary.at) {
             metrics.caught_up_at.store(time_of_day, Relaxed);
         }
-        let caught_up_at = metrics.caught_up_at.load(Relaxed);
-        match self.ledger.position.as_mut().filter(|_| !has_doubts) {
-            Some(position) => (position.mark, position.caught_up_at) = (self.boundary.clone(), caught_up_at),
+        self.move_position(has_doubts);
+        // A sweep is costly to repeat.
+        if has_doubts {
+            self.ledger.store(self.shards).await?;
+        }
+        if started.elapsed() >= TICK {
+            self.reader.excuse_silence();
+        }
+        Ok(())
+    }
+
+    fn move_position(&self, has_swept: bool) {
+        let (metrics, mut slot) = (&self.job.metrics, self.ledger.position.borrow_mut());
+        let (mark, caught_up_at) = (self.boundary.clone(), metrics.caught_up_at.load(Relaxed));
+        match slot.as_mut().filter(|_| !has_swept) {
+            Some(position) => (position.mark, position.caught_up_at) = (mark, caught_up_at),
             None => {
                 let Interpreter { watches, swept, .. } = &self.interpreter;
                 let tables = watches
                     .iter()
                     .zip(swept)
                     .filter_map(|(watch, swept)| Some((watch.name.to_string(), swept.clone()?)));
-                self.ledger.position =
-                    Some(Position::new(self.boundary.clone(), caught_up_at, tables.collect()));
+                *slot = Some(Position::new(mark, caught_up_at, tables.collect()));
                 metrics
                     .unmapped_tables
                     .store(watches.iter().filter(|it| it.shape.is_err()).count() as u64, Relaxed);
             }
         }
-        if has_doubts || self.stored_at.elapsed() >= TICK {
-            self.ledger.store(self.shards).await?;
-            self.stored_at = Instant::now();
-        }
-        if started.elapsed() >= TICK {
-            self.reader.excuse_silence();
-        }
-        Ok(())
     }
 
     /// Deletes all the keys of some tables. That covers whatever queries can see by then, not just what has been read.
@@ -230,15 +264,18 @@ impl<'a> Follower<'a> {
                     watch.name
                 );
             }
+            let before =
+                self.interpreter.swept[index].as_ref().map(|it| it.key_kinds.clone()).unwrap_or_default();
+            let key_kinds = watch.key_kinds(&[&before, &self.first_kinds[index]]);
             // Keys from before a change of type may have other text in them.
-            let (integer_columns, before) = (watch.integer_columns(), self.interpreter.swept[index].as_ref());
-            let (is_gone, was) =
-                (watch.columns.is_none(), before.map_or(&integer_columns, |it| &it.integer_columns));
-            let integer_columns = if is_gone { was.clone() } else { integer_columns.clone() };
-            let always_integers =
-                Vec::from_iter(integer_columns.iter().filter(|it| was.contains(it)).map(String::as_str));
+            let is_integer = |name: &&str| {
+                let name = name.to_lowercase();
+                [&before, &key_kinds].iter().all(|kinds| kinds.get(&name) != Some(&false))
+            };
+            let integer_columns =
+                Vec::from_iter(watch.table.templates().flat_map(|it| it.columns()).filter(is_integer));
             let deleted =
-                Sweep { table: &watch.table, integer_columns: &always_integers }.run(self.shards).await?;
+                Sweep { table: &watch.table, integer_columns: &integer_columns }.run(self.shards).await?;
             refill_filter(&watch, &self.job.database, self.shards).await?;
             if let Some(stream) = &watch.table.stream {
                 let (mut batch, fields) = (Default::default(), [("reason", reason.into_bytes())]);
@@ -248,7 +285,7 @@ impl<'a> Follower<'a> {
             tracing::info!("deleted {deleted} keys of {}", watch.name);
             self.job.metrics.deleted_keys.fetch_add(deleted, Relaxed);
             self.job.metrics.sweeps.fetch_add(1, Relaxed);
-            self.interpreter.swept[index] = Some(Swept { until, digest: watch.digest(), integer_columns });
+            self.interpreter.swept[index] = Some(Swept { until, digest: watch.digest(), key_kinds });
             self.interpreter.watches[index] = watch;
         }
         Ok(())

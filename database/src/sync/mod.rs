@@ -20,7 +20,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::follower::Follower;
 use self::position::Ledger;
-use self::watch::Watch;
+use self::watch::{KeyKinds, Watch};
 use crate::binlog::reader::Reader;
 use crate::binlog::server::Server;
 use crate::mapping::OWN_PREFIX;
@@ -66,7 +66,7 @@ pub struct Job {
     pub servers: Servers,
     /// How long the lock outlives a copy that dies.
     pub lock_ttl: Duration,
-    /// Whether to distrust the stored position, once.
+    /// Whether to ask for a sweep, which the copy that holds the lock makes.
     pub sweeps_first: bool,
     pub metrics: Arc<Metrics>,
 }
@@ -75,19 +75,18 @@ impl Job {
     /// Fails only on what it finds at the start. After that it keeps trying until `stop` completes.
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<()> {
         let (mut stop, metrics) = (pin!(stop), &self.metrics);
-        let mut shards = tokio::select! {
-            shards = async { self.check().await?; Shards::connect(self.servers.clone()).await } => shards?,
+        let mut ledger = Ledger::new(&format!("{OWN_PREFIX}sync:{{{}}}", self.name()));
+        let (mut shards, first_kinds) = tokio::select! {
+            started = self.start(&mut ledger) => started?,
             () = &mut stop => return Ok(()),
         };
-        let stem = format!("{OWN_PREFIX}sync:{{{}}}", self.name());
-        let lock_key = format!("{stem}:lock");
-        let mut ledger = Ledger::new(lock_key.clone(), format!("{stem}:position"), self.sweeps_first);
+        let lock_key = ledger.lock_key.clone();
         let (mut hold, mut pause) = (Hold::new(self.servers.clone(), &lock_key, self.lock_ttl), FIRST_PAUSE);
         metrics.caught_up_at.store(unix_millis(), Relaxed);
         loop {
             let caught_up_at = metrics.caught_up_at.load(Relaxed);
             let failure = tokio::select! {
-                failure = self.take_turn(&mut hold, &mut ledger, &mut shards) => Some(failure),
+                failure = self.take_turn(&first_kinds, &mut hold, &mut ledger, &mut shards) => Some(failure),
                 () = &mut stop => None,
             };
             // Another copy may be better placed.
@@ -111,10 +110,28 @@ impl Job {
         self.mapping.name.clone().unwrap_or_else(|| format!("{digest:016x}"))
     }
 
-    async fn check(&self) -> Result<()> {
+    async fn start(&self, ledger: &mut Ledger) -> Result<(Shards, Vec<KeyKinds>)> {
+        let mut shards = Shards::connect(self.servers.clone()).await?;
+        let checked = self.check().await;
+        match &checked {
+            // An earlier run's position has missed what goes unlogged until this is mended.
+            Err(failure) => ledger.note_failure(failure, &mut shards).await,
+            Ok(_) if self.sweeps_first => ledger.request_sweep("--sweep was given", &mut shards).await?,
+            Ok(_) => {}
+        }
+        Ok((shards, checked?))
+    }
+
+    /// The server may have been restarted with other settings since the last time.
+    async fn connect(&self) -> Result<(Server, Vec<Watch>)> {
         let mut server = Server::connect(&self.database).await?;
         let watches = Watch::read_all(&self.mapping, &self.database, &mut server).await?;
         server.check(&Vec::from_iter(watches.iter().flat_map(Watch::sources))).await?;
+        Ok((server, watches))
+    }
+
+    async fn check(&self) -> Result<Vec<KeyKinds>> {
+        let (mut server, watches) = self.connect().await?;
         for watch in &watches {
             mapped_columns(&mut server.connection, &watch.table, &watch.name).await?;
             watch.shape.as_ref().map_err(|problem| anyhow!("{problem}"))?;
@@ -130,11 +147,17 @@ impl Job {
             return Err(server.suggest_replication(error).await);
         }
         server.connection.disconnect().await.ok();
-        Ok(())
+        Ok(watches.iter().map(|watch| watch.key_kinds(&[])).collect())
     }
 
     /// Waits for the lock, and works until something fails.
-    async fn take_turn(&self, hold: &mut Hold<'_>, ledger: &mut Ledger, shards: &mut Shards) -> Error {
+    async fn take_turn(
+        &self,
+        first_kinds: &[KeyKinds],
+        hold: &mut Hold<'_>,
+        ledger: &mut Ledger,
+        shards: &mut Shards,
+    ) -> Error {
         let token = match self.acquire(hold, &ledger.lock_key).await {
             Ok(token) => token,
             Err(error) => return error,
@@ -142,9 +165,10 @@ impl Job {
         ledger.begin_turn(token);
         self.metrics.is_active.store(true, Relaxed);
         let Err(failure) = tokio::select! {
-            outcome = Follower::follow(self, ledger, shards) => outcome,
+            outcome = Follower::follow(self, first_kinds, ledger, shards) => outcome,
             loss = hold.keep() => Err(loss.context("lost the lock")),
         };
+        ledger.note_failure(&failure, shards).await;
         failure
     }
 

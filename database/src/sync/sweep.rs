@@ -11,15 +11,12 @@ use super::watch::Watch;
 use crate::Database;
 use crate::filter::Additions;
 use crate::mapping::Table;
-use crate::shape::{Shape, Uses};
-use crate::warm::query::Rows;
 use crate::warm_up::WarmUp;
 
 /// The longest that a master allows.
 const IDLE: Duration = Duration::from_secs(86_400);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const PAGE: &str = "1000";
-const FILTER_BATCH_BYTES: usize = 256 << 10;
 
 pub struct Sweep<'a> {
     pub table: &'a Table,
@@ -105,26 +102,12 @@ pub async fn refill_filter(watch: &Watch, database: &Database, shards: &mut Shar
     let Some((filter, columns)) = watch.table.filter.as_ref().zip(watch.columns.as_ref()) else {
         return Ok(());
     };
-    let uses = Uses { keys: &[], item: Some(&filter.item), has_value: false };
-    let Ok(shape) = Shape::new(&watch.table, uses, columns, "") else {
+    let Ok(shape) = filter.shape(&watch.table, columns) else {
         tracing::error!("the filter {} can no longer be kept, and may deny rows that exist", filter.key);
         return Ok(());
     };
     if !filter.exists(shards).await? {
         return Ok(());
     }
-    let (mut connection, mut additions) = (database.connect().await?, Additions::to_both(filter));
-    let (mut rows, mut batch, mut item) =
-        (Rows::of_table(&mut connection, &watch.name, &shape).await?, Batch::default(), String::new());
-    while let Some(row) = rows.next(&shape).await? {
-        if shape.item.iter().all(|mould| mould.cast(row, &mut item)) {
-            additions.add(&item, &mut batch);
-        }
-        if batch.size() >= FILTER_BATCH_BYTES {
-            shards.run(&std::mem::take(&mut batch)).await?;
-        }
-    }
-    additions.flush(&mut batch);
-    connection.disconnect().await.ok();
-    shards.run(&batch).await.map(drop)
+    Additions::to_both(filter).add_table(database, &watch.name, &shape, shards).await
 }

@@ -1,5 +1,6 @@
 //! A mapped table as the database defines it at present.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -35,11 +36,16 @@ pub struct Parent {
     pub on_update: Vec<usize>,
 }
 
+/// Whether each of the keys' columns is an integer, by its name in lower case.
+pub type KeyKinds = BTreeMap<String, bool>;
+
 /// All that the mapping asks of `levee sync` for a table.
 pub fn describe_work(table: &Table) -> String {
     let templates = Vec::from_iter(table.templates().map(ToString::to_string));
     let filter = table.filter.as_ref().map(|filter| (&filter.key, filter.item.to_string()));
-    format!("{} {templates:?} {filter:?} {:?}", table.name, table.stream.as_ref().map(|stream| &stream.key))
+    let columns = table.columns.as_ref().map(|columns| Vec::from_iter(columns.iter().map(|(name, _)| name)));
+    let stream = table.stream.as_ref().map(|stream| &stream.key);
+    format!("{} {templates:?} {:?} {columns:?} {filter:?} {stream:?}", table.name, table.encoding)
 }
 
 impl Watch {
@@ -88,14 +94,17 @@ impl Watch {
         format!("{:016x}", xxh3_64(described.as_bytes()))
     }
 
-    pub fn integer_columns(&self) -> Vec<String> {
-        let is_integer = |name: &&str| {
-            self.columns
-                .iter()
-                .flatten()
-                .any(|it| is_same_name(&it.name, name) && matches!(it.kind, Kind::Integer { .. }))
+    /// A column that is missing keeps its kind from the first of the `earlier` that has it.
+    pub fn key_kinds(&self, earlier: &[&KeyKinds]) -> KeyKinds {
+        let kind_of = |name: &str| {
+            let (present, name) =
+                (self.columns.iter().flatten().find(|it| is_same_name(&it.name, name)), name.to_lowercase());
+            let is_integer = present.map(|it| matches!(it.kind, Kind::Integer { .. }));
+            let is_integer =
+                is_integer.or_else(|| earlier.iter().find_map(|kinds| kinds.get(&name).copied()))?;
+            Some((name, is_integer))
         };
-        self.table.templates().flat_map(|it| it.columns()).filter(is_integer).map(String::from).collect()
+        self.table.templates().flat_map(|it| it.columns()).filter_map(kind_of).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! CSV with a header, as databases and spreadsheets write it.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
@@ -14,6 +14,7 @@ use crate::shape::Shape;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A title may come before the header.
 const MAX_HEADER_LINE: usize = 20;
+const MAX_LINE_END: usize = 16;
 /// Put after the file. It is a record of its own, unless a quote was left open.
 const END_MARK: &[u8] = b"\n\0\n";
 
@@ -24,10 +25,36 @@ fn reader<R: Read>(delimiter: u8, text: R) -> Reader<R> {
     builder.buffer_capacity(64 << 10).from_reader(text)
 }
 
+/// Keeps what was last read. The library does not tell a CR that ends a line from one within quotes.
+struct Recent<R> {
+    source: R,
+    bytes: Vec<u8>,
+    /// How many there have been in all.
+    total: u64,
+}
+
+impl<R: Read> Read for Recent<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.read(out)?;
+        self.bytes.drain(..self.bytes.len().saturating_sub(MAX_LINE_END));
+        self.bytes.extend_from_slice(&out[..len]);
+        self.total += len as u64;
+        Ok(len)
+    }
+}
+
+impl<R> Recent<R> {
+    /// How many CRs come before the LF of the line that ends here. Converting a file twice leaves two.
+    #[inline]
+    fn returns_before(&self, end: u64) -> usize {
+        let line = &self.bytes[..self.bytes.len().saturating_sub((self.total - end) as usize + 1)];
+        line.iter().rev().take_while(|&&byte| byte == b'\r').count()
+    }
+}
+
 struct Header {
     names: Vec<String>,
     delimiter: u8,
-    ends_with_cr: bool,
     /// As in `id, name`. It could not be told whether a value's first space or quote is its own.
     is_spaced: bool,
     /// Its own lines and bytes, with those before it.
@@ -45,14 +72,7 @@ impl Header {
                 let Some(Ok(record)) = reader(delimiter, line).into_byte_records().next() else { continue };
                 let names = record.iter().map(|name| String::from_utf8_lossy(name).trim().into()).collect();
                 let is_spaced = record.len() > 1 && record.iter().skip(1).all(|name| name.starts_with(b" "));
-                candidates.push(Self {
-                    is_spaced,
-                    names,
-                    delimiter,
-                    ends_with_cr: line.ends_with(b"\r\n"),
-                    lines,
-                    len,
-                });
+                candidates.push(Self { is_spaced, names, delimiter, lines, len });
             }
         }
         candidates.into_iter().rev().max_by_key(|it| (it.count(wanted), it.names.len() > 1))
@@ -98,6 +118,7 @@ fn read_rows(
     encoder: &mut Encoder<'_>,
     reading: &mut Reading<'_>,
 ) -> Result<()> {
+    let text = Recent { source: text, bytes: Vec::new(), total: 0 };
     let (mut records, mut record, mut row) =
         (reader(header.delimiter, text.take(MAX_ROW_BYTES)), ByteRecord::new(), Row::default());
     let name = reading.name;
@@ -116,7 +137,8 @@ fn read_rows(
         if record.as_slice().iter().all(|byte| byte.is_ascii_whitespace() || *byte == 0) {
             continue;
         }
-        match fill(&mut row, &record, header, shape, &reading.options.null) {
+        let returns = records.get_ref().get_ref().returns_before(records.position().byte());
+        match fill(&mut row, &record, returns, header, shape, &reading.options.null) {
             Ok(()) if reading.accept(encoder, &row) => {}
             Ok(()) => break,
             Err(problem) => reading.reject(line(), problem)?,
@@ -129,6 +151,7 @@ fn read_rows(
 fn fill(
     row: &mut Row,
     record: &ByteRecord,
+    returns: usize,
     header: &Header,
     shape: &Shape,
     null: &str,
@@ -145,8 +168,8 @@ fn fill(
     row.clear();
     for ((column, &source), &is_key) in shape.columns.iter().zip(&shape.sources).zip(&shape.is_key) {
         let mut field = record.range(source).and_then(|range| text.get(range)).ok_or(NOT_UTF8)?;
-        if source == last && header.ends_with_cr {
-            field = field.strip_suffix('\r').unwrap_or(field);
+        if source == last {
+            field = field.get(..field.len().saturating_sub(returns)).unwrap_or(field);
         }
         if is_key && column.kind == Kind::Unknown && (field.is_empty() || field.trim().len() < field.len()) {
             return Err(format!(

@@ -23,7 +23,8 @@ const CHUNKS_PER_SECOND: usize = 50;
 pub struct Plan {
     pub(super) table: Arc<Table>,
     warm_up: String,
-    fills_filter: bool,
+    /// Where the rows' items go, if anywhere.
+    filter_key: Option<String>,
     chunk_rows: usize,
 }
 
@@ -46,14 +47,20 @@ pub struct Encoder<'a> {
 }
 
 impl Plan {
-    pub fn new(table: Arc<Table>, warm_up: &str, fills_filter: bool, rows_per_second: Option<u32>) -> Self {
+    pub fn new(
+        table: Arc<Table>,
+        warm_up: &str,
+        filter_key: Option<String>,
+        rows_per_second: Option<u32>,
+    ) -> Self {
         let chunk_rows = rows_per_second
             .map_or(CHUNK_ROWS, |rate| (rate as usize / CHUNKS_PER_SECOND).clamp(1, CHUNK_ROWS));
-        Self { table, warm_up: warm_up.into(), fills_filter, chunk_rows }
+        Self { table, warm_up: warm_up.into(), filter_key, chunk_rows }
     }
 
     pub(super) fn with_uses<R>(&self, action: impl FnOnce(Uses<'_>) -> R) -> R {
-        let item = self.table.filter.as_ref().filter(|_| self.fills_filter).map(|filter| &filter.item);
+        let item =
+            self.table.filter.as_ref().filter(|_| self.filter_key.is_some()).map(|filter| &filter.item);
         action(Uses { keys: &Vec::from_iter(&self.table.keys), item, has_value: !self.table.keys.is_empty() })
     }
 
@@ -63,7 +70,7 @@ impl Plan {
 
     pub(super) fn encoder<'a>(&'a self, shape: &'a Shape) -> Encoder<'a> {
         let (chunk, random, key, json, words) = Default::default();
-        let additions = self.table.filter.as_ref().map(Additions::to_draft);
+        let additions = self.filter_key.clone().map(Additions::to);
         Encoder { plan: self, shape, chunk, additions, random, key, json, words }
     }
 }

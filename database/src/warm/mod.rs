@@ -16,7 +16,7 @@ use std::{future, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
 use levee_client::{Hold, Refusal, Servers, Shards};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 pub use self::encoder::{Chunk, Plan};
@@ -24,6 +24,7 @@ pub use self::file::{FileOptions, Format, Input, read_file};
 use self::query::Rows;
 use crate::Database;
 use crate::column::Column;
+use crate::filter::Additions;
 use crate::mapping::{Filter, Table};
 use crate::schema::{TableName, mapped_columns};
 use crate::warm_up::WarmUp;
@@ -48,6 +49,17 @@ pub struct Job<'a> {
     pub rows_per_second: Option<u32>,
     /// Whether the source has every row of the table, so that the filter may be made of it.
     pub has_all_rows: bool,
+}
+
+/// How the filter gets its items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filling {
+    /// A draft is made of the source's rows, and replaces it.
+    FromSource,
+    /// The same, with the table's rows too: a file lacks those that were inserted since its export.
+    FromTable,
+    /// Without a database, only the filter itself knows of those, so the file's are added to it.
+    InPlace,
 }
 
 /// Counts, for another task to show.
@@ -77,24 +89,35 @@ impl Job<'_> {
         let (name, mut connection) = (TableName::of(table, database)?, database.connect().await?);
         let columns = mapped_columns(&mut connection, table, &name).await?;
         if matches!(self.source, Source::Table) {
-            self.plan("").shape(&columns, &name.to_string())?;
+            self.plan("", None).shape(&columns, &name.to_string())?;
         }
         connection.disconnect().await.ok();
         Ok(Some(columns))
     }
 
-    fn plan(&self, warm_up: &str) -> Plan {
-        Plan::new(self.table.clone(), warm_up, self.filter().is_some(), self.rows_per_second)
+    fn plan(&self, warm_up: &str, filling: Option<Filling>) -> Plan {
+        let is_in_place = filling == Some(Filling::InPlace);
+        let filter_key = self.filter().map(|it| if is_in_place { it.key.clone() } else { it.draft_key() });
+        Plan::new(self.table.clone(), warm_up, filter_key, self.rows_per_second)
     }
 
-    /// It cleans up and fails once `stop` completes.
+    async fn choose_filling(&self, shards: &mut Shards) -> Result<Option<Filling>> {
+        let Some(filter) = self.filter() else { return Ok(None) };
+        Ok(Some(match self.source {
+            Source::File(..) if self.database.is_some() => Filling::FromTable,
+            Source::File(..) if filter.is_published(shards).await? => Filling::InPlace,
+            _ => Filling::FromSource,
+        }))
+    }
+
+    /// Returns how the filter was filled, if it was. It cleans up and fails once `stop` completes.
     pub async fn run(
         &self,
         servers: &Servers,
         tally: &Arc<Tally>,
         stop: impl Future<Output = ()>,
-    ) -> Result<()> {
-        let known = self.check().await?;
+    ) -> Result<Option<Filling>> {
+        self.check().await?;
         let (mut shards, mut warm_up) = (Shards::connect(servers.clone()).await?, None);
         let lock_key = self.filter().map(Filter::lock_key);
         let mut hold = lock_key.as_deref().map(|key| Hold::new(servers.clone(), key, FILTER_LOCK_TTL));
@@ -104,27 +127,26 @@ impl Job<'_> {
                 format!("another `levee warm` is building the filter of {}", self.table.name)
             })?;
         }
+        let filling = self.choose_filling(&mut shards).await?;
         let keeping =
             async { if let Some(hold) = &mut hold { hold.keep().await } else { future::pending().await } };
         let outcome = tokio::select! {
-            outcome = self.persist(&mut shards, &mut warm_up, known.as_deref(), tally) => outcome,
+            outcome = self.persist(&mut shards, &mut warm_up, filling, tally) => outcome,
             loss = keeping => return Err(loss.context("lost the lock on the filter")),
             () = stop => Err(anyhow!("interrupted")),
         };
         if let Some(warm_up) = warm_up {
             warm_up.end(&mut shards).await;
         }
-        if let Some((filter, hold)) = self.filter().zip(hold.as_mut()) {
-            let is_whole = outcome.is_ok() && tally.bad_rows.load(Relaxed) == 0;
-            let finished = if is_whole {
-                filter.publish_draft(&mut shards).await
-            } else {
-                filter.drop_draft(&mut shards).await
-            };
-            hold.release().await.ok();
-            return outcome.and(finished);
-        }
-        outcome
+        let has_bad_rows = tally.bad_rows.load(Relaxed) > 0;
+        let filled = filling.filter(|&it| outcome.is_ok() && !(it == Filling::FromSource && has_bad_rows));
+        let Some((filter, hold)) = self.filter().zip(hold.as_mut()) else { return outcome.map(|()| None) };
+        let finished = match filled {
+            Some(Filling::FromSource | Filling::FromTable) => filter.publish_draft(&mut shards).await,
+            Some(Filling::InPlace) | None => filter.drop_draft(&mut shards).await,
+        };
+        hold.release().await.ok();
+        outcome.and(finished).map(|()| filled)
     }
 
     /// Starts over with fresh rows for as long as masters lose track of writes.
@@ -132,24 +154,29 @@ impl Job<'_> {
         &self,
         shards: &mut Shards,
         warm_up: &mut Option<WarmUp>,
-        known: Option<&[Column]>,
+        filling: Option<Filling>,
         tally: &Arc<Tally>,
     ) -> Result<()> {
         const CAUSE: &str =
             "a failover, a resharding, a flush or a sweep has hidden which keys were changed meanwhile";
         let prefixes = Vec::from_iter(self.table.keys.iter().map(|key| &key.prefix[..]));
         for _ in 0..ATTEMPTS {
-            let plan = self.plan(&warm_up.insert(WarmUp::begin(shards, IDLE, &prefixes).await?).id);
-            if let Some(filter) = self.filter() {
+            let plan = self.plan(&warm_up.insert(WarmUp::begin(shards, IDLE, &prefixes).await?).id, filling);
+            // Only now: the sweep that follows a later change of columns ends this warm-up.
+            let known = self.check().await?;
+            if let Some(filter) = self.filter().filter(|_| filling != Some(Filling::InPlace)) {
                 filter.start_draft(shards).await?;
             }
             let (chunks, ready) = mpsc::channel(CHUNKS_AHEAD);
             // A bad row ends the reading, but those before it are still stored.
-            let reading = async { Ok(self.read(plan, known, tally, chunks).await) };
+            let reading = async { Ok(self.read(plan, known.as_deref(), tally, chunks).await) };
             match tokio::try_join!(reading, self.send(shards, ready, tally)) {
                 Err(error)
                     if error.downcast_ref().is_some_and(|it: &Refusal| it.text.starts_with("NOWARM")) => {}
-                other => return other?.0,
+                other => {
+                    other?.0?;
+                    return self.complete_draft(filling, known, shards).await;
+                }
             }
             if matches!(self.source, Source::File(..)) {
                 bail!(
@@ -162,6 +189,21 @@ impl Job<'_> {
             tally.keys.store(0, Relaxed);
         }
         bail!("{ATTEMPTS} times, {CAUSE}. What was stored is sound: repeat once the cluster is steady")
+    }
+
+    async fn complete_draft(
+        &self,
+        filling: Option<Filling>,
+        known: Option<Vec<Column>>,
+        shards: &mut Shards,
+    ) -> Result<()> {
+        let (Some(Filling::FromTable), Some(filter), Some(database), Some(known)) =
+            (filling, self.filter(), self.database, known)
+        else {
+            return Ok(());
+        };
+        let (name, shape) = (TableName::of(&self.table, database)?, filter.shape(&self.table, &known)?);
+        Additions::to(filter.draft_key()).add_table(database, &name, &shape, shards).await
     }
 
     async fn read(
@@ -220,18 +262,28 @@ impl Job<'_> {
         Ok(())
     }
 
-    async fn send(&self, shards: &mut Shards, mut ready: mpsc::Receiver<Chunk>, tally: &Tally) -> Result<()> {
-        let mut due = Instant::now();
-        while let Some(chunk) = ready.recv().await {
-            if let Some(rate) = self.rows_per_second {
-                // Time that was lost is not made up for in a burst.
-                due = Instant::now().max(due + Duration::from_secs(chunk.rows as u64) / rate);
-                sleep_until(due).await;
+    /// Two lanes take chunks in turn, so that the masters have one to store while the other's replies are read.
+    async fn send(&self, shards: &mut Shards, ready: mpsc::Receiver<Chunk>, tally: &Tally) -> Result<()> {
+        let (feed, mut second) = (Mutex::new((ready, Instant::now())), shards.clone());
+        let lane = async |shards: &mut Shards| {
+            while let Some(chunk) = self.next_due(&feed).await {
+                tally.stored.fetch_add(shards.run(&chunk.batch).await? as u64, Relaxed);
+                tally.keys.fetch_add(chunk.keys as u64, Relaxed);
+                tally.rows.fetch_add(chunk.rows as u64, Relaxed);
             }
-            tally.stored.fetch_add(shards.run(&chunk.batch).await? as u64, Relaxed);
-            tally.keys.fetch_add(chunk.keys as u64, Relaxed);
-            tally.rows.fetch_add(chunk.rows as u64, Relaxed);
+            anyhow::Ok(())
+        };
+        tokio::try_join!(lane(shards), lane(&mut second)).map(drop)
+    }
+
+    async fn next_due(&self, feed: &Mutex<(mpsc::Receiver<Chunk>, Instant)>) -> Option<Chunk> {
+        let (ready, due) = &mut *feed.lock().await;
+        let chunk = ready.recv().await?;
+        if let Some(rate) = self.rows_per_second {
+            // Time that was lost is not made up for in a burst.
+            *due = Instant::now().max(*due + Duration::from_secs(chunk.rows as u64) / rate);
+            sleep_until(*due).await;
         }
-        Ok(())
+        Some(chunk)
     }
 }

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from database.tools import ITEMS, PASSWORD, Shop
+from database.tools import ITEMS, PASSWORD, Shop, wait_until
 from harness.wire import HOST
 
 
@@ -20,12 +20,23 @@ def test_a_wrong_binlog_format(shop: Shop, name: str, wrong: str, right: str) ->
     assert f"run SET GLOBAL {name} = '{right}'" in shop.run("sync", ITEMS, status=1)
 
 
-def test_a_database_without_a_binlog(shop: Shop) -> None:
+def test_a_time_without_a_binlog_is_refused_and_then_swept(shop: Shop) -> None:
     shop.add_items(1)
-    shop.running.callback(shop.restart, cleanly=True)
-    shop.restart(cleanly=True, options=())
-    assert "restart it with log_bin" in shop.run("sync", ITEMS, status=1)
-    shop.run("warm", ITEMS)
+    other = ITEMS.replace("item:", "item-too:")
+    running = shop.sync().catch_up()
+    shop.sync(other).catch_up().stop()
+    try:
+        shop.restart(cleanly=True, options=())
+        assert "restart it with log_bin" in shop.run("sync", other, status=1)
+        wait_until("the refusal", lambda: "restart it with log_bin" in running.log)
+        shop.run("warm", ITEMS)
+        shop.fill("item-too:1")
+    finally:
+        shop.restart(cleanly=True)
+    running.catch_up()
+    assert shop.keys() == {"item-too:1"}
+    assert "earlier, the database keeps no binlog" in shop.sync(other).catch_up().log
+    assert shop.keys() == set()
 
 
 def test_a_replica_that_does_not_log_what_it_copies(shop: Shop) -> None:

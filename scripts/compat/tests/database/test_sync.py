@@ -4,10 +4,11 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from database.tools import ITEMS, Shop, wait_until
+from database.tools import CRASH_SAFE, ITEMS, Shop, wait_until
 from harness.mariadb import BINLOG
 from harness.wire import Connection
 
@@ -163,13 +164,43 @@ def test_a_changed_table_is_read_anew(shop: Shop) -> None:
     sync.catch_up()
     assert shop.keys() == {"item:3"}
 
+    shop.fill("item:3:cart")
     shop.sql("ALTER TABLE items RENAME COLUMN id TO number")
     assert sync.catch_up().metrics()["unmapped_tables"] == 1
     assert "has no column 'id'" in sync.log
     shop.fill("item:3")
     shop.sql("UPDATE items SET a = 4 WHERE number = 3")
     sync.catch_up()
+    assert shop.keys() == {"item:3:cart"}
+    shop.cache.delete(*shop.keys("levee:sync:*"))
+    wait_until("a new start", lambda: sync.log.count("no position is stored") == 2)
+    shop.sql("ALTER TABLE items RENAME COLUMN number TO id")
+    assert sync.catch_up().metrics()["unmapped_tables"] == 0
+    assert shop.keys() == {"item:3:cart"}
+
+    shop.sql("ALTER TABLE items MODIFY id VARCHAR(9)")
+    sync.catch_up()
     assert shop.keys() == set()
+    shop.fill("item:text")
+    shop.sql("ALTER TABLE items MODIFY id INT")
+    sync.catch_up()
+    assert shop.keys() == set()
+
+
+def test_a_changed_mapping_sweeps_only_what_it_matches(shop: Shop) -> None:
+    shop.add_items(1)
+    mapping = f'name = "shop"{ITEMS}'
+    shop.sync(mapping).catch_up().stop()
+    for line, left in [
+        ("jitter = 0", {"item:7", "items-at:7"}),
+        ('invalidate = ["items-at:{version}"]', set()),
+        ('columns = ["id"]', set()),
+        ('value = "hash"', set()),
+    ]:
+        shop.fill("item:7", "items-at:7", "items-at:7:cart")
+        mapping += f"{line}\n"
+        shop.sync(mapping).catch_up().stop()
+        assert shop.keys() == left | {"items-at:7:cart"}, line
 
 
 @pytest.mark.parametrize(
@@ -178,7 +209,7 @@ def test_a_changed_table_is_read_anew(shop: Shop) -> None:
         ("purge", "is gone"),
         ("replace", "the binlog at"),
         ("evict", "no position is stored"),
-        ("later format", "is not a position in format 1"),
+        ("later format", "is not a position in format 2"),
         ("ask", "--sweep was given"),
     ],
 )
@@ -206,7 +237,7 @@ def test_a_gap_sweeps_keys_markers_and_fills(shop: Shop, gap: str, reason: str) 
     elif gap == "evict":
         shop.cache.delete(position)
     elif gap == "later format":
-        shop.cache.set(position, json.dumps({**json.loads(shop.cache.get(position)), "format": 2}))
+        shop.cache.set(position, json.dumps({**json.loads(shop.cache.get(position)), "format": 3}))
 
     assert reason in shop.sync(RICH, *(["--sweep"] if gap == "ask" else [])).catch_up().log
     assert shop.keys("[io]t*") == {"other"}
@@ -226,6 +257,18 @@ def test_a_damaged_binlog_is_passed_over_with_a_sweep(shop: Shop) -> None:
     shop.fill("item:1")
     assert "cannot read its binlog" in shop.sync().catch_up().log
     assert shop.keys() == set()
+
+
+def test_a_binlog_whose_new_name_sorts_lower_is_still_followed(shop: Shop) -> None:
+    shop.add_items(2)
+    sync = shop.sync().catch_up()
+    shop.running.callback(shop.restart, cleanly=True)
+    shop.restart(cleanly=True, options=(*CRASH_SAFE, "--log-bin=a", "--log-bin-index=binlog.index"))
+    assert "does not sort after it" in sync.catch_up().log
+    shop.fill("item:1", "item:2")
+    shop.sql("UPDATE items SET version = 1 WHERE id = 1")
+    sync.catch_up()
+    assert shop.keys() == {"item:2"}
 
 
 def test_only_a_crash_that_may_lose_changes_sweeps(shop: Shop) -> None:
@@ -256,6 +299,15 @@ def test_two_copies_take_turns_and_a_flush_loses_nothing(shop: Shop) -> None:
     first.catch_up()
     assert second.metrics()["active"] == second.metrics()["rows_total"] == 0
 
+    shop.fill("item:1")
+    asking = shop.sync(RICH, "--sweep")
+    wait_until("the third to stand by", lambda: "standing by" in asking.log)
+    asking.stop()
+    wait_until("the request to be served", lambda: not shop.keys("levee:sync:*:sweep"))
+    assert shop.keys() == set()
+    assert "--sweep was given" in first.log
+    assert first.catch_up().metrics()["sweeps_total"] == 2
+
     first.process.send_signal(signal.SIGSTOP)
     shop.fill("item:1", "item:2")
     shop.sql("UPDATE items SET version = 1 WHERE id = 1")
@@ -270,3 +322,22 @@ def test_two_copies_take_turns_and_a_flush_loses_nothing(shop: Shop) -> None:
     wait_until("a new start", lambda: "no position is stored" in second.log)
     second.catch_up()
     assert len(shop.keys("levee:sync:*")) == 2
+
+
+def test_the_documented_rights_are_enough(shop: Shop) -> None:
+    manual = (Path(__file__).parents[4] / "docs/database.md").read_text()
+    rules = manual.partition("ACL SETUSER levee on >a-long-password")[2].partition("```")[0]
+    keys = ("~item*", "~changes", "~ids", "~{ids}:*")
+    shop.cache.execute_command("ACL", "SETUSER", "levee", "on", ">word", *rules.split(), *keys)
+    shop.running.callback(shop.cache.execute_command, "ACL", "DELUSER", "levee")
+    shop.cache.execute_command("ACL", "LOG", "RESET")
+    shop.add_items(2)
+    shop.fill("item:9")
+    login = ("--user", "levee", "--pass", "word")
+    sync = shop.sync(RICH, *login, "--sweep").catch_up()
+    shop.run("warm", RICH, *login)
+    shop.sql("UPDATE items SET id = 3 WHERE id = 1")
+    sync.catch_up().stop()
+    assert shop.keys() == {"item:2"}
+    assert shop.cache.execute_command("BF.EXISTS", "ids", 3)
+    assert shop.cache.acl_log() == []

@@ -75,6 +75,41 @@ def test_a_row_that_changes_after_the_snapshot_is_not_put_back(shop: Shop) -> No
     assert shop.cache.execute_command("BF.MEXISTS", "ids", 1, 2, 3, 4, 5) == [1, 1, 1, 1, 0]
 
 
+def test_a_new_attempt_has_the_columns_of_its_time(shop: Shop) -> None:
+    shop.add_items(1000)
+    shop.start(shop.command("warm", ITEMS, "--rate", 20))
+    wait_until("the first attempt", lambda: shop.cache.exists("item:1"))
+    shop.sql("ALTER TABLE items ADD size INT DEFAULT 5")
+    shop.cache.flushall()
+    wait_until("the second attempt", lambda: shop.cache.exists("item:1"))
+    assert json.loads(shop.cache.get("item:1")) == {"id": 1, "version": 0, "size": 5}
+
+
+def test_a_file_never_takes_newer_rows_out_of_the_filter(shop: Shop) -> None:
+    def load(number: int, url: str | None) -> list[int]:
+        file = shop.write("a.csv", f"id,version\n{number},0\n")
+        shop.run("warm", mapping, "--file", file, "--all-rows", url=url)
+        assert shop.keys("*ids*") == {"ids"}
+        return shop.cache.execute_command("BF.MEXISTS", "ids", 1, 2, 7, 8)
+
+    shop.add_items(2)
+    mapping = ITEMS + 'filter = { key = "ids", item = "{id}" }'
+    assert load(7, url="") == [0, 0, 1, 0]
+    assert load(1, url=None) == [1, 1, 0, 0]
+    assert load(8, url="") == [1, 1, 0, 1]
+
+
+def test_each_row_has_its_own_line_ending(shop: Shop) -> None:
+    endings = ["\n", "\r\n", "\r\r\n"]
+    cases = [(name, end) for name in ("a", '"a"', '"a\r"', '"\r\n"', "") for end in endings] * 500
+    rows = "".join(f"{key},1,{name}{end}" for key, (name, end) in enumerate(cases))
+    for end in endings:
+        shop.cache.flushall()
+        shop.run("warm", POTS, "--file", shop.write("a.csv", f"id,price,name{end}{rows}"), url="")
+        stored = shop.cache.mget(f"pot:{key}" for key in range(len(cases)))
+        assert [json.loads(it)["name"] for it in stored] == [name.strip('"') for name, _ in cases]
+
+
 @pytest.mark.parametrize(("change", "status", "left"), [("DEL pot:2", 0, 1), ("FLUSHALL", 1, 0)])
 def test_a_file_yields_to_what_happens_meanwhile(
     shop: Shop, change: str, status: int, left: int
