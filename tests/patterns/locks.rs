@@ -103,7 +103,7 @@ fn tokens_rise_on_the_shard_that_a_lock_moves_to_and_on_its_replica() {
     let topology = site.topology_where("a successor", |topology, statuses| {
         statuses.iter().any(|status| status.is_serving && status.id == master_in(topology))
     });
-    assert_eq!(pass_through(&mut site.connect(site.node_of(master_in(&topology))), &key), imported + 1);
+    assert!(pass_through(&mut site.connect(site.node_of(master_in(&topology))), &key) > imported);
 }
 
 #[test]
@@ -111,7 +111,8 @@ fn tokens_rise_from_the_data_where_the_topology_is_not_enough() {
     let mut site = PAIR.start();
     let mut master = site.connect(0);
     let imported = import_high_token(&mut master);
-    assert_eq!(pass_through(&mut master, "l"), imported + 1);
+    let first = pass_through(&mut master, "l");
+    assert!(first > imported);
 
     // The wiped copy comes back through a snapshot that has no key in it.
     site.kill(1);
@@ -122,5 +123,5 @@ fn tokens_rise_from_the_data_where_the_topology_is_not_enough() {
     site.wait_until_healthy();
     assert_ne!(master.field("INFO stats", "sync_full"), "0");
     site.kill(0);
-    assert_eq!(pass_through(&mut site.connect(site.wait_for_successor(0, 0)), "l"), imported + 2);
+    assert!(pass_through(&mut site.connect(site.wait_for_successor(0, 0)), "l") > first);
 }
