@@ -100,7 +100,8 @@ fn a_file_never_undoes_requirepass() {
 #[test]
 fn a_write_needs_write_access_to_some_key() {
     let writes = Command::specs().filter(|spec| spec.is(Flags::WRITE) && !spec.keys.is_empty());
-    for spec in writes.filter(|spec| spec.group != Group::HyperLogLog) {
+    // Redis counts these as reading.
+    for spec in writes.filter(|spec| spec.group != Group::HyperLogLog && spec.name != "xreadgroup") {
         let changes = KeyFlags::INSERT | KeyFlags::UPDATE | KeyFlags::DELETE;
         assert!(spec.keys.iter().any(|keys| keys.flags.intersects(changes)), "{}", spec.name);
     }
