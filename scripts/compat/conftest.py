@@ -1,4 +1,4 @@
-"""Options and servers. Each server starts when first needed, and serves all of a worker's tests."""
+"""Options and servers. Each server starts when first needed."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -90,7 +90,8 @@ def cluster() -> Iterator[servers.Cluster]:
         yield running
 
 
-@pytest.fixture(scope="session")
+# Not for the session: an idle replicated cluster in each worker would slow the random runs.
+@pytest.fixture(scope="module")
 def deployed(pytestconfig: pytest.Config) -> Iterator[Deployment]:
     with ExitStack() as running:
         yield Deployment(PEERS.get(pytestconfig.getoption("subject")), running)
