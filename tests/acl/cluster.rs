@@ -1,5 +1,6 @@
 //! Users in Raft, through restarts, failovers and a lost quorum.
 
+use std::io::{Read, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use tempfile::TempDir;
 use super::{assert_nowhere_in, logged_in};
 use crate::failover::site::{PAIR, Plan, Site};
 use crate::router::{Router, converse};
-use crate::support::{Connection, Ports, Process, levee, wait_until};
+use crate::support::{Cluster, Connection, Ports, Process, levee, wait_until};
 
 fn operate(site: &Site, words: &[&str]) -> String {
     Process::success(levee(["cluster", "--seed", &site.address(0)]).args(words))
@@ -117,4 +118,47 @@ fn levee_up_sets_a_password_and_writes_it_nowhere() {
         assert!(up.wait().success() && !up.output().contains(password));
         assert_nowhere_in(dir.path(), password);
     }
+}
+
+#[test]
+fn whoever_got_in_before_levee_up_set_a_password_is_shut_out() {
+    let (ports, dir) = (Ports::reserve(2), TempDir::new().unwrap());
+    let [port, router] = [0, 1].map(|index| ports.get(index).to_string());
+    let up = |more: &[&str]| {
+        let shape =
+            ["up", "--shards", "1", "--replicas", "0", "--base-port", &port, "--router-port", &router];
+        Process::spawn(levee(shape).args(more).arg("--dir").arg(dir.path()))
+    };
+    let mut open = up(&[]);
+    open.wait_for_output("Ctrl-C stops everything.");
+    open.signal(rustix::process::Signal::INT);
+    open.wait();
+
+    let mut guarded = up(&["--requirepass", "secret"]);
+    let mut early = guarded.wait_for_port(ports.get(0)).stream;
+    guarded.wait_for_output("Ctrl-C stops everything.");
+    let mut reply = String::new();
+    // It has been closed, unless it came too late to get in.
+    early.write_all(b"GET key\r\nQUIT\r\n").and_then(|()| early.read_to_string(&mut reply)).ok();
+    assert!(reply.is_empty() || reply.starts_with("-NOAUTH"), "{reply}");
+}
+
+#[test]
+fn a_starting_member_asks_for_a_retry_however_long_the_request() {
+    let mut cluster = Cluster::configure(&[1, 1, 1]);
+    cluster.start_node(0);
+    let mut client = cluster.connect(0);
+    wait_until("the load to end", || client.call("GET key").starts_with("-CLUSTERDOWN"));
+    converse(&mut client, &[("HSET hash a 1 b 2 c 3 d 4 e 5", "-CLUSTERDOWN")]);
+    client.send_bytes("*3\r\n$3\r\nSET\r\n$3\r\nkey\r\n$1000000\r\n");
+    assert!(client.reply().starts_with("-CLUSTERDOWN"));
+}
+
+#[test]
+fn a_skipped_reply_stays_skipped_when_it_has_to_wait() {
+    let cluster = Cluster::start(1);
+    let mut client = cluster.connect(0);
+    client.send_bytes("CLIENT REPLY SKIP\r\nACL SETUSER app\r\nCLIENT REPLY SKIP\r\nSAVE\r\nPING\r\n");
+    assert_eq!(client.reply(), "+PONG\r\n");
+    assert!(client.call("ACL USERS").contains("app"));
 }

@@ -41,7 +41,8 @@ fn a_router_is_ready_while_it_reaches_a_formed_cluster() {
         http.wait_for("/readyz", 503, "waiting for the cluster to form");
         assert_eq!(http.get("/healthz").status, 200);
     }
-    assert_eq!(member.json("/api/cluster")["shards"].as_array().unwrap().len(), 0);
+    // It does not know yet who may look.
+    assert_eq!(member.get("/api/cluster").status, 503);
 
     cluster.start_node(1);
     [&router, &member].into_iter().for_each(|http| http.wait_for("/readyz", 200, "ok"));

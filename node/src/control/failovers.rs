@@ -18,8 +18,8 @@ const RETRY: Duration = Duration::from_millis(200);
 pub(super) struct Chronicle {
     /// The last master that is known to have served this member's shard, and when.
     last_served: Option<(MemberId, Moment)>,
-    /// One that lasts until this member serves, and whom that replaces.
-    under_way: Option<(Failover, MemberId)>,
+    /// One that lasts until this member serves.
+    under_way: Option<Failover>,
 }
 
 impl Chronicle {
@@ -46,7 +46,7 @@ impl Chronicle {
                 at_ms: 0,
                 outage_ms: None,
             };
-            self.under_way = Some((failover, before.master));
+            self.under_way = Some(failover);
         }
     }
 
@@ -58,9 +58,9 @@ impl Chronicle {
             _ => return,
         }
         let served = self.last_served.replace((local.identity.id, turned_at));
-        let Some((mut failover, old_master)) = self.under_way.take() else { return };
-        let outage = served.filter(|&(master, _)| master == old_master).map(|(_, at)| now() - at);
-        failover.outage_ms = outage.map(|outage| outage.as_millis() as u64);
+        let Some(mut failover) = self.under_way.take() else { return };
+        // That may have been the old master's predecessor, if it failed before it could say that it served.
+        failover.outage_ms = served.map(|(_, at)| (now() - at).as_millis() as u64);
         failover.at_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let Failover { shard, epoch, from, to, cause, outage_ms, .. } = &failover;
         tracing::warn!(shard, epoch = epoch.0, from, to, cause = cause.name(), outage_ms, "{failover}");
