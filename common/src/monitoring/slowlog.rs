@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Record;
 use super::shown::shown;
-use crate::command::{Args, CommandError, MonitoringError};
+use crate::command::{Args, CommandError, Excerpt, MonitoringError};
 use crate::resp::Reply;
 
 const MAX_WORDS: usize = 32;
@@ -71,10 +71,10 @@ impl SlowLog {
         self.entries = VecDeque::new();
     }
 
-    /// How many entries `SLOWLOG GET` asks for.
-    pub fn parse_count(mut args: Args<'_>) -> Result<usize, CommandError> {
+    /// How many entries `SLOWLOG GET` asks for. `verb` is its second word, as the client spelt it.
+    pub fn parse_count(verb: &[u8], mut args: Args<'_>) -> Result<usize, CommandError> {
         match args.optional::<i64>() {
-            _ if !args.is_empty() => Err(MonitoringError::SlowLogGet.into()),
+            _ if !args.is_empty() => Err(MonitoringError::SlowLogGet(Excerpt::new(verb)).into()),
             Ok(None) => Ok(10),
             Ok(Some(count @ -1..)) => Ok(count as usize),
             _ => Err(MonitoringError::SlowLogCount.into()),

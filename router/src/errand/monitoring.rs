@@ -23,7 +23,7 @@ impl Errand {
         match command {
             MonitoringCommand::Monitor => return self.start_monitoring().await,
             MonitoringCommand::SlowLogGet => {
-                let count = SlowLog::parse_count(args)?;
+                let count = SlowLog::parse_count(request.words[1], args)?;
                 self.collect::<SlowLog>(&["SLOW", &(count as i64).to_string()])
                     .await?
                     .answer(count, &mut reply);

@@ -37,8 +37,8 @@ commands! {
 pub enum MonitoringError {
     #[error("ERR count should be greater than or equal to -1")]
     SlowLogCount,
-    #[error("ERR unknown subcommand or wrong number of arguments for 'GET'. Try SLOWLOG HELP.")]
-    SlowLogGet,
+    #[error("ERR unknown subcommand or wrong number of arguments for '{0}'. Try SLOWLOG HELP.")]
+    SlowLogGet(Excerpt),
     #[error("ERR No samples available for event '{0}'")]
     NoSamples(Excerpt),
     #[error("ERR MONITOR isn't allowed for DENY BLOCKING client")]

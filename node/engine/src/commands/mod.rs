@@ -82,7 +82,7 @@ pub(crate) fn dispatch(cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) 
         Command::Keys(command) => keys::run(command, cx, call, reply),
         Command::List(command) => list::run(command, cx, call, reply),
         Command::Lock(command) => lock::run(command, cx, call, reply),
-        Command::Monitoring(command) => monitoring::run(command, cx, args, reply),
+        Command::Monitoring(command) => monitoring::run(command, cx, call, reply),
         Command::Persistence(command) => persistence::run(command, cx, args, reply),
         Command::PubSub(command) => pubsub::run(command, cx, call, reply),
         Command::Relay(command) => relay::run(command, cx, args, reply),

@@ -6,11 +6,11 @@ use levee_common::resp::Reply;
 
 use super::{Outcome, help};
 use crate::Engine;
-use crate::context::{Context, Nesting};
+use crate::context::{Call, Context, Nesting};
 
-pub fn run(command: MonitoringCommand, cx: &mut Context<'_>, args: Args<'_>, reply: &mut Reply) -> Outcome {
+pub fn run(command: MonitoringCommand, cx: &mut Context<'_>, call: Call<'_>, reply: &mut Reply) -> Outcome {
     use MonitoringCommand as Verb;
-    let monitoring = &mut cx.engine.monitoring;
+    let (monitoring, args) = (&mut cx.engine.monitoring, call.spec.args(call.request));
     match command {
         Verb::Latency | Verb::LatencyHelp => help(Command::Monitoring(Verb::Latency), reply)?,
         Verb::LatencyDoctor
@@ -25,7 +25,7 @@ pub fn run(command: MonitoringCommand, cx: &mut Context<'_>, args: Args<'_>, rep
             reply.ok();
         }
         Verb::SlowLog | Verb::SlowLogHelp => help(Command::Monitoring(Verb::SlowLog), reply)?,
-        Verb::SlowLogGet => monitoring.slowlog.answer(SlowLog::parse_count(args)?, reply),
+        Verb::SlowLogGet => monitoring.slowlog.answer(SlowLog::parse_count(call.request[1], args)?, reply),
         Verb::SlowLogLen => reply.count(monitoring.slowlog.entry_count()),
         Verb::SlowLogReset => {
             monitoring.slowlog.clear();
@@ -39,7 +39,7 @@ pub fn run(command: MonitoringCommand, cx: &mut Context<'_>, args: Args<'_>, rep
 pub fn report(engine: &Engine, mut args: Args<'_>, reply: &mut Reply) -> Outcome {
     reply.bulk(match args.keyword().as_deref() {
         Some(b"CALLS") => engine.calls().encode(),
-        Some(b"SLOW") => engine.monitoring.slowlog.latest(SlowLog::parse_count(args)?).encode(),
+        Some(b"SLOW") => engine.monitoring.slowlog.latest(SlowLog::parse_count(b"SLOW", args)?).encode(),
         Some(b"SPIKES") => engine.monitoring.spikes.encode(),
         _ => return Err(CommandError::Syntax),
     });
