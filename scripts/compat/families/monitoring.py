@@ -49,7 +49,7 @@ FAMILY = Family(
             step("DEL", "a"),
             step("EXEC"),
             step("EVAL", "return redis.call('type', 'b')", 0),
-            step("HELLO", 2, "AUTH", "nobody", "secret"),
+            step("AUTH", "default", "secret"),
             step("CONFIG SET", "slowlog-log-slower-than", -1),
             step("SLOWLOG GET", -1, check=words_and_names),
             step("SLOWLOG GET", 2, check=words_and_names),
