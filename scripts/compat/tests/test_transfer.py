@@ -17,7 +17,7 @@ from redis import RedisCluster
 from contents import assert_same, connect, contents, fill, keys
 from families import FAMILIES
 from harness import servers
-from harness.deployment import wait_until
+from harness.deployment import freeze, wait_until
 from harness.episodes import Episodes
 from harness.grammar import Via
 from harness.wire import HOST, SILENCE, Command, Connection
@@ -259,7 +259,7 @@ def test_a_key_that_the_source_extends_survives_the_lag(target: Target) -> None:
             for name in ("extended", "lapsed"):
                 source.call("SET", name, 1, "PX", 1500)
             importer.wait_until_acknowledged(source)
-            importer.process.send_signal(signal.SIGSTOP)
+            freeze(importer.process)
             assert source.call("PERSIST", "extended").integer == 1
             wait_until("both to be hidden", lambda: not any(map(has_keys, target.masters())))
             importer.process.send_signal(signal.SIGCONT)

@@ -13,8 +13,9 @@ from contextlib import contextmanager, suppress
 import pymysql
 import redis
 
-from database.tools import ITEMS, Shop, wait_until
+from database.tools import ITEMS, Shop
 from harness import servers
+from harness.deployment import freeze, wait_until
 from harness.mariadb import Session
 from harness.wire import HOST
 
@@ -141,7 +142,7 @@ def test_warm_races_with_writers_and_starts_over_after_a_failover(shop: Shop) ->
         with crowd.at_work(write):
             warm, log = shop.start(shop.command("warm", ITEMS, "--seed", seed, "--rate", ROWS // 2))
             wait_until("the first keys", lambda: crowd.cache.dbsize() > 100)
-            warm.send_signal(signal.SIGSTOP)
+            freeze(warm)
             kill_master_of("item:1", cluster)
             warm.send_signal(signal.SIGCONT)
             assert warm.wait(60) == 0, log.read_text()

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from database.tools import ITEMS, PASSWORD, Shop, wait_until
+from database.tools import ITEMS, PASSWORD, Shop
+from harness.deployment import wait_until
 from harness.wire import HOST
 
 

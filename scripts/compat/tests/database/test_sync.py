@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from database.tools import CRASH_SAFE, ITEMS, Shop, wait_until
+from database.tools import CRASH_SAFE, ITEMS, Shop
+from harness.deployment import freeze, wait_until
 from harness.mariadb import BINLOG
 from harness.wire import Connection
 
@@ -151,7 +152,7 @@ def test_a_changed_table_is_read_anew(shop: Shop) -> None:
     shop.add_items(3)
     sync = shop.sync().catch_up()
     # It meets rows of three layouts at once.
-    sync.process.send_signal(signal.SIGSTOP)
+    freeze(sync.process)
     shop.sql.script("""
         ALTER TABLE items ADD a INT FIRST; UPDATE items SET a = 5;
         ALTER TABLE items ADD b TEXT FIRST
@@ -308,7 +309,7 @@ def test_two_copies_take_turns_and_a_flush_loses_nothing(shop: Shop) -> None:
     assert "--sweep was given" in first.log
     assert first.catch_up().metrics()["sweeps_total"] == 2
 
-    first.process.send_signal(signal.SIGSTOP)
+    freeze(first.process)
     shop.fill("item:1", "item:2")
     shop.sql("UPDATE items SET version = 1 WHERE id = 1")
     assert second.catch_up().metrics()["sweeps_total"] == 0

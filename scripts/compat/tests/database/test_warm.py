@@ -6,8 +6,9 @@ import time
 import pytest
 import redis
 
-from database.tools import ITEMS, Shop, wait_until
+from database.tools import ITEMS, Shop
 from harness import servers
+from harness.deployment import wait_until
 from harness.wire import HOST
 
 POTS = """

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,12 @@ from urllib.request import ProxyHandler, build_opener
 
 import redis
 
+from harness.deployment import wait_until
 from harness.mariadb import BINLOG, MariaDB, Session
 from harness.ports import free_ports
+from harness.servers import PATIENCE_SECONDS
 from harness.wire import HOST
 
-PATIENCE_SECONDS = 60
 PASSWORD = "s3cret/with@odd#signs"
 # With these a crash is no reason to delete every key, which would hide a missed change.
 CRASH_SAFE = (*BINLOG, "--sync-binlog=1")
@@ -27,13 +27,6 @@ name = "items"
 keys = ["item:{id}"]
 ttl = 600
 """
-
-
-def wait_until(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
 
 
 @dataclass
