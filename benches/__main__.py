@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from .access import access
 from .data_types import types
@@ -21,6 +22,7 @@ from .patterns import patterns
 from .pauses import pauses
 from .persistence import persistence
 from .plan import Plan
+from .plot import draw
 from .replication import replication
 from .resharding import resharding
 from .router import router
@@ -75,7 +77,7 @@ Beside a figure: the server's / the load's CPU use. A load near 100% may be what
 The ratio says how many times better Levee is than the better peer."""
 
 
-def parse_arguments() -> tuple[list[str], Plan]:
+def parse_arguments() -> tuple[list[str], Plan, Path | None]:
     suites = "".join(f"  {name:<13}{suite.__doc__}\n" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench.sh",
@@ -92,6 +94,7 @@ def parse_arguments() -> tuple[list[str], Plan]:
     add("--seconds", type=float, default=1, help="of a round of throughput; default: 1")
     add("--scale", type=float, default=1, help="multiplies key counts, for a quick look")
     add("--minutes", type=float, default=30, help="of the soak; default: 30")
+    add("--plot", type=Path, metavar="FILE", help="draw the ratios of shapes and defaults, as SVG")
     args = parser.parse_args()
     if unknown := [name for name in args.suites if name not in SUITES]:
         parser.error(f"no suite is named {unknown[0]}; choose from {', '.join(SUITES)}")
@@ -105,11 +108,11 @@ def parse_arguments() -> tuple[list[str], Plan]:
         parser.error(f"--rows is not a regular expression: {error}")
     names = [name for name in NAMES if name in args.servers]
     plan = Plan(names, args.modes, rows, args.rounds, args.seconds, args.scale, args.minutes)
-    return args.suites or [name for name in SUITES if name != "soak"], plan
+    return args.suites or [name for name in SUITES if name != "soak"], plan, args.plot
 
 
 def main() -> None:
-    suites, plan = parse_arguments()
+    suites, plan, plot_file = parse_arguments()
     if SERVER_CORE == LOAD_CORE:
         sys.exit("error: the servers and the load need a core each, and there is only one")
     os.sched_setaffinity(0, {LOAD_CORE})
@@ -121,6 +124,8 @@ def main() -> None:
     try:
         for suite in suites:
             SUITES[suite](plan)
+        if plot_file:
+            plot_file.write_text(draw(plan.dots))
     except BenchError as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

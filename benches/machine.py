@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import socket
 import subprocess
 import time
@@ -26,6 +27,11 @@ class BenchError(Exception):
 
 def pinned(core: int | str, command: Sequence[object]) -> list[str]:
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
+
+
+def raise_file_limit() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def free_port() -> int:
@@ -53,8 +59,8 @@ class Process:
 
     def cpu_seconds(self) -> float:
         """User and system time, over all threads."""
-        after_name = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+        # What clock_getcpuclockid(3) would give. /proc counts only in hundredths of a second.
+        return time.clock_gettime(~self.child.pid << 3 | 2)
 
     def resident_bytes(self) -> int:
         pages = Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]

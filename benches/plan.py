@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
+from .plot import Dot
 from .servers import TWEMPROXY, Mode
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ class Plan:
     seconds: float
     scale: float
     minutes: float
+    dots: list[Dot] = field(default_factory=list)
+    """What has been measured for the plot."""
 
     @property
     def servers(self) -> list[str]:

@@ -1,13 +1,12 @@
 """What a proxy's CPU buys. The nodes share the load's core, so the proxy may not be saturated."""
 
-import resource
 import socket
 from contextlib import ExitStack
 from dataclasses import replace
 
 from . import load, throughput
 from .load import GET, SET, Load
-from .machine import HOST, BenchError
+from .machine import HOST, BenchError, raise_file_limit
 from .plan import Plan
 from .servers import LEVEE, NUTCRACKER, TWEMPROXY, Server, start_proxy
 from .table import Figure, Sample, Table
@@ -38,8 +37,7 @@ def router(plan: Plan) -> None:
     if not names:
         return
     table = Table("router", names)
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_file_limit()
     with ExitStack() as stack:
         proxies = {name: stack.enter_context(start_proxy(name)) for name in names}
         if plan.wants("idle clients"):

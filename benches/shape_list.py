@@ -1,4 +1,4 @@
-"""What the suite `shapes` measures. Neighbouring rows with the same data share their servers."""
+"""What the suites of `shapes.py` measure. Neighbours with the same data share their servers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +17,10 @@ class Shape:
     connections: int = 50
     over_tls: bool = False
 
+    @property
+    def spans_slots(self) -> bool:
+        return any(word in self.command for word in ("{key2}", "{key}c", " spare"))
+
 
 def each(
     what: str, data: Data, reads: str, writes: str = "", connections: int = 50
@@ -25,6 +29,7 @@ def each(
     for lines, is_write in (reads, False), (writes, True):
         for command in filter(None, map(str.strip, lines.splitlines())):
             name = f"{command.split()[0]} {what}"
+            command = command.replace("{elements}", str(data.elements))
             yield Shape(name, data, command, is_write, connections=connections)
 
 
@@ -35,24 +40,27 @@ def numbered(placeholder: str, count: int, after: str = "") -> str:
 def values() -> Iterator[Shape]:
     for size, label in (10, "10 B"), (300, "300 B"), (4000, "4 KB"), (100_000, "100 KB"):
         data = Data(SET, min(MILLION, 200 * MILLION // size), 1, value_size=size)
-        connections = 50 if size < 10_000 else 8
-        yield from each(label, data, GET, SET, connections)
+        clients = 50 if size < 10_000 else 8
+        yield from each(label, data, GET, SET, clients)
         for name, command in ("GET", GET), ("SET", SET):
-            yield Shape(
-                f"{name} {label}, TLS", data, command, connections=connections, over_tls=True
-            )
+            yield Shape(f"{name} {label}, TLS", data, command, connections=clients, over_tls=True)
     yield from each("1 MB", Data(SET, 200, 1, value_size=MILLION), GET, SET, 2)
     yield from each("20M keys", Data(SET, 20 * MILLION, 1), GET, SET)
 
 
-def ways_in() -> Iterator[Shape]:
-    data = Data(SET, MILLION, 1, numbers=1000)
-    for connections in 1, 5000:
+STRINGS = Data(SET, MILLION, 1, numbers=1000)
+
+
+def connections() -> Iterator[Shape]:
+    for count in 1, 5000:
         for pipeline in 1, PIPELINE:
             for name, command in ("GET", GET), ("SET", SET):
-                label = f"{name}, {connections} connected, pipeline {pipeline}"
-                yield Shape(label, data, command, command == SET, pipeline, connections)
-    yield Shape("GET, TLS, pipeline 1", data, GET, pipeline=1, over_tls=True)
+                label = f"{name}, {count} connected, pipeline {pipeline}"
+                yield Shape(label, STRINGS, command, command == SET, pipeline, count)
+    yield Shape("GET, TLS, pipeline 1", STRINGS, GET, pipeline=1, over_tls=True)
+
+
+def strings() -> Iterator[Shape]:
     reads = f"""
         EXISTS {{key}}
         TTL {{key}}
@@ -76,45 +84,47 @@ def ways_in() -> Iterator[Shape]:
         EXPIRE {{key}} 100000
         SETEX {{key}} 100000 {{value}}
     """
-    yield from each("strings", data, reads, writes)
+    yield from each("strings", STRINGS, reads, writes)
 
 
-def collections(elements: int, keys: int, label: str) -> Iterator[Shape]:
-    def family(fill: str, reads: str, whole: str, writes: str) -> Iterator[Shape]:
-        reads += whole if elements < MILLION else ""
-        return each(label, Data(fill, keys, elements), reads, writes)
+def collections(fill: str, reads: str, whole: str, writes: str) -> Iterator[Shape]:
+    """The reads of a `whole` value are left out for the biggest."""
+    yield from each("of 5", Data(fill, 200_000, 5), f"{reads}\n{whole}", writes)
+    yield from each("of 300", Data(fill, 3000, 300), f"{reads}\n{whole}", writes)
+    yield from each("of 5M", Data(fill, 1, 5 * MILLION), reads, writes)
 
-    yield from family(
-        "HSET {key} {member} {value}",
-        "HGET {key} {member}\nHRANDFIELD {key} 3\nHSCAN {key} 0\n",
-        "HGETALL {key}",
-        "HSET {key} {member} {value}\nHEXPIRE {key} 100000 FIELDS 1 {member}",
-    )
-    yield from family(
-        "RPUSH {key} {member}",
-        "LINDEX {key} {number}\nLRANGE {key} 0 99\n",
-        "LPOS {key} {member}\nSORT_RO {key} ALPHA LIMIT 0 10",
-        "LSET {key} {number} {member}\nLMOVE {key} {key} LEFT RIGHT",
-    )
-    yield from family(
-        "SADD {key} {member}",
-        "SISMEMBER {key} {member}\nSRANDMEMBER {key}\n",
-        "SMEMBERS {key}\nSINTER {key} {key2}\nSUNION {key} {key2}\nSDIFF {key} {key2}",
-        "SREM {key} {member} ; SADD {key} {member}",
-    )
-    yield from family(
-        "ZADD {key} {number} {member}",
-        "ZSCORE {key} {member}\nZRANK {key} {member}\nZRANGE {key} 0 99 WITHSCORES\n"
-        "ZRANGEBYSCORE {key} {number} +inf LIMIT 0 10\nZCOUNT {key} {number} +inf\n",
-        "ZUNION 2 {key} {key2}\nZINTER 2 {key} {key2}",
-        "ZADD {key} {number} {member}\nZINCRBY {key} 0.5 {member}",
-    )
-    yield from family(
-        "XADD {key} * field {value}",
-        "XREVRANGE {key} + - COUNT 10\n",
-        "XRANGE {key} - +",
-        f"XADD {{key}} MAXLEN {elements} * field {{value}}",
-    )
+
+HASHES = collections(
+    "HSET {key} {member} {value}",
+    "HGET {key} {member}\nHRANDFIELD {key} 3\nHSCAN {key} 0",
+    "HGETALL {key}",
+    "HSET {key} {member} {value}\nHEXPIRE {key} 100000 FIELDS 1 {member}",
+)
+LISTS = collections(
+    "RPUSH {key} {member}",
+    "LINDEX {key} {number}\nLRANGE {key} 0 99",
+    "LPOS {key} {member}\nSORT_RO {key} ALPHA LIMIT 0 10",
+    "LSET {key} {number} {member}\nLMOVE {key} {key} LEFT RIGHT",
+)
+SETS = collections(
+    "SADD {key} {member}",
+    "SISMEMBER {key} {member}\nSRANDMEMBER {key}",
+    "SMEMBERS {key}\nSINTER {key} {key2}\nSUNION {key} {key2}\nSDIFF {key} {key2}",
+    "SREM {key} {member} ; SADD {key} {member}",
+)
+SORTED_SETS = collections(
+    "ZADD {key} {number} {member}",
+    "ZSCORE {key} {member}\nZRANK {key} {member}\nZRANGE {key} 0 99 WITHSCORES\n"
+    "ZRANGEBYSCORE {key} {number} +inf LIMIT 0 10\nZCOUNT {key} {number} +inf",
+    "ZUNION 2 {key} {key2}\nZINTER 2 {key} {key2}",
+    "ZADD {key} {number} {member}\nZINCRBY {key} 0.5 {member}",
+)
+STREAMS = collections(
+    "XADD {key} * field {value}",
+    "XREVRANGE {key} + - COUNT 10",
+    "XRANGE {key} - +",
+    "XADD {key} MAXLEN {elements} * field {value}",
+)
 
 
 def others() -> Iterator[Shape]:
@@ -131,11 +141,14 @@ def others() -> Iterator[Shape]:
     yield from each("of 10000", counters, "PFCOUNT {key} {key2}", "PFMERGE out {key} {key2}")
 
 
-SHAPES = [
-    *values(),
-    *ways_in(),
-    *collections(5, 200_000, "of 5"),
-    *collections(300, 3000, "of 300"),
-    *collections(5 * MILLION, 1, "of 5M"),
-    *others(),
-]
+FAMILIES = {
+    "Values, 10 B to 1 MB": list(values()),
+    "1 and 5,000 connections": list(connections()),
+    "Keys, MULTI and Lua": list(strings()),
+    "Hashes": list(HASHES),
+    "Lists": list(LISTS),
+    "Sets": list(SETS),
+    "Sorted sets": list(SORTED_SETS),
+    "Streams": list(STREAMS),
+    "Geo, bitmaps, HyperLogLogs": list(others()),
+}

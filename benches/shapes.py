@@ -1,8 +1,7 @@
 """Single commands, sizes and ways in, from the smallest to the largest, to find the weakest."""
 
-import resource
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import groupby
@@ -11,11 +10,13 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 from . import load, throughput
-from .machine import HOST, free_port
+from .load import Result
+from .machine import HOST, free_port, raise_file_limit
 from .plan import Plan
+from .plot import Dot
 from .servers import NO_PERSISTENCE, REDIS_CLI, Mode, Server, start_server
-from .shape_list import SHAPES, Shape
-from .table import Figure, Sample, Table
+from .shape_list import FAMILIES, Shape
+from .table import Figure, Sample, Samples, Table
 from .workloads import PIPELINE
 
 MEAN_TARGET = 2
@@ -24,46 +25,65 @@ EACH_TARGET = 1
 
 def shapes(plan: Plan) -> None:
     """requests for each CPU-second: commands, sizes, connections, MULTI, Lua and TLS"""
-    survey("shapes", SHAPES, NO_PERSISTENCE, plan)
+    if Mode.STANDALONE in plan.modes:
+        survey("standalone", lambda _: True, Mode.STANDALONE, NO_PERSISTENCE, plan)
+    if Mode.CLUSTER in plan.modes:
+        survey("cluster member", suits_cluster_client, Mode.CLUSTER, NO_PERSISTENCE, plan)
 
 
 def defaults(plan: Plan) -> None:
     """the writes among those shapes, each server on its own defaults: only Levee keeps a log"""
-    survey("defaults", [shape for shape in SHAPES if shape.writes], (), plan)
+    survey("writes on defaults", lambda shape: shape.writes, Mode.STANDALONE, (), plan)
 
 
-def survey(title: str, rows: Sequence[Shape], flags: Sequence[str], plan: Plan) -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    table, ratios = Table(title, plan.servers), []
+def suits_cluster_client(shape: Shape) -> bool:
+    return not (shape.spans_slots or shape.over_tls)
+
+
+def survey(
+    title: str, includes: Callable[[Shape], bool], mode: Mode, flags: Sequence[str], plan: Plan
+) -> None:
+    raise_file_limit()
+    table, ratios = Table(f"shapes, {title}", plan.servers), []
     figure = Figure("k/CPU-s", "higher", decimals=1, target_ratio=EACH_TARGET)
-    with TemporaryDirectory(prefix="levee-bench-") as folder:
-        certificate = make_certificate(Path(folder))
-        for data, group in groupby((r for r in rows if plan.wants(r.name)), lambda r: r.data):
-            data = data.scaled(plan)
-            with ExitStack() as stack:
-                ports = {
-                    name: stack.enter_context(start_with_tls(name, certificate, flags))
-                    for name in plan.servers
-                }
-                for plain, _ in ports.values():
-                    load.fill(plain, data.filling())
-                for row in group:
-                    extra = ("--cacert", str(certificate)) if row.over_tls else ()
-                    requests = data.load((row.command,), row.pipeline, *extra)
-                    requests = replace(requests, connections=row.connections)
-                    servers = {name: both[row.over_tls] for name, both in ports.items()}
-                    results = throughput.take_turns(row.name, requests, True, servers, plan)
-                    samples = {
-                        name: [Sample(r.requests / r.server_cpu_seconds / 1e3) for r in rounds]
-                        for name, rounds in results.items()
-                    }
-                    if (ratio := table.add(row.name, figure, samples)) and row.pipeline == PIPELINE:
-                        ratios.append(ratio)
+    for family, members in FAMILIES.items():
+        rows = [shape for shape in members if includes(shape) and plan.wants(shape.name)]
+        for shape, samples in measure(rows, mode, flags, plan):
+            if ratio := table.add(shape.name, figure, samples):
+                plan.dots.append(Dot(title, family, shape.name, ratio))
+                ratios += [ratio] if shape.pipeline == PIPELINE else []
     if ratios:
+        mean = geometric_mean(ratios)
         table.add_ratio(
-            f"geometric mean at pipeline {PIPELINE}", geometric_mean(ratios), MEAN_TARGET
+            f"geometric mean of {len(ratios)} at pipeline {PIPELINE}", mean, MEAN_TARGET
         )
+
+
+def measure(
+    rows: Sequence[Shape], mode: Mode, flags: Sequence[str], plan: Plan
+) -> Iterator[tuple[Shape, Samples]]:
+    for data, group in groupby(rows, lambda row: row.data.scaled(plan)):
+        with ExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="levee-bench-"))
+            certificate = make_certificate(Path(folder))
+            ports = {
+                name: stack.enter_context(start_with_tls(name, mode, certificate, flags))
+                for name in plan.servers
+            }
+            for plain, _ in ports.values():
+                load.fill(plain, data.filling())
+            for row in group:
+                extra = ["--cacert", str(certificate)] if row.over_tls else []
+                extra += ["--cluster"] if mode is Mode.CLUSTER else []
+                requests = data.load((row.command,), row.pipeline, *extra)
+                requests = replace(requests, connections=row.connections)
+                servers = {name: both[row.over_tls] for name, both in ports.items()}
+                results = throughput.take_turns(row.name, requests, True, servers, plan)
+                yield row, {name: list(map(per_cpu_second, it)) for name, it in results.items()}
+
+
+def per_cpu_second(result: Result) -> Sample:
+    return Sample(result.requests / result.server_cpu_seconds / 1e3)
 
 
 def make_certificate(folder: Path) -> Path:
@@ -78,11 +98,12 @@ def make_certificate(folder: Path) -> Path:
 
 @contextmanager
 def start_with_tls(
-    name: str, certificate: Path, flags: Sequence[str]
+    name: str, mode: Mode, certificate: Path, flags: Sequence[str]
 ) -> Iterator[tuple[Server, Server]]:
-    """The same server by its plain port, and by the other."""
+    """The same server by its plain port, and by the other, which only a standalone one has."""
     port = free_port()
     tls = ("--tls-port", str(port), "--tls-auth-clients", "no")
     files = ("--tls-cert-file", str(certificate), "--tls-key-file", str(certificate))
-    with start_server(name, Mode.STANDALONE, flags=(*flags, *tls, *files)) as server:
+    flags = (*flags, *tls, *files) if mode is Mode.STANDALONE else flags
+    with start_server(name, mode, flags=flags) as server:
         yield server, replace(server, port=port)
