@@ -54,8 +54,10 @@ impl Login {
     /// That of a new connection.
     pub fn new(users: &Users, origin: Origin) -> Self {
         let user = users.default_user().clone();
-        let is_welcome = user.is_open() && origin == Origin::Trusted;
-        Self { standing: if is_welcome { Standing::LoggedIn } else { Standing::Anonymous }, user }
+        Self {
+            standing: if is_welcome(&user, origin) { Standing::LoggedIn } else { Standing::Anonymous },
+            user,
+        }
     }
 
     /// For while the users are not known.
@@ -130,8 +132,7 @@ impl Login {
         };
         self.user = user.clone();
         if matches!(self.standing, Standing::Anonymous | Standing::Tolerated) {
-            let is_welcome = user.is_open() && origin == Origin::Trusted;
-            self.standing = if is_welcome { Standing::Tolerated } else { Standing::Anonymous };
+            self.standing = if is_welcome(user, origin) { Standing::Tolerated } else { Standing::Anonymous };
         }
         true
     }
@@ -150,4 +151,9 @@ impl Login {
             false => self.user.check(spec, request),
         }
     }
+}
+
+/// Whether a connection may be this user without logging in.
+fn is_welcome(user: &User, origin: Origin) -> bool {
+    user.is_open() && origin == Origin::Trusted
 }

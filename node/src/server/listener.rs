@@ -81,8 +81,7 @@ pub fn bind_all(config: &Config, tls: Option<&Tls>) -> Result<Vec<Listener>, Lis
         for (socket, address) in listen(&config.bind, port, config.tcp_backlog)? {
             // A member's users are the cluster's, which it checks before it takes part.
             if config.protects(port) && !config.cluster_enabled {
-                let users = config.access.users.clone().requiring(config.access.password);
-                check_exposure(&address.ip().to_string(), &users)?;
+                check_exposure(&address.ip().to_string(), &config.access.users_with_password())?;
             }
             tracing::info!(
                 "listening for clients on {address}{}",

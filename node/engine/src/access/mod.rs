@@ -31,8 +31,10 @@ pub(crate) struct Access {
 
 impl Access {
     pub fn new(config: &Config) -> Self {
-        let users = config.access.users.clone().requiring(config.access.password);
-        Self { users: Some(users).filter(|_| !config.cluster_enabled), ..Self::default() }
+        Self {
+            users: (!config.cluster_enabled).then(|| config.access.users_with_password()),
+            ..Self::default()
+        }
     }
 
     pub fn users(&self) -> Result<&Users, CommandError> {
@@ -66,17 +68,12 @@ impl Client {
 }
 
 impl Engine {
-    /// Whether anybody can get in without a password.
-    pub fn is_open(&self) -> bool {
-        self.access.users.as_ref().is_some_and(Users::is_open)
-    }
-
     /// `None` on a member that does not know them yet.
     pub fn users(&self) -> Option<&Users> {
         self.access.users.as_ref()
     }
 
-    /// For a client that the process itself has made.
+    /// For tests and fuzzers, which have no secret to log in with.
     pub fn log_in_as_cluster(&mut self, client: ClientId) {
         self.clients[client].log_in(Login::cluster());
     }

@@ -33,10 +33,15 @@ impl Default for AccessConfig {
 }
 
 impl AccessConfig {
+    /// `users`, with `requirepass` applied to the default one.
+    pub fn users_with_password(&self) -> Users {
+        self.users.clone().requiring(self.password)
+    }
+
     /// The `user` lines of a `redis.conf` that gives these users. There are none if an ACL file keeps them, or if
     /// `requirepass` says it all.
     pub fn user_lines(&self) -> Vec<String> {
-        let users = self.users.clone().requiring(self.password);
+        let users = self.users_with_password();
         let are_needed = self.file.is_none() && users != Users::default().requiring(self.password);
         users.iter().filter(|_| are_needed).map(|user| file::directive(user)).collect()
     }
