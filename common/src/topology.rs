@@ -162,6 +162,31 @@ pub struct Topology {
 }
 
 impl Topology {
+    /// That of a topology that nothing has changed yet.
+    pub const FIRST_VERSION: u64 = 1;
+
+    /// The first version, with the default settings, policy and users.
+    pub fn new(
+        cluster: ClusterId,
+        members: BTreeMap<MemberId, Member>,
+        shards: BTreeMap<ShardId, Shard>,
+        ring: Ring,
+    ) -> Self {
+        Self {
+            cluster,
+            version: Self::FIRST_VERSION,
+            members,
+            shards,
+            ring,
+            settings: Settings::default(),
+            policy: Policy::default(),
+            resharding: Resharding::default(),
+            failovers: Vec::new(),
+            users: Users::default(),
+            token_lead: 0,
+        }
+    }
+
     /// The member that serves a slot.
     pub fn master_of(&self, slot: Slot) -> (MemberId, &Member) {
         let master = self.shards[&self.ring.owner(slot)].master;

@@ -207,19 +207,12 @@ mod tests {
             witness: false,
             reachable: true,
         };
-        Response::Topology(Arc::new(Topology {
-            cluster: ClusterId([1; 16]),
-            version: 1,
-            members: [(id, member)].into(),
-            shards: [(shard_id, Shard::new("shard-1".into(), 1, id, [].into()))].into(),
-            settings: Default::default(),
-            policy: Default::default(),
-            resharding: Default::default(),
-            failovers: Vec::new(),
-            token_lead: 0,
-            users: Default::default(),
-            ring: Ring::new(&[(shard_id, 1)], 16).unwrap(),
-        }))
+        Response::Topology(Arc::new(Topology::new(
+            ClusterId([1; 16]),
+            [(id, member)].into(),
+            [(shard_id, Shard::new("shard-1".into(), 1, id, [].into()))].into(),
+            Ring::new(&[(shard_id, 1)], 16).unwrap(),
+        )))
     }
 
     #[test]

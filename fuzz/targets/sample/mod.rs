@@ -21,17 +21,10 @@ pub fn topology() -> Arc<Topology> {
         reachable: true,
     };
     let shard = |number: u8| Shard::new(format!("s{number}"), 1, id(number), [id(number + 2)].into());
-    Arc::new(Topology {
-        cluster: ClusterId([1; 16]),
-        version: 1,
-        members: [1, 2, 3, 4, 5].map(|number| (id(number), member(number))).into(),
-        shards: [1, 2].map(|number| (ShardId(number.into()), shard(number))).into(),
-        settings: Default::default(),
-        policy: Default::default(),
-        resharding: Default::default(),
-        failovers: Vec::new(),
-        token_lead: 0,
-        users: Default::default(),
-        ring: Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
-    })
+    Arc::new(Topology::new(
+        ClusterId([1; 16]),
+        [1, 2, 3, 4, 5].map(|number| (id(number), member(number))).into(),
+        [1, 2].map(|number| (ShardId(number.into()), shard(number))).into(),
+        Ring::new(&[(ShardId(1), 1), (ShardId(2), 1)], 2).unwrap(),
+    ))
 }

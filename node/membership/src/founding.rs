@@ -8,9 +8,6 @@ use levee_common::topology::{ClusterId, Member, MemberId, RaftRole, Shard, Topol
 /// Five voters outlive two failures; more would only slow each commit.
 pub(crate) const MAX_VOTERS: usize = 5;
 
-/// The version of a topology that nothing has changed yet.
-pub(crate) const FOUNDING_VERSION: u64 = 1;
-
 /// The members that vote: witnesses first, then whoever adds the least used zone and host. Among
 /// those, replicas come before masters, whose loss is when a quorum is needed.
 pub fn voters(file: &ClusterFile) -> Vec<&MemberSpec> {
@@ -36,7 +33,7 @@ pub fn founder(file: &ClusterFile) -> Option<&MemberSpec> {
 /// The member that [`founder`] chose, as long as the topology is the founding one.
 pub(crate) fn founder_of(topology: &Topology) -> Option<MemberId> {
     let founder = topology.voters().min_by_key(|voter| &topology.members[voter].name);
-    founder.filter(|_| topology.version == FOUNDING_VERSION)
+    founder.filter(|_| topology.version == Topology::FIRST_VERSION)
 }
 
 /// The first topology, or `None` unless `ids` gives every member's name an id of its own.
@@ -59,17 +56,10 @@ pub fn topology(
         shards.insert(spec.id, Shard::new(spec.name.clone(), spec.weight, *ids.get(&spec.master)?, replicas));
     }
     Some(Topology {
-        cluster,
-        version: FOUNDING_VERSION,
-        members,
-        shards,
-        ring: file.ring.clone(),
         settings: file.first_settings(),
         policy: file.policy,
-        resharding: Default::default(),
-        failovers: Vec::new(),
-        token_lead: 0,
         users: file.users.clone(),
+        ..Topology::new(cluster, members, shards, file.ring.clone())
     })
 }
 

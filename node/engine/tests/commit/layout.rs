@@ -23,17 +23,10 @@ pub fn topology(shards: u16) -> Arc<Topology> {
         reachable: true,
     };
     let shard = |id: ShardId| Shard::new(format!("shard-{}", id.0), 1, master_of(id), [].into());
-    Arc::new(Topology {
-        cluster: ClusterId([1; 16]),
-        version: 1,
-        members: ids.iter().map(|&id| (master_of(id), member(id))).collect(),
-        shards: ids.iter().map(|&id| (id, shard(id))).collect(),
-        ring: Ring::new(&Vec::from_iter(ids.iter().map(|&id| (id, 1))), 16).unwrap(),
-        settings: Default::default(),
-        policy: Default::default(),
-        resharding: Default::default(),
-        failovers: Vec::new(),
-        token_lead: 0,
-        users: Default::default(),
-    })
+    Arc::new(Topology::new(
+        ClusterId([1; 16]),
+        ids.iter().map(|&id| (master_of(id), member(id))).collect(),
+        ids.iter().map(|&id| (id, shard(id))).collect(),
+        Ring::new(&Vec::from_iter(ids.iter().map(|&id| (id, 1))), 16).unwrap(),
+    ))
 }

@@ -300,17 +300,10 @@ fn founding(ring: &Ring) -> Topology {
         (id, Shard { epoch: Epoch(1), ..shard })
     };
     let members = (1..=4).flat_map(|shard| [0, 1].map(|copy| member(ShardId(shard), copy)));
-    Topology {
-        cluster: ClusterId([0; 16]),
-        version: 1,
-        members: members.map(|id| (id, record(id))).collect(),
-        shards: ring.shards().map(|(id, _)| shard(id)).collect(),
-        ring: ring.clone(),
-        settings: Default::default(),
-        policy: Default::default(),
-        resharding: Default::default(),
-        failovers: Vec::new(),
-        token_lead: 0,
-        users: Default::default(),
-    }
+    Topology::new(
+        ClusterId([0; 16]),
+        members.map(|id| (id, record(id))).collect(),
+        ring.shards().map(|(id, _)| shard(id)).collect(),
+        ring.clone(),
+    )
 }

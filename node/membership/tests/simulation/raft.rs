@@ -67,19 +67,9 @@ impl Raft {
         ring: Ring,
         durability: Durability,
     ) -> Self {
-        let topology = Topology {
-            cluster: ClusterId([0; 16]),
-            version: 1,
-            members: hosts.iter().map(|&host| (member_id(host, 0), member(host))).collect(),
-            ring,
-            shards,
-            settings: Default::default(),
-            policy: Policy { durability, redistribute_after: None },
-            resharding: Default::default(),
-            failovers: Vec::new(),
-            token_lead: 0,
-            users: Default::default(),
-        };
+        let members = hosts.iter().map(|&host| (member_id(host, 0), member(host))).collect();
+        let policy = Policy { durability, redistribute_after: None };
+        let topology = Topology { policy, ..Topology::new(ClusterId([0; 16]), members, shards, ring) };
         let mut metadata = Metadata::default();
         metadata.apply(Command::Found(Arc::new(topology))).unwrap();
         Self { metadata, heard_at: BTreeMap::new() }

@@ -40,19 +40,12 @@ fn topology(master: MemberId) -> Arc<Topology> {
         witness: false,
         reachable: true,
     };
-    Arc::new(Topology {
-        cluster: ClusterId([1; 16]),
-        version: 1,
-        members: [(PUBLISHER, member.clone()), (LISTENER, member)].into(),
-        shards: [(ShardId(0), Shard::new("shard-1".into(), 1, master, [].into()))].into(),
-        settings: Default::default(),
-        policy: Default::default(),
-        resharding: Default::default(),
-        failovers: Vec::new(),
-        token_lead: 0,
-        users: Default::default(),
-        ring: Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
-    })
+    Arc::new(Topology::new(
+        ClusterId([1; 16]),
+        [(PUBLISHER, member.clone()), (LISTENER, member)].into(),
+        [(ShardId(0), Shard::new("shard-1".into(), 1, master, [].into()))].into(),
+        Ring::new(&[(ShardId(0), 1)], 16).unwrap(),
+    ))
 }
 
 /// A member with one client.
