@@ -2,27 +2,15 @@
 
 #![no_main]
 
+mod sql_types;
+
 use levee_database::binlog::{Cell, Event, Statement, Storage};
 use levee_database::column::{Column, Kind};
 use levee_database::schema::Cascade;
 use libfuzzer_sys::fuzz_target;
 
-const TYPES: [&str; 14] = [
-    "int",
-    "int unsigned",
-    "decimal(9,2)",
-    "double",
-    "date",
-    "datetime(3)",
-    "timestamp(6)",
-    "time(1)",
-    "char",
-    "binary(4)",
-    "enum('a')",
-    "set('a')",
-    "uuid",
-    "json",
-];
+use self::sql_types::TYPES;
+
 const TABLE_MAP: u8 = 19;
 
 fuzz_target!(|input: (u8, &[u8], &[u8])| {

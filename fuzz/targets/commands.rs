@@ -4,6 +4,8 @@
 
 #![no_main]
 
+mod clock;
+
 use std::time::Duration;
 
 use levee_common::number::parse_integer;
@@ -11,18 +13,10 @@ use levee_common::resp::{ReplyScanner, encode_request, split_words};
 use levee_engine::config::Config;
 use levee_engine::log::{Replayer, record};
 use levee_engine::structures::reclaim;
-use levee_engine::{Endpoints, Engine, Host, Input};
+use levee_engine::{Endpoints, Engine, Input};
 use libfuzzer_sys::fuzz_target;
 
-struct Clock(Duration);
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        self.0
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
+use self::clock::Clock;
 
 /// Whether a request may rightly take more time or memory than a run has.
 fn is_lavish(words: &[Vec<u8>]) -> bool {
@@ -46,7 +40,7 @@ fuzz_target!(|input: &[u8]| {
     let mut config = Config::default();
     (config.limits.string_bytes, config.memory.limit, config.script_memory_limit) =
         (1 << 20, 32 << 20, 8 << 20);
-    let (mut engine, mut clock) = (Engine::new(config), Clock(Duration::from_secs(1_800_000_000)));
+    let (mut engine, mut clock) = (Engine::new(config), Clock::default());
     engine.store.changes.effects.enabled = true;
     let endpoints = Endpoints { peer: ([127, 0, 0, 1], 1).into(), local: ([127, 0, 0, 1], 2).into() };
     let mut clients = [(); 4].map(|()| (engine.connect(endpoints, clock.0.into()).unwrap(), Vec::new()));

@@ -2,6 +2,8 @@
 
 #![no_main]
 
+mod clock;
+
 use std::time::Duration;
 
 use crc_fast::CrcAlgorithm::Crc64Redis;
@@ -9,8 +11,10 @@ use levee_common::resp::encode_request;
 use levee_engine::config::Config;
 use levee_engine::rdb::payload::{self, Payload};
 use levee_engine::value::Limits;
-use levee_engine::{Endpoints, Engine, Host, Input};
+use levee_engine::{Endpoints, Engine, Input};
 use libfuzzer_sys::fuzz_target;
+
+use self::clock::Clock;
 
 const OPENINGS: [&str; 9] = [
     "CACHE.GET k",
@@ -30,16 +34,6 @@ const HEADS: [&[u8; 10]; 3] = [
     b"\x07\x81\x95\xeb\xde\x7b\xe9\x5c\x90\x01",
 ];
 
-struct Clock(Duration);
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        self.0
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
-
 fn request(choice: usize, rest: &[u8], token: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(opening) = OPENINGS.get(choice) {
@@ -55,7 +49,7 @@ fn request(choice: usize, rest: &[u8], token: &[u8]) -> Vec<u8> {
 }
 
 fuzz_target!(|data: &[u8]| {
-    let (mut engine, mut clock) = (Engine::new(Config::default()), Clock(Duration::from_secs(1_800_000_000)));
+    let (mut engine, mut clock) = (Engine::new(Config::default()), Clock::default());
     let (address, mut token) = (([127, 0, 0, 1], 6379).into(), Vec::new());
     for line in data.split(|&byte| byte == b'\n') {
         let [choice, rest @ ..] = line else { continue };

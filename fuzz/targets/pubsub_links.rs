@@ -2,26 +2,17 @@
 
 #![no_main]
 
+mod clock;
 mod sample;
-
-use std::time::Duration;
 
 use levee_common::resp::{ReplyScanner, encode_request};
 use levee_engine::config::Config;
 use levee_engine::replication::Serving;
 use levee_engine::structures::reclaim;
-use levee_engine::{Endpoints, Engine, Host, Input, Link, UnixMillis};
+use levee_engine::{Endpoints, Engine, Input, Link, UnixMillis};
 use libfuzzer_sys::fuzz_target;
 
-struct Clock;
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        Duration::from_secs(1_800_000_000)
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
+use self::clock::Clock;
 
 fuzz_target!(|input: &[u8]| {
     let mut engine = Engine::new(Config { cluster_enabled: true, databases: 1, ..Config::default() });
@@ -32,14 +23,17 @@ fuzz_target!(|input: &[u8]| {
     let address = ([127, 0, 0, 1], 1).into();
     let mut connect = || engine.connect(Endpoints { peer: address, local: address }, UnixMillis(0)).unwrap();
     let (subscriber, publisher) = (connect(), connect());
-    engine.run(&mut [Input::new(subscriber, b"SUBSCRIBE a\r\nPSUBSCRIBE b*\r\n", usize::MAX)], &mut Clock);
+    engine.run(
+        &mut [Input::new(subscriber, b"SUBSCRIBE a\r\nPSUBSCRIBE b*\r\n", usize::MAX)],
+        &mut Clock::default(),
+    );
 
     // A line's first byte says where it goes, and whether as it is or as a record of its words.
     for (choice, line) in input.split(|&byte| byte == b'|').filter_map(<[u8]>::split_first) {
         let (link, mut encoded) = (links[usize::from(choice & 1)], Vec::new());
         if choice & 4 != 0 {
             encode_request(&mut encoded, &[b"PUBLISH", line, b"news"]);
-            engine.run(&mut [Input::new(publisher, &encoded, usize::MAX)], &mut Clock);
+            engine.run(&mut [Input::new(publisher, &encoded, usize::MAX)], &mut Clock::default());
         } else {
             encode_request(&mut encoded, &Vec::from_iter(line.split(|&byte| byte == b' ')));
             if engine.link_received(link, if choice & 2 == 0 { &encoded } else { line }).is_err() {

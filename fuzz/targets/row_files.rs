@@ -2,24 +2,13 @@
 
 #![no_main]
 
+mod sql_types;
+
 use levee_database::Mapping;
 use levee_database::warm::{FileOptions, Format, Plan, Tally, read_file};
 use libfuzzer_sys::fuzz_target;
 
-const TYPES: [&str; 12] = [
-    "int",
-    "decimal(9,2)",
-    "double",
-    "date",
-    "datetime(3)",
-    "timestamp(6)",
-    "time(1)",
-    "char",
-    "binary(4)",
-    "set('a','b')",
-    "uuid",
-    "json",
-];
+use self::sql_types::TYPES;
 
 fuzz_target!(|input: (u8, bool, bool, &[u8])| {
     let (kind, is_csv, has_header, bytes) = input;

@@ -2,24 +2,16 @@
 
 #![no_main]
 
-use std::time::Duration;
+mod clock;
 
 use levee_common::resp::{ReplyScanner, encode_request};
 use levee_engine::config::Config;
-use levee_engine::{Endpoints, Engine, Host, Input, UnixMillis};
+use levee_engine::{Endpoints, Engine, Input, UnixMillis};
 use levee_transfer::Manifest;
 use levee_transfer::live::parse_nodes;
 use libfuzzer_sys::fuzz_target;
 
-struct Clock;
-
-impl Host for Clock {
-    fn clock(&self) -> Duration {
-        Duration::from_secs(1_800_000_000)
-    }
-
-    fn serve_others(&mut self, _: &mut Engine) {}
-}
+use self::clock::Clock;
 
 fuzz_target!(|bytes: &[u8]| {
     if let Ok(manifest) = Manifest::parse(bytes) {
@@ -42,7 +34,7 @@ fn run_as_batch(batch: &[u8]) {
     encode_request(&mut requests, &["IMPORT", "MARK", "1", "0"]);
     encode_request(&mut requests, &[b"IMPORT", &b"APPLY"[..], b"1", b"1", batch]);
     encode_request(&mut requests, &[b"IMPORT", &b"PEEK"[..], batch]);
-    engine.run(&mut [Input::new(client, &requests, usize::MAX)], &mut Clock);
+    engine.run(&mut [Input::new(client, &requests, usize::MAX)], &mut Clock::default());
     let mut replies = &engine.output(client)[..];
     for _ in 0..3 {
         replies = &replies[ReplyScanner::default().scan(replies).unwrap().unwrap()..];
