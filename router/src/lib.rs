@@ -11,6 +11,7 @@ mod client;
 mod clients;
 mod crew;
 mod dispatch;
+mod encoded;
 mod errand;
 mod error;
 mod follow;

@@ -1,8 +1,8 @@
 //! Makes one reply of the replies to a request's parts.
 
-use levee_common::number::parse_integer;
-use levee_common::resp::{Reply, ReplyScanner};
+use levee_common::resp::Reply;
 
+use crate::encoded::{integer_in, is_null, take_length, take_reply};
 use crate::error::{Failure, is_error, text_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,27 +111,6 @@ fn is_lasting_error(reply: &[u8]) -> bool {
     is_error(reply) && !reply.starts_with(b"-CLUSTERDOWN ") && !reply.starts_with(b"-TRYAGAIN ")
 }
 
-pub fn is_null(reply: &[u8]) -> bool {
-    matches!(reply, b"$-1\r\n" | b"_\r\n")
-}
-
-pub fn integer_in(reply: &[u8]) -> Option<i64> {
-    parse_integer(reply.strip_prefix(b":")?.strip_suffix(b"\r\n")?)
-}
-
-/// Strips the first of some replies.
-#[inline]
-pub fn take_reply<'a>(replies: &mut &'a [u8]) -> Option<&'a [u8]> {
-    replies.split_off(..ReplyScanner::default().scan(replies).ok()??)
-}
-
-/// Strips an array's first line.
-#[inline]
-pub fn take_length(array: &mut &[u8]) -> Option<usize> {
-    let line = array.split_off(..=array.iter().position(|&byte| byte == b'\n')?)?;
-    parse_integer(line.strip_prefix(b"*")?.strip_suffix(b"\r\n")?)?.try_into().ok()
-}
-
 fn take_lengths(arrays: &mut [&[u8]]) -> Option<usize> {
     arrays.iter_mut().try_fold(0usize, |total, array| total.checked_add(take_length(array)?))
 }
@@ -163,6 +142,7 @@ fn merge_errors(first_error: &[u8], parts: &[&[u8]], writes: bool, out: &mut Vec
 
 #[cfg(test)]
 mod tests {
+    use levee_common::resp::ReplyScanner;
     use proptest::prelude::*;
 
     use super::*;

@@ -8,7 +8,7 @@ use levee_common::clients::{Scope, Tracker};
 use levee_common::monitoring::Report;
 use levee_common::resp::{Reply, RequestParser, Value};
 
-use crate::merge::is_null;
+use crate::encoded::is_null;
 
 const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUE: usize = 1 << 20;

@@ -10,9 +10,9 @@ use levee_common::slot::Slot;
 use super::calls::{Call, Via, encode};
 use super::commit::{Results, parse_all, resolve_all};
 use super::{Errand, OK, Outcome};
+use crate::encoded::{integer_in, take_length, take_reply};
 use crate::error::Failure;
 use crate::link::Terms;
-use crate::merge::{integer_in, take_length, take_reply};
 use crate::serve::Request;
 
 /// How long a reply waits for the router to hear of its change, and how often it looks.

@@ -8,8 +8,8 @@ use levee_common::slot::Slot;
 
 use super::calls::{Call, Via, encode};
 use super::{Errand, OK, Outcome};
+use crate::encoded::integer_in;
 use crate::error::Failure;
-use crate::merge::integer_in;
 use crate::serve::Request;
 use crate::session::Mode;
 use crate::worker::Worker;

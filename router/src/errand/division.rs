@@ -7,8 +7,9 @@ use levee_common::commit::Part;
 use levee_common::resp::encode_request;
 use levee_common::slot::Slot;
 
+use crate::encoded::{take_length, take_reply};
 use crate::error::Failure;
-use crate::merge::{Merge, take_length, take_reply};
+use crate::merge::Merge;
 use crate::plan::{self, PUBLISH, Plan};
 use crate::routes::{NodeId, Routes};
 use crate::serve::Request;

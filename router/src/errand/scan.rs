@@ -6,8 +6,8 @@ use levee_common::scan::{ClusterCursor, ScanCursor};
 
 use super::calls::{Call, encode};
 use super::{Errand, Outcome};
+use crate::encoded::{take_length, take_reply};
 use crate::error::Failure;
-use crate::merge::{take_length, take_reply};
 use crate::serve::Request;
 
 const DEFAULT_COUNT: usize = 10;

@@ -7,8 +7,8 @@ use levee_common::resp::Value;
 
 use super::calls::{Call, encode};
 use super::{Errand, Outcome};
+use crate::encoded::integer_in;
 use crate::error::Failure;
-use crate::merge::integer_in;
 use crate::outage::{Loss, Receipt};
 use crate::serve::Request;
 
