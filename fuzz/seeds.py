@@ -106,6 +106,20 @@ def seeds() -> dict[str, list[bytes]]:
             lua_case(2, b">!4Bc0Id s", b"\x02ab\0\0\0\x07" + bytes(9) + b"text\0"),
             lua_case(3, b"^(%a+)%s-(%b())%f[%d]()%1?$", b"call (a (b))7call"),
         ],
+        "merged_info": [
+            b"# Memory\r\nused_memory:9\r\nused_memory_human:9B\r\nused_memory_peak:9\r\n\0" * 2,
+            b"# Keyspace\r\ndb0:keys=5,expires=1,avg_ttl=100\r\n\0" * 2,
+            b"# Persistence\r\naof_current_size:1.50\r\naof_last_write_status:err\r\n\0" * 2,
+        ],
+        "merged_replies": [
+            bytes([merge, 1]) + parts
+            for merge in range(10)
+            for parts in [
+                b":1\r\n:2\r\n",
+                b"*2\r\n$1\r\na\r\n:2\r\n*2\r\n_\r\n:5\r\n\0\1\1\0",
+                b"+OK\r\n-TRYAGAIN later\r\n",
+            ]
+        ],
         "moved_keys": [b"\x02\0\0\xff\x3f", *(b"\x00" + snapshot(it) for _, it in values())],
         "patterns": [b"\n".join(pattern_lines(batch)) for batch in batches],
         "pubsub_links": [b"1+c a|1+p b*|1r 00000001|4a|4bc|0m a news|0r 00000001|1-p b*|2*1\r\n"],

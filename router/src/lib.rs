@@ -54,6 +54,8 @@ use tokio::sync::watch;
 
 use crate::crew::Crew;
 use crate::follow::Follower;
+pub use crate::merge::{Merge, Tally};
+pub use crate::summary::Summary;
 
 /// Clients wait in this queue until the cluster has formed, and when thousands connect at once.
 const ACCEPT_QUEUE: i32 = 4096;
