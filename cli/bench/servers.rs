@@ -1,12 +1,12 @@
 //! Which servers there are, which slots each has, and how a connection to one begins.
 
-use std::io::{Read, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use levee_common::net::{Dialer, Stream};
-use levee_common::resp::{ReplyScanner, Value, encode_request, split_words};
+use levee_common::resp::{Value, split_words};
 use levee_common::slot::{SLOT_COUNT, Slot};
+use levee_transfer::Link;
 
 use super::options::Options;
 
@@ -52,7 +52,9 @@ impl Servers {
             timeout: options.timeout,
         };
         if options.cluster {
-            let reply = call(&mut servers.open(&seed)?, &["CLUSTER", "SLOTS"])
+            let mut link = servers.open(&seed)?;
+            let reply = link
+                .ask(&["CLUSTER", "SLOTS"])
                 .with_context(|| format!("cannot get CLUSTER SLOTS from {seed}"))?;
             servers.adopt_slots(&reply).with_context(|| format!("{seed} sent malformed CLUSTER SLOTS"))?;
             ensure!(!servers.addresses.is_empty(), "the cluster at {seed} has assigned no slots");
@@ -76,7 +78,7 @@ impl Servers {
     }
 
     pub fn connect(&self, server: usize) -> Result<Stream> {
-        self.open(self.address(server))
+        self.open(self.address(server)).map(Link::into_stream)
     }
 
     /// If `error` is a redirection to follow, notes the slot's new owner and returns it.
@@ -88,9 +90,9 @@ impl Servers {
         Some(self.owners[slot].into())
     }
 
-    fn adopt_slots(&mut self, reply: &[u8]) -> Option<()> {
+    fn adopt_slots(&mut self, reply: &Value<'_>) -> Option<()> {
         self.owners = vec![0; SLOT_COUNT];
-        for range in Value::decode(reply).ok()??.0.items()? {
+        for range in reply.items()? {
             let [Value::Integer(first), Value::Integer(last), master, ..] = range.items()? else {
                 return None;
             };
@@ -116,32 +118,15 @@ impl Servers {
         Some(server)
     }
 
-    fn open(&self, address: &Address) -> Result<Stream> {
-        let stream = self.dialer.open_blocking(&address.to_string(), self.timeout);
-        let mut stream = stream.with_context(|| format!("cannot connect to {address}"))?;
+    fn open(&self, address: &Address) -> Result<Link> {
+        let link = Link::open(&self.dialer, &address.to_string(), self.timeout);
+        let mut link = link.with_context(|| format!("cannot connect to {address}"))?;
         for command in &self.greeting {
-            call(&mut stream, command)
+            link.ask(command)
                 .with_context(|| format!("{} failed on {address}", command[0].escape_ascii()))?;
         }
-        Ok(stream)
+        Ok(link)
     }
-}
-
-/// Sends one command, and waits for a reply that is not an error.
-fn call(stream: &mut Stream, command: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
-    let (mut request, mut reply, mut chunk) = (Vec::new(), Vec::new(), [0; 4096]);
-    encode_request(&mut request, command);
-    stream.write_all(&request)?;
-    let mut scanner = ReplyScanner::default();
-    while scanner.scan(&reply)?.is_none() {
-        let size = stream.read(&mut chunk).context("no reply came")?;
-        ensure!(size > 0, "the server closed the connection");
-        reply.extend_from_slice(&chunk[..size]);
-    }
-    if let Some((Value::Error(error), _)) = Value::decode(&reply)? {
-        bail!("{}", String::from_utf8_lossy(error));
-    }
-    Ok(reply)
 }
 
 #[cfg(test)]
@@ -160,7 +145,8 @@ mod tests {
             dialer: Dialer::default(),
             timeout: Duration::MAX,
         };
-        servers.adopt_slots(slots.as_bytes()).map(|()| servers)
+        let (slots, _) = Value::decode(slots.as_bytes()).unwrap().unwrap();
+        servers.adopt_slots(&slots).map(|()| servers)
     }
 
     fn one_range(first: i64, last: i64, port: i64) -> String {

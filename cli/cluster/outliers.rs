@@ -93,8 +93,8 @@ fn ask(
 ) -> Result<Vec<Outlier>, LinkError> {
     let mut link = Link::open(dialer, address, PATIENCE)?;
     let subcommand = if let Kind::Hot = kind { "HOTKEYS" } else { "BIGKEYS" };
-    link.send(&["MEMORY", subcommand, "COUNT", &count.to_string()])?;
-    let Value::Array(rows) = link.reply()? else { return Err(MalformedReply.into()) };
+    let reply = link.ask(&["MEMORY", subcommand, "COUNT", &count.to_string()])?;
+    let Value::Array(rows) = reply else { return Err(MalformedReply.into()) };
     let read = |row: &Value<'_>| {
         let Value::Array(cells) = row else { return None };
         let [Value::Bulk(key), Value::Integer(database), ref rest @ ..] = cells[..] else { return None };

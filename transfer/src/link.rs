@@ -28,6 +28,11 @@ impl Link {
         Ok(Self { socket, received: 0, buffer: Vec::new(), start: 0, end: 0, scanner: Default::default() })
     }
 
+    /// Whatever has arrived and has not been consumed is lost.
+    pub fn into_stream(self) -> Stream {
+        self.socket
+    }
+
     pub(crate) fn set_patience(&self, patience: Duration) -> io::Result<()> {
         let tcp = self.socket.tcp();
         tcp.set_read_timeout(Some(patience)).and(tcp.set_write_timeout(Some(patience)))
@@ -37,6 +42,12 @@ impl Link {
     pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<String, LinkError> {
         self.send(words)?;
         self.text()
+    }
+
+    /// Returns any reply but an error, which is [`LinkError::Refused`].
+    pub fn ask(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Value<'_>, LinkError> {
+        self.send(words)?;
+        self.reply()
     }
 
     pub(crate) fn text(&mut self) -> Result<String, LinkError> {
