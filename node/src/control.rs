@@ -31,7 +31,8 @@ use self::member::LocalMember;
 pub use self::settings::ControlSettings;
 use crate::coupling::{ControlEnd, Message};
 
-/// The running control thread. Dropping it stops the thread, and frees the peer port and the data folder.
+/// The running control thread. Dropping it hands over Raft's leadership, stops the thread, and frees the peer port
+/// and the data folder.
 #[derive(Debug)]
 pub struct Control {
     id: MemberId,
@@ -96,9 +97,6 @@ impl Control {
         self.failure = None;
         error
     }
-
-    /// Hands over Raft's leadership if this member has it, and waits for the thread to end.
-    pub fn shutdown(self) {}
 }
 
 impl Drop for Control {
