@@ -12,6 +12,7 @@ mod memory;
 mod node;
 mod operator;
 mod router;
+mod signals;
 mod table;
 mod transfer;
 mod up;

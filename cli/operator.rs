@@ -20,7 +20,7 @@ use crate::access::TrustOptions;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 const DEFAULT_SEED: &str = "127.0.0.1:7000";
-const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]

@@ -14,9 +14,9 @@ use levee_common::peer::Seed;
 use levee_node::config::{Config, Directive};
 use levee_node::descriptors::{Role, make_room_for};
 use levee_router::Router;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::access::TrustOptions;
+use crate::signals::Signals;
 use crate::{memory, web};
 
 #[derive(clap::Args)]
@@ -139,12 +139,10 @@ pub fn run(args: Args) -> Result<()> {
         web::start_for_router(&router, name, host, http_port, file.as_ref(), trust.clone())?;
 
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut signals = Signals::catch()?;
         tokio::select! {
             end = router.serve(seeds, settings, trust) => Ok(end?),
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
+            () = signals.next() => Ok(()),
         }
     })
 }

@@ -10,7 +10,7 @@ use levee_database::sync::{Job, Metrics};
 use levee_web::Exposition;
 
 use super::{Ends, block_on};
-use crate::transfer::Signals;
+use crate::signals::Signals;
 
 #[derive(clap::Args)]
 #[command(after_help = "It runs until Ctrl-C. Start several copies: one works, and the others stand by.
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
         let (servers, lock_ttl) = (args.ends.servers().await?, Duration::from_secs(args.takeover));
         let mut signals = Signals::catch()?;
         let job = Job { mapping, database, servers, lock_ttl, sweeps_first: args.sweep, metrics };
-        job.run(async { _ = signals.next().await }).await
+        job.run(signals.next()).await
     })
 }
 

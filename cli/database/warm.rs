@@ -11,10 +11,9 @@ use levee_database::warm::{FileOptions, Filling, Format, Input, Job, Source, Tal
 use tokio::time::interval;
 
 use super::{Ends, block_on};
-use crate::operator::{progress_bar, spinner};
-use crate::transfer::Signals;
+use crate::operator::{REDRAW_INTERVAL, progress_bar, spinner};
+use crate::signals::Signals;
 
-const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 /// Where there is no terminal to draw on.
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -123,7 +122,7 @@ pub fn run(args: Args) -> Result<()> {
         for job in &jobs {
             let (tally, started) = (Arc::new(Tally::default()), Instant::now());
             let outcome = tokio::select! {
-                outcome = job.run(&servers, &tally, async { _ = signals.next().await }) => outcome,
+                outcome = job.run(&servers, &tally, signals.next()) => outcome,
                 never = show_progress(job, &tally) => never,
             };
             if outcome.is_ok() || tally.rows.load(Relaxed) > 0 {

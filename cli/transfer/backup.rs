@@ -8,8 +8,9 @@ use indicatif::HumanBytes;
 use levee_transfer::Backup;
 use serde::Serialize;
 
-use super::{Signals, find_cluster, watch};
+use super::{find_cluster, watch};
 use crate::operator::{self, Operator};
+use crate::signals::Signals;
 
 #[derive(clap::Args)]
 #[command(after_help = "Clients are served meanwhile. Each shard's snapshot is of one moment, its own.

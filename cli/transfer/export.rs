@@ -9,8 +9,9 @@ use levee_transfer::{Backup, Dialect, ExportOptions, Exported, export};
 use serde::Serialize;
 
 use super::backup::Plan;
-use super::{Signals, find_cluster, watch};
+use super::{find_cluster, watch};
 use crate::operator::{self, Operator};
+use crate::signals::Signals;
 
 #[derive(clap::Args)]
 #[command(after_help = "Redis and Valkey both load the file, unless a hash has fields with deadlines.

@@ -14,8 +14,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::interval;
 
 use super::target::{HALF_DONE, Target};
-use super::{REDRAW_INTERVAL, Signals, watch};
-use crate::operator::{Operator, spinner};
+use super::watch;
+use crate::operator::{Operator, REDRAW_INTERVAL, spinner};
+use crate::signals::Signals;
 
 /// Between lines of progress, where there is no terminal to redraw.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);

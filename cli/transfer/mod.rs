@@ -10,16 +10,13 @@ mod target;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use levee_transfer::{Cluster, Progress, TransferError};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 use tokio::time::interval;
 
 use crate::cluster::Survey;
-use crate::operator::{Operator, progress_bar};
-
-const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+use crate::operator::{Operator, REDRAW_INTERVAL, progress_bar};
+use crate::signals::Signals;
 
 /// A cluster whose shards all serve.
 async fn find_cluster(operator: &Operator) -> anyhow::Result<Arc<Cluster>> {
@@ -49,30 +46,12 @@ async fn watch<T: Send + 'static>(
     loop {
         tokio::select! {
             outcome = &mut work => return Ok(outcome??),
-            Some(()) = async { signals.as_mut()?.next().await } => progress.stop(),
+            Some(()) = async { signals.as_mut()?.next().await; Some(()) } => progress.stop(),
             _ = ticks.tick() => {
                 let (done, total) = progress.bytes();
                 bar.set_length(total.max(done).max(1));
                 bar.set_position(done);
             }
-        }
-    }
-}
-
-/// Ctrl-C and SIGTERM. Once they are caught they no longer end the process, so that waits until the plan is agreed.
-pub struct Signals([Signal; 2]);
-
-impl Signals {
-    pub fn catch() -> anyhow::Result<Self> {
-        let catch = |kind| signal(kind).context("cannot catch signals");
-        Ok(Self([catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?]))
-    }
-
-    pub async fn next(&mut self) -> Option<()> {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            caught = interrupt.recv() => caught,
-            caught = terminate.recv() => caught,
         }
     }
 }

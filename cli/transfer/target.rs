@@ -11,8 +11,9 @@ use levee_common::ring::ShardId;
 use levee_transfer::{Census, Cluster, Demand, Info, SnapshotFile, load_files};
 use serde::Serialize;
 
-use super::{Signals, find_cluster, watch};
+use super::{find_cluster, watch};
 use crate::operator::Operator;
+use crate::signals::Signals;
 
 pub const HALF_DONE: &str = "the cluster may hold only part of the data";
 

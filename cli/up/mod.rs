@@ -12,13 +12,13 @@ use anyhow::{Context, Result, bail};
 use levee_common::acl::PasswordHash;
 use levee_common::cluster_file::address;
 use levee_common::net::Dialer;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::child::Children;
 use self::generate::Shape;
 use self::plan::{Plan, Role};
 use crate::access::SecretOptions;
 use crate::node::PASSWORD_VARIABLE;
+use crate::signals::Signals;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 
@@ -55,13 +55,13 @@ pub fn run(args: Args) -> Result<()> {
     plan.password = args.requirepass.and_then(|it| PasswordHash::from_setting(it.as_bytes()));
     let dialer = plan.share_secret(&args.secret)?.dialer();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let mut stop_requests = StopRequests::listen()?;
+        let mut signals = Signals::catch()?;
         let mut children = Children::default();
         let outcome = tokio::select! {
             outcome = supervise(&plan, &dialer, &mut children) => outcome,
-            () = stop_requests.next() => Ok(()),
+            () = signals.next() => Ok(()),
         };
-        children.stop(stop_requests.next()).await;
+        children.stop(signals.next()).await;
         outcome
     })
 }
@@ -139,22 +139,4 @@ fn announce(
         writeln!(out, "Dashboard:         {dashboard}")?;
     }
     writeln!(out, "Ctrl-C stops everything.")
-}
-
-struct StopRequests {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl StopRequests {
-    fn listen() -> io::Result<Self> {
-        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.interrupt.recv() => {}
-            _ = self.terminate.recv() => {}
-        }
-    }
 }
