@@ -2,6 +2,7 @@
 
 pub mod acl;
 pub mod clients;
+pub mod clock;
 pub mod cluster_file;
 pub mod command;
 pub mod commit;

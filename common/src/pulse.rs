@@ -3,7 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use crate::clock::wall_clock;
 
 static PULSES: Mutex<Vec<Weak<AtomicU64>>> = Mutex::new(Vec::new());
 
@@ -31,9 +33,4 @@ pub fn longest_silence() -> Duration {
     let pulses = PULSES.lock().expect("a panic ends the process");
     let earliest = pulses.iter().filter_map(Weak::upgrade).map(|second| second.load(Relaxed)).min();
     Duration::from_secs(earliest.map_or(0, |second| wall_clock().as_secs().saturating_sub(second)))
-}
-
-#[inline]
-fn wall_clock() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

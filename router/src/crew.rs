@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use levee_common::clock::wall_clock;
 use levee_common::cluster_file::RouterSettings;
 use levee_common::command::ConnectionError;
 use levee_common::monitoring::Process;
@@ -63,7 +64,7 @@ impl Crew {
         let (ends, announced) = unbounded_channel();
         let (monitors, connections, clients, rejections) = Default::default();
         let client_memory = desks.iter().map(|_| Gauge::default()).collect();
-        let process = Process::starting(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let process = Process::starting(wall_clock());
         let crew = Arc::new(Self {
             settings,
             trust,

@@ -1,9 +1,10 @@
 //! The commands that the router answers at once and by itself, as a standalone server would.
 
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use levee_common::acl::{self, Credentials, Login};
 use levee_common::clients::{self, ReplyMode, Tracker};
+use levee_common::clock::wall_clock;
 use levee_common::command::{
     self, AclCommand, AclError, Args, ClientCommand, ClusterError, Command, CommandError, ConnectionCommand,
     ServerCommand, TransactionCommand, TransactionError, describe,
@@ -83,7 +84,7 @@ impl Dispatcher {
                 reply.array(0);
             }
             Command::Server(ServerCommand::Time) => {
-                let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                let now = wall_clock();
                 reply.array(2);
                 reply.bulk_integer(now.as_secs());
                 reply.bulk_integer(now.subsec_micros());

@@ -2,8 +2,8 @@
 //! what scripts run, and what comes to them by other ways.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
+use levee_common::clock::wall_clock;
 use levee_common::command::{self, Spec};
 use levee_common::monitoring::{Source, is_shown_to_monitors, write_monitor_line};
 use levee_common::resp::{Frame, RequestParser};
@@ -27,8 +27,7 @@ impl Dispatcher {
     /// Shows a request that is about to be sent on or answered. `EXEC` follows the commands that were queued.
     #[cold]
     pub fn show(&mut self, Conversation { session, .. }: &Conversation, request: Request<'_>) {
-        let (now, mut database) =
-            (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), session.dialect.database);
+        let (now, mut database) = (wall_clock(), session.dialect.database);
         let mut show = |spec: &'static Spec, words: &[&[u8]]| {
             database = database_after(Request { spec, words, encoded: b"" }, database);
             if is_shown_to_monitors(spec) {

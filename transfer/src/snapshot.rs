@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader};
 use std::iter::Sum;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
+use levee_common::clock::wall_clock;
 use levee_common::slot_set::SlotSet;
 use levee_engine::UnixMillis;
 use levee_engine::rdb::{Decoder, Item};
@@ -57,7 +58,7 @@ impl Sum for Census {
 }
 
 pub(crate) fn now() -> UnixMillis {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
+    wall_clock().into()
 }
 
 fn memory_of(entry: &Entry) -> u64 {

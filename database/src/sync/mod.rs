@@ -11,10 +11,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use levee_client::{Hold, Servers, Shards};
+use levee_common::clock::wall_clock;
 use tokio::time::{sleep, timeout};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -57,7 +58,7 @@ impl Metrics {
 }
 
 fn unix_millis() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    wall_clock().as_millis() as u64
 }
 
 pub struct Job {

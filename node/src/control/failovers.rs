@@ -1,8 +1,9 @@
 //! Measures and records the failovers that make this member a master.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use levee_common::clock::wall_clock;
 use levee_common::failover::Failover;
 use levee_common::topology::{MemberId, Topology};
 use levee_membership::metadata::Command;
@@ -61,7 +62,7 @@ impl Chronicle {
         let Some(mut failover) = self.under_way.take() else { return };
         // That may have been the old master's predecessor, if it failed before it could say that it served.
         failover.outage_ms = served.map(|(_, at)| (now() - at).as_millis() as u64);
-        failover.at_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        failover.at_ms = wall_clock().as_millis() as u64;
         let Failover { shard, epoch, from, to, cause, outage_ms, .. } = &failover;
         tracing::warn!(shard, epoch = epoch.0, from, to, cause = cause.name(), outage_ms, "{failover}");
         tokio::spawn(record(local.clone(), Command::NoteFailover(failover.into())));

@@ -1,8 +1,9 @@
 //! Commands about this router's other clients, on whichever threads they are.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use levee_common::clients::{self, ClientFilter};
+use levee_common::clock::wall_clock;
 use levee_common::command::{Args, ClientCommand, CommandError};
 use levee_common::slot::Slot;
 
@@ -103,7 +104,7 @@ impl Errand {
     /// A pause that is already on can only become stricter and longer.
     async fn pause(&self, words: &[&[u8]]) -> Outcome {
         let (paused, millis) = clients::parse_pause(words)?;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let now = wall_clock().as_millis() as i64;
         now.checked_add(millis).ok_or(Failure::from(CommandError::TimeoutRange))?;
         let length = Duration::from_millis(millis.unsigned_abs()).min(LONGEST_PAUSE);
         self.ask_all(move |Worker { dispatcher, .. }| {

@@ -1,12 +1,12 @@
 //! `WATCH`, and transactions that need more than one slot. [`levee_common::commit`] has the protocol.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use levee_common::clients::limits::{Quota, cost_of_name};
+use levee_common::clock::wall_clock;
 use levee_common::command::{self, Command, CommandError, ScriptingCommand, TransactionError};
 use levee_common::commit::{self, Coordinator, Part, Stamp, TxnId};
 use levee_common::resp::{Frame, MAX_REPLY_LEN, RequestParser};
@@ -172,7 +172,7 @@ impl Errand {
         if parts.is_empty() {
             return commit::Outcome::Committed(Vec::new());
         }
-        let stamp = Stamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
+        let stamp = Stamp(wall_clock().as_micros() as u64);
         let mut coordinator = Coordinator::new(parts, TxnId { stamp, nonce: fastrand::u64(..) });
         let (mut steps, mut outcome) = (FuturesUnordered::new(), None);
         loop {

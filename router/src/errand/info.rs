@@ -1,8 +1,8 @@
 //! `INFO` and `MEMORY STATS`: the router's own process and clients, and the masters' data added up.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::SystemTime;
 
+use levee_common::clock::wall_clock;
 use levee_common::monitoring::{Process, Report, Wanted};
 use levee_common::resp::Value;
 use levee_common::slot::Slot;
@@ -94,7 +94,7 @@ fn process_report(Dispatcher { crew, routes, .. }: &Dispatcher, shards_reporting
     report.add("redis_mode", "standalone");
     report.add("tcp_port", crew.address.port());
     report.add("http_port", crew.settings.open_http_port);
-    crew.process.write(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), &mut report);
+    crew.process.write(wall_clock(), &mut report);
     report.add("router_threads", crew.settings.threads);
     report.begin_section("Clients");
     report.add("maxclients", crew.settings.max_clients);

@@ -1,7 +1,6 @@
 //! `SLOWLOG`, `LATENCY` and `MONITOR`, over all shards.
 
-use std::time::SystemTime;
-
+use levee_common::clock::wall_clock;
 use levee_common::command::{self, CommandError, MonitoringCommand, MonitoringError};
 use levee_common::monitoring::{Calls, Record, SlowLog, Spikes};
 use levee_common::resp::Value;
@@ -37,7 +36,7 @@ impl Errand {
                 self.calls().await?.answer_histogram(args.rest(), &mut reply)
             }
             _ => {
-                let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                let now = wall_clock();
                 self.collect::<Spikes>(&["SPIKES"]).await?.answer(command, args, now, &mut reply)?;
                 if command == MonitoringCommand::LatencyReset {
                     Failure::check(self.reset_everywhere(request).await?)?;

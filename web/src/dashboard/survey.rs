@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
+use levee_common::clock::wall_clock;
 use levee_common::peer::{self, Seed};
 use levee_common::topology::{MemberId, Topology};
 use serde::Serialize;
@@ -126,7 +127,7 @@ impl Surveyor {
     }
 
     fn report(&mut self, process: &Process) -> Findings {
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        let time = wall_clock().as_millis();
         let placement = match (&self.topology, &process.part) {
             (Some(topology), _) => Placement::of_cluster(topology, self.leader, &self.probes),
             (None, Part::Standalone) => Placement::of_node(process.address.to_string(), &self.probes),
