@@ -1,7 +1,6 @@
 //! How much memory the nodes on this machine may fill, unless they are told.
 
 use anyhow::{Context, Result};
-use levee_common::clients::limits::MemoryShare;
 use sysinfo::{MemoryRefreshKind, Pid, Process, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 /// Three quarters of what this process may have. The rest is for gaps between values, buffers and the system.
@@ -10,8 +9,8 @@ pub fn default_limit() -> Result<usize> {
 }
 
 /// What clients may take of that rest.
-pub fn default_for_clients() -> Result<MemoryShare> {
-    Ok(MemoryShare::Bytes(available()? / 8))
+pub fn default_for_clients() -> Result<usize> {
+    Ok(available()? / 8)
 }
 
 fn available() -> Result<usize> {

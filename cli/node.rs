@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, ensure};
 use clap::{Arg, ArgAction, ArgMatches};
 use levee_common::acl::{self, PasswordHash};
+use levee_common::clients::limits::MemoryShare;
 use levee_common::cluster_file::ClusterFile;
 use levee_common::net::{ClientCerts, Tls, Trust};
 use levee_common::peer::Seed;
@@ -54,7 +55,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut config = Config { cluster_enabled: args.id.is_some(), ..Config::default() };
     config.memory.limit = memory::default_limit()?;
-    config.client_limits.memory = memory::default_for_clients()?;
+    config.client_limits.memory = MemoryShare::Bytes(memory::default_for_clients()?);
     if let Some(file) = &args.file {
         config = config_file::load(file, config)?;
     }

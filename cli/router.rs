@@ -89,7 +89,7 @@ struct Limits {
 impl Limits {
     fn apply(self, settings: &mut RouterSettings) -> Result<()> {
         let mut config = Config { maxclients: settings.max_clients, ..Config::default() };
-        config.client_limits.memory = memory::default_for_clients()?;
+        config.client_limits.memory = MemoryShare::Bytes(memory::default_for_clients()?);
         for (name, value) in [
             ("maxclients", self.maxclients),
             ("maxmemory-clients", self.maxmemory_clients),

@@ -104,6 +104,23 @@ fn a_dead_child_is_reported_with_a_command_that_brings_it_back() {
 }
 
 #[test]
+fn the_processes_share_what_clients_may_take_unless_each_is_given_a_limit() {
+    let limit = |port| -> u64 {
+        let reply = Connection::open(port).call("CONFIG GET maxmemory-clients");
+        reply.lines().last().unwrap().parse().unwrap()
+    };
+    let alone = Node::start();
+    for (options, expected) in
+        [(&[][..], limit(alone.port) / 4), (&["--maxmemory-clients", "64mb"], 64 << 20)]
+    {
+        let site = Site::new();
+        let mut up = Process::spawn(site.command(3).args(options));
+        up.wait_for_output(LAST_LINE);
+        assert_eq!(site.all_ports().map(limit), [expected; 4]);
+    }
+}
+
+#[test]
 fn two_shards_get_a_witness_that_owns_no_slot() {
     let site = Site::new();
     let up = site.start(2);

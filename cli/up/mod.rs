@@ -33,6 +33,10 @@ pub struct Args {
     /// What members evict at that limit, such as allkeys-auto [default: noeviction]
     #[arg(long, value_name = "POLICY")]
     maxmemory_policy: Option<String>,
+    /// The memory of each process's clients, past which the largest are closed; 0 for no limit [default: an equal share
+    /// of an eighth of the machine's or cgroup's memory]
+    #[arg(long, value_name = "BYTES")]
+    maxmemory_clients: Option<String>,
     /// The default user's password. Other users can see a command line, so prefer the variable
     #[arg(long, value_name = "PASSWORD", env = PASSWORD_VARIABLE, hide_env_values = true)]
     requirepass: Option<String>,
@@ -51,6 +55,7 @@ pub fn run(args: Args) -> Result<()> {
         (None, shape) => shape.unwrap_or_default().plan()?,
     };
     plan.limit_memory(args.maxmemory, args.maxmemory_policy)?;
+    plan.limit_clients_memory(args.maxmemory_clients)?;
     plan.choose_log_format(args.log.log_format);
     plan.password = args.requirepass.and_then(|it| PasswordHash::from_setting(it.as_bytes()));
     let dialer = plan.share_secret(&args.secret)?.dialer();

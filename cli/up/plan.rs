@@ -140,6 +140,15 @@ impl Plan {
         }
         Ok(())
     }
+
+    /// Gives each process its `limit`, or else an equal share of what clients may take of this machine's memory.
+    pub fn limit_clients_memory(&mut self, limit: Option<String>) -> Result<()> {
+        let limit = limit.unwrap_or((memory::default_for_clients()? / self.services.len()).to_string());
+        for service in &mut self.services {
+            service.directives.extend(["--maxmemory-clients".into(), limit.clone()]);
+        }
+        Ok(())
+    }
 }
 
 /// False for another machine's addresses. A taken port is an error now, before any process has written a file.
