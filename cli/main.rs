@@ -11,6 +11,7 @@ mod logging;
 mod memory;
 mod node;
 mod operator;
+mod progress;
 mod router;
 mod signals;
 mod table;

@@ -4,12 +4,10 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use indicatif::{ProgressBar, ProgressStyle};
 use levee_common::cluster_file::ClusterFile;
 use levee_common::net::Trust;
 use levee_common::peer::{self, MemberStatus, Seed};
@@ -20,7 +18,6 @@ use crate::access::TrustOptions;
 
 const DEFAULT_FILE: &str = "cluster.toml";
 const DEFAULT_SEED: &str = "127.0.0.1:7000";
-pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
@@ -144,23 +141,6 @@ impl Operator {
             None => Ok(writeln!(io::stdout(), "This was a dry run: nothing has changed.")?),
         }
     }
-}
-
-/// A bar on standard error, which shows only on a terminal and clears itself when dropped.
-pub fn progress_bar(total: u64, message: impl Into<String>) -> ProgressBar {
-    animate(ProgressBar::new(total), "{msg} {wide_bar} {percent}%, {eta} left", message.into())
-}
-
-/// The same, for work of unknown size.
-pub fn spinner(message: impl Into<String>) -> ProgressBar {
-    animate(ProgressBar::new_spinner(), "{spinner} {elapsed} {wide_msg}", message.into())
-}
-
-fn animate(bar: ProgressBar, template: &str, message: String) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the templates are constants");
-    let bar = bar.with_style(style).with_message(message);
-    bar.enable_steady_tick(REDRAW_INTERVAL);
-    bar
 }
 
 fn ask() -> anyhow::Result<()> {

@@ -10,7 +10,8 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::survey::Survey;
-use crate::operator::{Operator, spinner};
+use crate::operator::Operator;
+use crate::progress::spinner;
 
 const ATTEMPTS: usize = 4;
 /// For each.

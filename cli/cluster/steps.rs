@@ -15,7 +15,8 @@ use tokio::time::{Instant, sleep};
 
 use super::failover;
 use super::survey::{POLL_INTERVAL, Survey};
-use crate::operator::{Operator, progress_bar};
+use crate::operator::Operator;
+use crate::progress::progress_bar;
 
 /// How long a copy may be without its source or its target, as during a failover, before the wait is given up.
 const STALL_LIMIT: Duration = Duration::from_secs(15);

@@ -11,7 +11,7 @@ use levee_database::warm::{FileOptions, Filling, Format, Input, Job, Source, Tal
 use tokio::time::interval;
 
 use super::{Ends, block_on};
-use crate::operator::{REDRAW_INTERVAL, progress_bar, spinner};
+use crate::progress::{REDRAW_INTERVAL, progress_bar, spinner};
 use crate::signals::Signals;
 
 /// Where there is no terminal to draw on.

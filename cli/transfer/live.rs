@@ -15,7 +15,8 @@ use tokio::time::interval;
 
 use super::target::{HALF_DONE, Target};
 use super::watch;
-use crate::operator::{Operator, REDRAW_INTERVAL, spinner};
+use crate::operator::Operator;
+use crate::progress::{REDRAW_INTERVAL, spinner};
 use crate::signals::Signals;
 
 /// Between lines of progress, where there is no terminal to redraw.

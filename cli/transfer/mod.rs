@@ -15,7 +15,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::interval;
 
 use crate::cluster::Survey;
-use crate::operator::{Operator, REDRAW_INTERVAL, progress_bar};
+use crate::operator::Operator;
+use crate::progress::{REDRAW_INTERVAL, progress_bar};
 use crate::signals::Signals;
 
 /// A cluster whose shards all serve.

@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::survey::Survey;
-use crate::operator::{Operator, spinner};
+use crate::operator::Operator;
+use crate::progress::spinner;
 
 /// Longer than an election, a failover, or Raft takes to find a member unreachable.
 const SELF_HEALING: Duration = Duration::from_secs(3);

@@ -11,7 +11,8 @@ use levee_membership::refounding;
 use serde::Serialize;
 
 use crate::cluster::survey::{PATIENCE, Survey};
-use crate::operator::{Operator, spinner};
+use crate::operator::Operator;
+use crate::progress::spinner;
 
 #[derive(Serialize)]
 struct Plan {

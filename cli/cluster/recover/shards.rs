@@ -13,7 +13,8 @@ use serde::Serialize;
 use super::Args;
 use crate::cluster::survey::{PATIENCE, Survey};
 use crate::cluster::vitals;
-use crate::operator::{Operator, spinner};
+use crate::operator::Operator;
+use crate::progress::spinner;
 
 #[derive(Serialize)]
 struct Plan {

@@ -15,7 +15,8 @@ use tokio::time::{Instant, sleep};
 
 use super::parse_rate;
 use crate::cluster::survey::{POLL_INTERVAL, Survey};
-use crate::operator::{Operator, progress_bar};
+use crate::operator::Operator;
+use crate::progress::progress_bar;
 
 /// Long enough for Raft to elect another leader.
 const PATIENCE: Duration = Duration::from_secs(10);
