@@ -1,11 +1,14 @@
 //! Drives rustls over a socket, so that it behaves as [`Stream`](super::Stream) promises.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io::{self, BufRead, ErrorKind, IoSlice, Read, Write};
 use std::net::TcpStream;
 
 /// The most text that one record holds.
 const RECORD_BYTES: usize = 16 << 10;
+/// A system call for each would cost as much as enciphering them.
+const RECORDS_PER_WRITE: usize = 4;
 /// Enough for the headers and tags of the records that fill a caller's buffer.
 const OVERHEAD: usize = 1 << 10;
 
@@ -19,14 +22,27 @@ pub struct Session {
     state: rustls::Connection,
     /// Records that have arrived, and whose text had no room.
     undeciphered: Vec<u8>,
-    /// How much text is in a record that the socket has not taken whole. It is reported once that has left.
+    /// The records that the socket has not taken whole.
+    leaving: VecDeque<Record>,
+    /// All that the socket has taken.
+    sent: u64,
+    /// The text of records that have left, which no write has reported yet.
     unreported: usize,
     is_blocking: bool,
 }
 
+#[derive(Debug)]
+struct Record {
+    text_len: usize,
+    /// Among all the bytes that are sent.
+    end: u64,
+}
+
 impl Session {
     pub fn new(state: impl Into<rustls::Connection>) -> Box<Self> {
-        Box::new(Self { state: state.into(), undeciphered: Vec::new(), unreported: 0, is_blocking: false })
+        let (mut state, (undeciphered, leaving, sent, unreported)) = (state.into(), Default::default());
+        state.set_buffer_limit(None);
+        Box::new(Self { state, undeciphered, leaving, sent, unreported, is_blocking: false })
     }
 
     pub fn set_blocking(&mut self, mut tcp: &TcpStream, is_blocking: bool) -> io::Result<()> {
@@ -96,27 +112,34 @@ impl Session {
         Ok(true)
     }
 
-    /// Sends a record at a time, as only a whole one means anything to the other end.
+    /// Reports a record's text once all of it has left, as only a whole one means anything to the other end.
     pub fn write(&mut self, tcp: &TcpStream, mut slices: &mut [IoSlice<'_>]) -> io::Result<usize> {
         let mut written = 0;
         loop {
-            match self.flush(tcp) {
-                Ok(()) => {}
-                Err(_) if written > 0 => return Ok(written),
-                Err(error) => return Err(error),
-            }
-            if self.state.is_handshaking() {
-                return Err(ErrorKind::WouldBlock.into());
-            }
+            let flushed = self.flush(tcp);
             let sent = self.unreported.min(slices.iter().map(|slice| slice.len()).sum());
             IoSlice::advance_slices(&mut slices, sent);
             (written, self.unreported) = (written + sent, self.unreported - sent);
-            self.unreported = match &*slices {
-                [] => return Ok(written),
-                [only] => self.state.writer().write(&only[..only.len().min(RECORD_BYTES)])?,
-                several => self.state.writer().write_vectored(&first_record(several))?,
-            };
+            match flushed {
+                Err(_) if written > 0 => return Ok(written),
+                Err(error) => return Err(error),
+                Ok(()) if self.state.is_handshaking() => return Err(ErrorKind::WouldBlock.into()),
+                Ok(()) if slices.is_empty() => return Ok(written),
+                Ok(()) => self.encipher(slices)?,
+            }
         }
+    }
+
+    fn encipher(&mut self, slices: &[IoSlice<'_>]) -> io::Result<()> {
+        for index in 0..RECORDS_PER_WRITE {
+            let text_len = self.state.writer().write_vectored(&record_text(slices, index * RECORD_BYTES))?;
+            let waiting = self.state.process_new_packets().map_err(io::Error::other)?.tls_bytes_to_write();
+            self.leaving.push_back(Record { text_len, end: self.sent + waiting as u64 });
+            if text_len < RECORD_BYTES {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Without this alert, OpenSSL takes the end of a connection for an error.
@@ -127,26 +150,33 @@ impl Session {
 
     /// Sends the handshake or an alert, unless that would let out text that no write has reported.
     fn send_protocol(&mut self, tcp: &TcpStream) {
-        if self.unreported == 0 {
+        if self.leaving.is_empty() {
             // The next write, or read, meets the same failure.
             self.flush(tcp).ok();
         }
     }
 
     fn flush(&mut self, mut tcp: &TcpStream) -> io::Result<()> {
-        while self.state.wants_write() {
-            self.state.write_tls(&mut tcp)?;
+        loop {
+            while let Some(record) = self.leaving.pop_front_if(|record| record.end <= self.sent) {
+                self.unreported += record.text_len;
+            }
+            if !self.state.wants_write() {
+                return Ok(());
+            }
+            self.sent += self.state.write_tls(&mut tcp)? as u64;
         }
-        Ok(())
     }
 }
 
-fn first_record<'a>(slices: &'a [IoSlice<'_>]) -> Vec<IoSlice<'a>> {
+/// As much as a record holds, after the first `skipped` bytes.
+fn record_text<'a>(slices: &'a [IoSlice<'_>], mut skipped: usize) -> Vec<IoSlice<'a>> {
     let mut room = RECORD_BYTES;
     let fitting = slices.iter().map_while(|slice| {
-        let len = (room > 0).then(|| slice.len().min(room))?;
-        room -= len;
-        Some(IoSlice::new(&slice[..len]))
+        let (before, rest) = (room > 0).then(|| slice.split_at(slice.len().min(skipped)))?;
+        let text = &rest[..rest.len().min(room)];
+        (skipped, room) = (skipped - before.len(), room - text.len());
+        Some(IoSlice::new(text))
     });
     fitting.collect()
 }

@@ -17,7 +17,7 @@ use levee_common::resp::{
 use crate::client::Mode;
 use crate::context::{Call, Context, Nesting};
 use crate::monitoring::{BULKY_BYTES, Suspect};
-use crate::store::{HANDFUL, Lookahead, MemberWords};
+use crate::store::{HANDFUL, Lookahead, MemberWords, Reach};
 use crate::structures::reclaim;
 use crate::{ClientId, Engine, Host, UnixMillis, commands, memory_limit};
 
@@ -202,8 +202,11 @@ impl Engine {
         let Ok(spec) = command::resolve(request) else { return Kind::Irregular };
         let Call { placement, .. } = self.call_of(spec, request);
         let slot = placement.slot().unwrap_or_default();
-        // These read little beyond an entry's start, or else copy the value in one sequential run.
-        keys.wants_values |= !matches!(spec.command, Command::String(_) | Command::Keys(_));
+        keys.reach = keys.reach.max(match spec.command {
+            Command::Keys(_) => Reach::Keys,
+            Command::String(_) => Reach::Strings,
+            _ => Reach::Values,
+        });
         match spec.sole_key(request) {
             Some(key) => {
                 let members = commands::member_words(spec.command).within(first_word..batch.words.len());

@@ -46,7 +46,8 @@ impl Default for PersistenceConfig {
             keeps_log: true,
             sync: SyncPolicy::EverySecond,
             rewrite_growth: 100,
-            rewrite_min_bytes: 64 << 20,
+            // A busy node logs Redis's 64 MB several times a second, and replays this much in two.
+            rewrite_min_bytes: 512 << 20,
             save: None,
             failed_save_stops_writes: true,
             snapshot_name: "dump.rdb".into(),

@@ -15,10 +15,10 @@ const COSTLY: Duration = Duration::from_micros(5);
 /// Flagged as fast, though their work can grow with something that neither the request nor the reply shows.
 const NOT_SO_FAST: &str = "bf.reserve cf.reserve swapdb xautoclaim";
 /// Not flagged as fast, though their work follows the sizes of the request and the reply.
-const PROPORTIONAL: &str = "bf.madd bf.mexists bitfield cache.set cf.mexists del geoadd geodist geohash geopos getrange \
-    hgetall hkeys hrandfield hvals lindex lmove lrange lset mset msetex msetnx psetex rpoplpush set setbit setex \
-    smembers srandmember xrange xrevrange zrandmember zrange zrangebylex zrangebyscore zrevrange zrevrangebylex \
-    zrevrangebyscore";
+const PROPORTIONAL: &str = "bf.madd bf.mexists bitfield cache.set cf.mexists del dump geoadd geodist geohash geopos \
+    getrange hgetall hkeys hrandfield hvals lindex lmove lrange lset mset msetex msetnx psetex rename rpoplpush set \
+    setbit setex smembers srandmember xrange xrevrange zrandmember zrange zrangebylex zrangebyscore zrevrange \
+    zrevrangebylex zrevrangebyscore";
 
 /// Which calls are timed, beside the sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -20,6 +20,8 @@ use crate::value::Collection;
 pub const HANDFUL: usize = 16;
 /// A packed value keeps what a search reads at one of its ends, and a longer read is sequential.
 const END_BYTES: usize = 512;
+/// So much of a value is loaded with a key of the usual length.
+const SHORT_BYTES: usize = 48;
 
 /// Which of a list of words name members.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,11 +62,20 @@ struct Probe {
     place: Option<Place>,
 }
 
+/// How much of its entries a batch will read.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    #[default]
+    Keys,
+    /// Short ones come with their keys.
+    Strings,
+    Values,
+}
+
 #[derive(Default)]
 pub struct Lookahead {
     probes: Vec<Probe>,
-    /// Whether more is worth loading than the start of each entry.
-    pub wants_values: bool,
+    pub reach: Reach,
     has_members: bool,
 }
 
@@ -76,7 +87,7 @@ impl Lookahead {
 
     pub fn clear(&mut self) {
         self.probes.clear();
-        (self.wants_values, self.has_members) = (false, false);
+        (self.reach, self.has_members) = (Reach::Keys, false);
     }
 
     #[inline(always)]
@@ -100,7 +111,7 @@ impl Lookahead {
             let missing = self.probes.iter().filter(|probe| probe.place.is_none());
             missing.for_each(|probe| store.reuse.ghosts.prefetch(probe.address.hash));
         }
-        if self.wants_values {
+        if self.reach == Reach::Values || (self.reach == Reach::Strings && self.starts_with_long_value(store)) {
             self.for_each_entry(store, |_, entry| match entry.value() {
                 Value::Packed(_, bytes) => prefetch_ends(bytes),
                 Value::Object(object) => prefetch(object),
@@ -116,6 +127,14 @@ impl Lookahead {
     #[inline(always)]
     pub fn hint(&self, key: usize, store: &mut Store) {
         store.likely_place = self.probes.get(key).and_then(|probe| probe.place);
+    }
+
+    /// One key speaks for the batch, as a pass that finds only short strings would cost more than it saves.
+    #[inline(always)]
+    fn starts_with_long_value(&self, store: &Store) -> bool {
+        let found = |probe: &Probe| Some(store.databases[probe.database].at(probe.address, probe.place?));
+        let first = self.probes.iter().find_map(found).map(Entry::value);
+        first.is_some_and(|value| !matches!(value, Value::Packed(_, bytes) if bytes.len() <= SHORT_BYTES))
     }
 
     #[inline(always)]

@@ -37,7 +37,7 @@ use self::eviction::Eviction;
 pub(crate) use self::eviction::Warden;
 pub use self::held::HeldSlots;
 pub use self::jitter::JitterRule;
-pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords};
+pub(crate) use self::lookahead::{HANDFUL, Lookahead, MemberWords, Reach};
 pub use self::maintenance::Backlog;
 use self::maintenance::Maintenance;
 pub use self::open_key::OpenKey;

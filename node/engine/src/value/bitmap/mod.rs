@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub use self::combine::Operator;
 pub use self::field::{Field, Overflow};
-use crate::structures::vectorised;
+use crate::structures::{prefetch_bytes, vectorised};
 
 #[inline(always)]
 fn mask(bit: usize) -> u8 {
@@ -40,13 +40,22 @@ pub fn count(bytes: &[u8], bits: Range<usize>) -> usize {
     vectorised(
         #[inline(always)]
         || {
-            let (words, rest) = bytes.as_chunks();
-            let in_words: usize =
-                words.iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum();
-            let in_rest: u32 = rest.iter().map(|byte| byte.count_ones()).sum();
-            in_words + in_rest as usize - (before.count_ones() + after.count_ones()) as usize
+            let ((blocks, rest), mut total) = (bytes.as_chunks::<512>(), 0);
+            for (index, block) in blocks.iter().enumerate() {
+                // The processor's own prefetching stops at the end of each page.
+                blocks.get(index + 8).inspect(|ahead| prefetch_bytes(*ahead));
+                total += ones(block);
+            }
+            total + ones(rest) - ones(&[before, after])
         },
     )
+}
+
+#[inline(always)]
+fn ones(bytes: &[u8]) -> usize {
+    let (words, rest) = bytes.as_chunks();
+    let in_words: usize = words.iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum();
+    in_words + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
 }
 
 /// The first of some bits, all within the string, that has a value.
