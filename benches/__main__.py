@@ -14,6 +14,7 @@ from .database import database
 from .eviction import eviction
 from .failover import failover
 from .filters import filters
+from .growth import growth
 from .machine import LOAD_CORE, SERVER_CORE, BenchError
 from .memory import memory
 from .messaging import messaging
@@ -25,6 +26,7 @@ from .plan import Plan
 from .plot import draw
 from .replication import replication
 from .resharding import resharding
+from .routed import routed
 from .router import router
 from .servers import LEVEE, PEERS, TWEMPROXY, Mode
 from .shapes import defaults, shapes
@@ -41,6 +43,8 @@ SUITES: dict[str, Callable[[Plan], None]] = {
         types,
         shapes,
         defaults,
+        routed,
+        growth,
         messaging,
         patterns,
         memory,
@@ -94,7 +98,7 @@ def parse_arguments() -> tuple[list[str], Plan, Path | None]:
     add("--seconds", type=float, default=1, help="of a round of throughput; default: 1")
     add("--scale", type=float, default=1, help="multiplies key counts, for a quick look")
     add("--minutes", type=float, default=30, help="of the soak; default: 30")
-    add("--plot", type=Path, metavar="FILE", help="draw the ratios of shapes and defaults, as SVG")
+    add("--plot", type=Path, metavar="FILE", help="draw the ratios of shapes as SVG")
     args = parser.parse_args()
     if unknown := [name for name in args.suites if name not in SUITES]:
         parser.error(f"no suite is named {unknown[0]}; choose from {', '.join(SUITES)}")

@@ -30,6 +30,7 @@ class Row:
 ROWS = (
     Row("strings", load.strings(KEYS), at_most=66),
     Row("strings with a TTL", load.strings(KEYS, f"{SET} EX 3600"), beyond=("strings", 8)),
+    Row("ten times as many strings", load.strings(10 * KEYS), at_most=66),
 )
 
 
@@ -40,7 +41,7 @@ class BytesPerKey:
 
 
 def memory(plan: Plan) -> None:
-    """resident bytes a key at 2M keys, without and with a TTL"""
+    """resident bytes a key at 2M keys, without and with a TTL, and at 20M"""
     for mode in plan.modes:
         table = Table(f"memory, {mode}", plan.servers)
         growth: dict[str, dict[str, list[Sample]]] = {}

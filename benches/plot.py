@@ -12,7 +12,7 @@ WIDTH, LEFT, RIGHT, TOP, BOTTOM = 860, 200, 30, 56, 50
 LINE_HEIGHT, BAND_MARGIN = 12, 9
 TICKS = (0.25, 0.5, 1, 2, 4, 8, 16)
 # They stay apart for those who confuse red and green.
-COLOURS = ("#0072b2", "#009e73", "#d55e00")
+COLOURS = ("#0072b2", "#009e73", "#d55e00", "#cc79a7")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def add(parent: Element, tag: str, text: str | None = None, **attributes: object
 
 def draw(dots: Sequence[Dot]) -> str:
     if not dots:
-        raise BenchError("there is nothing to plot: run shapes or defaults, with Levee and a peer")
+        raise BenchError("there is nothing to plot: it takes a suite of shapes, Levee and a peer")
     series = list(dict.fromkeys(dot.series for dot in dots))
     families = list(dict.fromkeys(dot.family for dot in dots))
     band = 2 * BAND_MARGIN + (len(series) - 1) * LINE_HEIGHT
@@ -57,7 +57,7 @@ def draw(dots: Sequence[Dot]) -> str:
     caption = "Levee's requests for each CPU-second, over the better peer's. A dot is one shape."
     add(page, "text", caption, x=10, y=20, font_weight="bold")
     for line, (name, colour) in enumerate(zip(series, cycle(COLOURS))):
-        add(page, "text", f"● {name}", x=LEFT + 180 * line, y=TOP - 12, fill=colour)
+        add(page, "text", f"● {name}", x=10 + 210 * line, y=TOP - 12, fill=colour)
         group = add(page, "g", fill=colour, fill_opacity=0.6)
         for dot in (dot for dot in dots if dot.series == name):
             y = TOP + families.index(dot.family) * band + BAND_MARGIN + line * LINE_HEIGHT

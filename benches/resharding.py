@@ -3,6 +3,7 @@
 The load is offered at a fixed rate, so both servers carry the same, and a stall shows as a wait.
 """
 
+import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
+
+from harness.wire import Connection
 
 from . import load
 from .clusters import start_cluster
@@ -104,8 +107,19 @@ def scenarios(plan: Plan) -> Iterator[Scenario]:
     yield Scenario("a 5M-member sorted set", fills, steady, LOGGED, Figure("s", "lower", 2), brief)
 
 
-def measure(scenario: Scenario, name: str) -> tuple[float, float]:
-    """The seconds that the move takes, and the milliseconds of the longest wait meanwhile."""
+def longest_round_trip(server: Server, has_moved: Event) -> float:
+    """In milliseconds, for a client that has no schedule to fall behind. A redirection counts."""
+    longest = 0.0
+    with Connection(server.port) as client:
+        while not has_moved.wait(0.002):
+            began = time.monotonic()
+            client.call("GET", f"key:{random.randrange(100_000):012}")
+            longest = max(longest, time.monotonic() - began)
+    return longest * 1000
+
+
+def measure(scenario: Scenario, name: str) -> tuple[float, float, float]:
+    """The seconds that the move takes, and the longest wait and round trip meanwhile."""
     with (valkey_pair if name in PEERS else levee_pair)(scenario.flags) as pair:
         for fill in scenario.fills:
             load.run(pair.source, fill, "--cluster", "--distribution", "sequential")
@@ -124,6 +138,9 @@ def measure(scenario: Scenario, name: str) -> tuple[float, float]:
             return longest
 
         with ThreadPoolExecutor() as pool:
+            trips = [
+                pool.submit(longest_round_trip, it, has_moved) for it in (pair.source, pair.target)
+            ]
             waits, started = pool.submit(keep_loaded), time.monotonic()
             try:
                 pair.move()
@@ -133,7 +150,7 @@ def measure(scenario: Scenario, name: str) -> tuple[float, float]:
         moved, left = pair.target.key_count(), pair.source.key_count()
         if moved < keys * 0.99 or moved + left < keys:
             raise BenchError(f"{name} has moved {moved} of {keys} keys, and kept {left}")
-        return seconds, waits.result()
+        return seconds, waits.result(), max(trip.result() for trip in trips)
 
 
 def resharding(plan: Plan) -> None:
@@ -142,7 +159,11 @@ def resharding(plan: Plan) -> None:
     table = Table("resharding", names)
     for scenario in filter(lambda scenario: plan.wants(scenario.label), scenarios(plan)):
         results = plan.interleave(names, partial(measure, scenario), 1)
-        rows = ((scenario.label, scenario.seconds), ("  the longest wait", scenario.longest_wait))
+        rows = (
+            (scenario.label, scenario.seconds),
+            ("  the longest wait", scenario.longest_wait),
+            ("  the longest round trip", scenario.longest_wait),
+        )
         for column, (label, figure) in enumerate(rows):
             samples = {name: [Sample(it[column]) for it in results[name]] for name in names}
             table.add(label, figure, samples)

@@ -28,14 +28,17 @@ ROWS = (
 IDLE_CLIENTS = 10_000
 
 
-def router(plan: Plan) -> None:
-    """requests for each CPU-second of `levee router`, beside twemproxy"""
+def proxy_names(plan: Plan) -> list[str]:
     names = [name for name in plan.names if name in (TWEMPROXY, LEVEE)]
     if TWEMPROXY in names and NUTCRACKER is None:
         print("\nSkipping twemproxy: its program, nutcracker, is not installed.")
         names.remove(TWEMPROXY)
-    if not names:
-        return
+    return names
+
+
+def router(plan: Plan) -> None:
+    """requests for each CPU-second of `levee router`, beside twemproxy"""
+    names = proxy_names(plan)
     table = Table("router", names)
     raise_file_limit()
     with ExitStack() as stack:

@@ -1,9 +1,9 @@
 """What the suites of `shapes.py` measure. Neighbours with the same data share their servers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .load import GET, SET
+from .load import GET, SET, Load
 from .workloads import MILLION, PIPELINE, Data
 
 
@@ -20,6 +20,10 @@ class Shape:
     @property
     def spans_slots(self) -> bool:
         return any(word in self.command for word in ("{key2}", "{key}c", " spare"))
+
+    def load(self, scaled_data: Data, *flags: str) -> Load:
+        load = scaled_data.load((self.command,), self.pipeline, *flags)
+        return replace(load, connections=self.connections)
 
 
 def each(

@@ -1,7 +1,7 @@
 """Single commands, sizes and ways in, from the smallest to the largest, to find the weakest."""
 
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import groupby
@@ -16,52 +16,68 @@ from .plan import Plan
 from .plot import Dot
 from .servers import NO_PERSISTENCE, REDIS_CLI, Mode, Server, start_server
 from .shape_list import FAMILIES, Shape
-from .table import Figure, Sample, Samples, Table
+from .table import Figure, Sample, Table
 from .workloads import PIPELINE
 
 MEAN_TARGET = 2
-EACH_TARGET = 1
+RATE = Figure("k/CPU-s", "higher", decimals=1, target_ratio=1)
+
+
+class Survey:
+    """Prints each shape's ratio, keeps it for the plot, and ends with their mean."""
+
+    def __init__(self, title: str, servers: Sequence[str], plan: Plan) -> None:
+        self.title, self.dots = title, plan.dots
+        self.table = Table(f"shapes: {title}", servers)
+        self.ratios: list[float] = []
+
+    def add(self, family: str, shape: Shape, results: Mapping[str, Sequence[Result]]) -> None:
+        samples = {
+            name: [Sample(it.requests / it.server_cpu_seconds / 1e3) for it in rounds]
+            for name, rounds in results.items()
+        }
+        if ratio := self.table.add(shape.name, RATE, samples):
+            self.dots.append(Dot(self.title, family, shape.name, ratio))
+            self.ratios += [ratio] if shape.pipeline == PIPELINE else []
+
+    def conclude(self) -> None:
+        if self.ratios:
+            label = f"geometric mean of the {len(self.ratios)} at pipeline {PIPELINE}"
+            self.table.add_ratio(label, geometric_mean(self.ratios), MEAN_TARGET)
 
 
 def shapes(plan: Plan) -> None:
     """requests for each CPU-second: commands, sizes, connections, MULTI, Lua and TLS"""
     if Mode.STANDALONE in plan.modes:
-        survey("standalone", lambda _: True, Mode.STANDALONE, NO_PERSISTENCE, plan)
+        compare("standalone", lambda _: True, Mode.STANDALONE, NO_PERSISTENCE, plan)
     if Mode.CLUSTER in plan.modes:
-        survey("cluster member", suits_cluster_client, Mode.CLUSTER, NO_PERSISTENCE, plan)
+        compare("cluster member", suits_cluster_client, Mode.CLUSTER, NO_PERSISTENCE, plan)
 
 
 def defaults(plan: Plan) -> None:
     """the writes among those shapes, each server on its own defaults: only Levee keeps a log"""
-    survey("writes on defaults", lambda shape: shape.writes, Mode.STANDALONE, (), plan)
+    compare("writes, with only Levee logging", lambda it: it.writes, Mode.STANDALONE, (), plan)
 
 
 def suits_cluster_client(shape: Shape) -> bool:
     return not (shape.spans_slots or shape.over_tls)
 
 
-def survey(
+def compare(
     title: str, includes: Callable[[Shape], bool], mode: Mode, flags: Sequence[str], plan: Plan
 ) -> None:
     raise_file_limit()
-    table, ratios = Table(f"shapes, {title}", plan.servers), []
-    figure = Figure("k/CPU-s", "higher", decimals=1, target_ratio=EACH_TARGET)
+    survey = Survey(title, plan.servers, plan)
     for family, members in FAMILIES.items():
         rows = [shape for shape in members if includes(shape) and plan.wants(shape.name)]
-        for shape, samples in measure(rows, mode, flags, plan):
-            if ratio := table.add(shape.name, figure, samples):
-                plan.dots.append(Dot(title, family, shape.name, ratio))
-                ratios += [ratio] if shape.pipeline == PIPELINE else []
-    if ratios:
-        mean = geometric_mean(ratios)
-        table.add_ratio(
-            f"geometric mean of {len(ratios)} at pipeline {PIPELINE}", mean, MEAN_TARGET
-        )
+        for shape, results in measure(rows, mode, flags, plan):
+            survey.add(family, shape, results)
+    survey.conclude()
 
 
 def measure(
     rows: Sequence[Shape], mode: Mode, flags: Sequence[str], plan: Plan
-) -> Iterator[tuple[Shape, Samples]]:
+) -> Iterator[tuple[Shape, Mapping[str, Sequence[Result]]]]:
     for data, group in groupby(rows, lambda row: row.data.scaled(plan)):
         with ExitStack() as stack:
             folder = stack.enter_context(TemporaryDirectory(prefix="levee-bench-"))
@@ -74,16 +90,9 @@ def measure(
                 load.fill(plain, data.filling())
             for row in group:
                 extra = ["--cacert", str(certificate)] if row.over_tls else []
-                extra += ["--cluster"] if mode is Mode.CLUSTER else []
-                requests = data.load((row.command,), row.pipeline, *extra)
-                requests = replace(requests, connections=row.connections)
+                requests = row.load(data, *extra, *["--cluster"] * (mode is Mode.CLUSTER))
                 servers = {name: both[row.over_tls] for name, both in ports.items()}
-                results = throughput.take_turns(row.name, requests, True, servers, plan)
-                yield row, {name: list(map(per_cpu_second, it)) for name, it in results.items()}
-
-
-def per_cpu_second(result: Result) -> Sample:
-    return Sample(result.requests / result.server_cpu_seconds / 1e3)
+                yield row, throughput.take_turns(row.name, requests, True, servers, plan)
 
 
 def make_certificate(folder: Path) -> Path:

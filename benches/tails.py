@@ -26,6 +26,11 @@ def offer(server: Server, keys: int, commands: tuple[str, ...] = (f"9:{GET}", SE
     return load.run(server, requests, "--rate", RATE, "--duration", SECONDS, "--seed", 2)
 
 
+def floor(server: Server, keys: int) -> Result:
+    """What the machine itself adds, as the server does nothing."""
+    return offer(server, keys, ("PING",))
+
+
 def steady(server: Server, keys: int) -> Result:
     load.fill(server, load.strings(keys))
     return offer(server, keys)
@@ -61,10 +66,14 @@ Scenario = Callable[[Server, int], Result]
 def tails(plan: Plan) -> None:
     """p99.9 at 200,000 requests a second: steady, and in a snapshot, mass expiry and eviction"""
     table = Table("tails", plan.servers)
-    for scenario in (steady, snapshot, expiry, eviction):
+    for scenario in (floor, steady, snapshot, expiry, eviction):
         if plan.wants(scenario.__name__):
             results = plan.interleave(plan.servers, partial(play, scenario, plan), ROUNDS)
-            for percentile, target in ("p50", None), ("p99", None), ("p999", 2):
+            for percentile, target in (
+                ("p50", None),
+                ("p99", None),
+                ("p999", None if scenario is floor else 2),
+            ):
                 samples = {
                     name: [Sample(result.latency_us[percentile]) for result in rounds]
                     for name, rounds in results.items()

@@ -35,6 +35,8 @@ STRINGS = (
     Row("SET pipeline 16", STRING_DATA, Load((SET,), KEYS, 16), target=2),
     Row("GET pipeline 64", STRING_DATA, Load((GET,), KEYS, 64), target=2),
     Row("SET pipeline 64", STRING_DATA, Load((SET,), KEYS, 64), target=2.5),
+    # The ceiling: what the kernel leaves to a server that does no work.
+    *(Row(f"PING pipeline {n}", STRING_DATA, Load(("PING",), KEYS, n)) for n in (1, 16, 64)),
 )
 
 
