@@ -111,7 +111,8 @@ impl Lookahead {
             let missing = self.probes.iter().filter(|probe| probe.place.is_none());
             missing.for_each(|probe| store.reuse.ghosts.prefetch(probe.address.hash));
         }
-        if self.reach == Reach::Values || (self.reach == Reach::Strings && self.starts_with_long_value(store)) {
+        if self.reach == Reach::Values || (self.reach == Reach::Strings && self.starts_with_long_value(store))
+        {
             self.for_each_entry(store, |_, entry| match entry.value() {
                 Value::Packed(_, bytes) => prefetch_ends(bytes),
                 Value::Object(object) => prefetch(object),

@@ -14,16 +14,20 @@ pub struct Members<T: Item> {
 
 impl<T: Item> Default for Members<T> {
     fn default() -> Self {
-        Self { table: Table::default(), hasher: Hasher::random() }
+        Self::with_room(0)
     }
 }
 
 impl<T: Item> Members<T> {
+    pub fn with_room(len: usize) -> Self {
+        Self { table: Table::with_room(len), hasher: Hasher::random() }
+    }
+
     /// Takes all the items, unless two have one key.
     pub fn of_distinct(mut items: impl ExactSizeIterator<Item = T>) -> Option<Self> {
         /// Enough for their cache misses to overlap.
         const BATCH: usize = 32;
-        let (mut table, hasher) = (Table::with_room(items.len()), Hasher::random());
+        let Self { mut table, hasher } = Self::with_room(items.len());
         let mut batch = Vec::with_capacity(BATCH);
         loop {
             batch.extend(items.by_ref().take(BATCH).map(|item| (hasher.hash(item.key()), item)));
@@ -156,7 +160,7 @@ impl<T: Item> Deref for Members<T> {
 
 impl<T: Item + Clone> Clone for Members<T> {
     fn clone(&self) -> Self {
-        let mut copy = Self::default();
+        let mut copy = Self::with_room(self.len());
         for item in self.iter() {
             copy.insert(copy.hash(item.key()), item.clone());
         }

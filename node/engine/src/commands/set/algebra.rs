@@ -9,7 +9,7 @@ use levee_common::resp::Reply;
 use super::{reply_members, set_of};
 use crate::commands::Outcome;
 use crate::store::{Entry, Event, HANDFUL, Store};
-use crate::value::set::{Member, Set, SetMut};
+use crate::value::set::{Member, Set};
 use crate::value::{Limits, WrongType};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +27,17 @@ struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     fn read(store: &'a mut Store, operation: Operation, keys: &[&[u8]]) -> Result<Self, WrongType> {
-        keys.iter().try_for_each(|key| set_of(store.get(key)).map(drop))?;
+        let mut checked = Ok(());
+        store.for_each_key(
+            keys,
+            |key| key,
+            |store, key| {
+                if checked.is_ok() {
+                    checked = set_of(store.get(key)).map(drop);
+                }
+            },
+        );
+        checked?;
         let mut sets: Vec<_> = keys.iter().map(|key| set_of(store.peek(key))).collect::<Result<_, _>>()?;
         match operation {
             Operation::Union => {}
@@ -65,22 +75,30 @@ impl<'a> Operands<'a> {
     }
 
     fn build(&self, key: &[u8], limits: &Limits) -> Entry {
-        let mut entry = Entry::empty_set(key);
-        let mut result = entry.set_mut().expect("the entry holds a set");
-        let apply = |result: &mut SetMut<'_>, members: &[Member<'_>], adds: bool| {
-            result.view().prefetch(members.iter().map(|member| &**member));
-            for member in members {
-                let _ = if adds { result.insert(member, limits) } else { result.remove(member) };
-            }
-            true
-        };
         if self.is_filter() {
-            self.filter(|members| apply(&mut result, members, true));
-        } else {
-            for (index, &set) in self.sets.iter().enumerate() {
-                let adds = index == 0 || self.operation == Operation::Union;
-                in_handfuls(set, |members| apply(&mut result, members, adds));
-            }
+            let mut kept = Vec::new();
+            self.filter(|members| {
+                kept.extend_from_slice(members);
+                true
+            });
+            let members = kept.iter().map(|member| &**member);
+            return Entry::of_members(key, members, limits).expect("they come from one set");
+        }
+        let is_union = self.operation == Operation::Union;
+        let mut entry = Entry::with_room_for(key, if is_union { &self.sets } else { &[] }, limits);
+        let mut result = entry.set_mut().expect("the entry holds a set");
+        for (index, &set) in self.sets.iter().enumerate() {
+            in_handfuls(set, |members| {
+                result.view().prefetch(members.iter().map(|member| &**member));
+                for member in members {
+                    let _ = if is_union || index == 0 {
+                        result.insert(member, limits)
+                    } else {
+                        result.remove(member)
+                    };
+                }
+                true
+            });
         }
         entry
     }

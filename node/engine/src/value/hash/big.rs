@@ -18,6 +18,13 @@ pub struct BigHash {
 }
 
 impl BigHash {
+    /// The names must differ.
+    pub(super) fn of<'a>(room: usize, fields: impl Iterator<Item = Field<'a>>) -> Self {
+        let mut big = Self { fields: Members::with_room(room), zones: None };
+        fields.for_each(|field| big.insert(big.fields.hash(field.name), field));
+        big
+    }
+
     /// `None` if a name comes twice.
     pub(super) fn of_distinct<'a>(fields: impl ExactSizeIterator<Item = Field<'a>> + Clone) -> Option<Self> {
         let mut big = Self { fields: Members::of_distinct(fields.clone().map(Stored::new))?, zones: None };
@@ -92,19 +99,10 @@ impl BigHash {
     }
 }
 
-impl<'a> FromIterator<Field<'a>> for BigHash {
-    /// The names must differ.
-    fn from_iter<I: IntoIterator<Item = Field<'a>>>(fields: I) -> Self {
-        let mut big = Self::default();
-        fields.into_iter().for_each(|field| big.insert(big.fields.hash(field.name), field));
-        big
-    }
-}
-
 impl Clone for BigHash {
     /// A copy has its own order, and so its own zones.
     fn clone(&self) -> Self {
-        self.fields.iter().map(Stored::field).collect()
+        Self::of(self.fields.len(), self.fields.iter().map(Stored::field))
     }
 }
 

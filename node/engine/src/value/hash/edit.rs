@@ -128,7 +128,8 @@ impl FieldMut<'_> {
 
     #[inline(never)]
     fn enlarge_with(self, field: Field<'_>) {
-        let big = self.hash.view().iter().filter(|held| held.name != field.name).chain([field]).collect();
+        let others = self.hash.view().iter().filter(|held| held.name != field.name);
+        let big = BigHash::of(0, others.chain([field]));
         self.hash.0.set_object(Object::Hash(big));
     }
 

@@ -3,9 +3,9 @@
 use levee_common::number::parse_integer;
 
 use super::integers::{self, Integers};
-use super::{BigSet, Member, Set};
+use super::{BigSet, Form, Member, Set};
 use crate::store::{Entry, PackedMut, ValueMut};
-use crate::structures::Blob;
+use crate::structures::{Blob, Members};
 use crate::value::distinct::are_distinct;
 use crate::value::rows::{self, RowsMut};
 use crate::value::{Limits, Object, Type, WrongType};
@@ -40,6 +40,18 @@ impl Entry {
             }
         }
         Some(Self::boxed(key, Object::Set(BigSet::of_distinct(members)?), None))
+    }
+
+    /// An empty set that is to get all the members of `sets`.
+    pub fn with_room_for(key: &[u8], sets: &[Set<'_>], limits: &Limits) -> Self {
+        match sets.iter().max_by_key(|set| set.len()) {
+            Some(Set(Form::Big(BigSet(largest)))) if !limits.set.admits(largest.len(), 0) => {
+                // However they overlap, it then ends no emptier than removals may leave a table.
+                let room = sets.iter().map(|set| set.len()).sum::<usize>().min(2 * largest.len());
+                Self::boxed(key, Object::Set(BigSet(Members::with_room(room))), None)
+            }
+            _ => Self::empty_set(key),
+        }
     }
 
     #[inline]
