@@ -1,12 +1,12 @@
 //! `levee cluster`: looks at a running cluster, and steers it, through its members' peer ports.
 
-mod acl;
 mod check;
 mod config;
 mod failover;
 mod locate;
 mod members;
 mod outliers;
+mod privileged;
 mod recover;
 mod report;
 mod reshard;
@@ -50,7 +50,9 @@ Example:
     /// Show or change the settings that hold for every member
     Config(config::Args),
     /// Send an ACL command as the cluster itself, which needs no password
-    Acl(acl::Args),
+    Acl(privileged::AclArgs),
+    /// List or end the transactions that a lost shard has left undecided
+    Txn(privileged::TxnArgs),
     /// Make a spare a replica of a shard, and wait until it is in sync
     AddNode(members::AddArgs),
     /// Take a member out of the cluster
@@ -85,7 +87,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::HotKeys(args) => outliers::run(operator, outliers::Kind::Hot, args).await,
         Action::BigKeys(args) => outliers::run(operator, outliers::Kind::Big, args).await,
         Action::Config(args) => config::run(operator, args).await,
-        Action::Acl(args) => acl::run(operator, args).await,
+        Action::Acl(args) => privileged::acl(operator, args).await,
+        Action::Txn(args) => privileged::txn(operator, args).await,
         Action::AddNode(args) => members::add(operator, args).await,
         Action::RemoveNode(args) => members::remove(operator, args).await,
         Action::ReplaceNode(args) => members::replace(operator, args).await,

@@ -8,7 +8,7 @@ use levee_common::slot::Slot;
 use rustix::process::Signal;
 
 use super::site::{PAIR, Plan, Site};
-use crate::admin::succeeds;
+use crate::admin::{json, succeeds};
 use crate::support::{Connection, eventually, wait_until};
 
 const TWO_SHARDS: Plan = Plan { shards: 2, ..PAIR };
@@ -140,6 +140,20 @@ fn intents_and_decisions_survive_a_rewrite_and_a_restart_of_everything() {
     site.kill_all();
     site.start_all();
     expect_counters(&site, 1);
+}
+
+#[test]
+fn an_operator_ends_what_a_lost_decider_has_left_undecided() {
+    let mut site = Plan { replicas: 0, ..TWO_SHARDS }.start();
+    let (mut commit, key) = (StalledCommit::after(0, &site), site.tag(0));
+    site.kill(1);
+    commit.step();
+    let txn = format!("cluster txn {}", site.address(0));
+    let listed = json(&site, &format!("{txn} list"));
+    let id = listed[0].as_str().and_then(|line| line.strip_prefix("intent id=")?.split(' ').next()).unwrap();
+    let slot = Slot::of_key(key.as_bytes());
+    succeeds(&site, &format!("{txn} commit {id} {slot}"), "PONG");
+    assert_eq!(site.connect(0).call(&format!("INCR {key}")), ":2\r\n");
 }
 
 #[test]

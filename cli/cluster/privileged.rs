@@ -1,10 +1,11 @@
-//! `levee cluster acl`: the way in for an operator who has the secret, and perhaps no password.
+//! `levee cluster acl` and `txn`: commands sent as the cluster itself, by an operator who has its secret.
 
 use std::fmt;
 
 use anyhow::{Context, bail};
 use levee_common::peer::Seed;
 use levee_common::resp::Value;
+use levee_common::topology::MemberId;
 use serde::Serialize;
 use tokio::time::timeout;
 
@@ -18,9 +19,23 @@ Examples:
   levee cluster acl list
   levee cluster acl setuser default on resetpass '>new-password' '~*' '&*' +@all
   levee cluster acl deluser intern")]
-pub struct Args {
+pub struct AclArgs {
     /// What would follow ACL
     #[arg(value_name = "SUBCOMMAND", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "A transaction ends by itself unless the shard that decides it is gone for good.
+
+Examples:
+  levee cluster txn node-1 list
+  levee cluster txn node-1 abort 1767225600000000-3f9a 5061")]
+pub struct TxnArgs {
+    /// A master, by its name or address
+    member: String,
+    /// What would follow TXN
+    #[arg(value_name = "SUBCOMMAND", required = true)]
     words: Vec<String>,
 }
 
@@ -33,18 +48,27 @@ enum Answer {
     List(Vec<Self>),
 }
 
-pub async fn run(operator: &Operator, Args { words }: Args) -> anyhow::Result<()> {
+pub async fn acl(operator: &Operator, AclArgs { words }: AclArgs) -> anyhow::Result<()> {
     let survey = Survey::take(operator).await?;
     let confirmed = survey.answers.values().find(|status| status.confirmed).map(|status| status.id);
     let member =
         survey.leader().or(confirmed).context("no member knows the users; start most of the voters")?;
+    operator.report(&call(&survey, member, "ACL", &words).await?)
+}
+
+pub async fn txn(operator: &Operator, TxnArgs { member, words }: TxnArgs) -> anyhow::Result<()> {
+    let survey = Survey::take(operator).await?;
+    operator.report(&call(&survey, survey.member(&member)?, "TXN", &words).await?)
+}
+
+async fn call(survey: &Survey, member: MemberId, command: &str, words: &[String]) -> anyhow::Result<Answer> {
     let address = Seed::from(&survey.topology.members[&member]).to_string();
     let mut client = survey.trust.dialer().open(&address).await?;
-    let request = [&["ACL".into()], &words[..]].concat();
+    let request = [&[command.into()], words].concat();
     let reply =
         timeout(PATIENCE, client.call(&request)).await.with_context(|| format!("{address} is silent"))??;
     let (value, _) = Value::decode(reply)?.context("the reply is cut short")?;
-    operator.report(&Answer::of(&value)?)
+    Answer::of(&value)
 }
 
 impl Answer {
