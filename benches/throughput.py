@@ -9,7 +9,7 @@ from . import load
 from .load import GET, SET, Load, Result
 from .machine import BenchError
 from .plan import Plan
-from .servers import NO_PERSISTENCE, Server, start_server
+from .servers import NO_PERSISTENCE, Mode, Server, start_server
 from .table import Figure, Sample, Samples, Table
 
 ROUNDS = 5
@@ -25,6 +25,7 @@ class Row:
     target: float | None = None
     p99_target: float | None = None
     may_miss: bool = False
+    least_seconds: float = 0
 
 
 STRING_DATA = load.strings(KEYS)
@@ -38,11 +39,19 @@ STRINGS = (
     # The ceiling: what the kernel leaves to a server that does no work.
     *(Row(f"PING pipeline {n}", STRING_DATA, Load(("PING",), KEYS, n)) for n in (1, 16, 64)),
 )
+ON_DEFAULTS = [
+    # A round of writes lasts long enough for a rewrite of the log to fall into it.
+    replace(row, least_seconds=5 if SET in row.load.commands else 0)
+    for row in STRINGS
+    if row.target and row.load.pipeline > 1
+]
 
 
 def strings(plan: Plan) -> None:
-    """GET and SET over 2M keys, with 50 connections"""
+    """GET and SET over 2M keys, with 50 connections; also on each server's own defaults"""
     compare("strings", STRINGS, plan)
+    if Mode.STANDALONE in plan.modes:
+        compare("strings on defaults", ON_DEFAULTS, replace(plan, modes=[Mode.STANDALONE]), ())
 
 
 def compare(
@@ -63,6 +72,7 @@ def compare(
 
 def measure(row: Row, servers: Mapping[str, Server], plan: Plan) -> dict[str, list[Result]]:
     scaled = replace(row.load, keys=plan.scaled(row.load.keys))
+    plan = replace(plan, seconds=max(plan.seconds, row.least_seconds))
     return take_turns(row.name, scaled, row.may_miss, servers, plan)
 
 
