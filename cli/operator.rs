@@ -95,6 +95,10 @@ impl Operator {
         )
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.options.dry_run
+    }
+
     pub fn report(&self, report: &(impl Serialize + Display)) -> anyhow::Result<()> {
         if self.options.json { print_json(report) } else { Ok(write!(io::stdout(), "{report}")?) }
     }

@@ -53,22 +53,33 @@ pub async fn acl(operator: &Operator, AclArgs { words }: AclArgs) -> anyhow::Res
     let confirmed = survey.answers.values().find(|status| status.confirmed).map(|status| status.id);
     let member =
         survey.leader().or(confirmed).context("no member knows the users; start most of the voters")?;
-    operator.report(&call(&survey, member, "ACL", &words).await?)
+    send(operator, &survey, member, "ACL", &words).await
 }
 
 pub async fn txn(operator: &Operator, TxnArgs { member, words }: TxnArgs) -> anyhow::Result<()> {
     let survey = Survey::take(operator).await?;
-    operator.report(&call(&survey, survey.member(&member)?, "TXN", &words).await?)
+    send(operator, &survey, survey.member(&member)?, "TXN", &words).await
 }
 
-async fn call(survey: &Survey, member: MemberId, command: &str, words: &[String]) -> anyhow::Result<Answer> {
+async fn send(
+    operator: &Operator,
+    survey: &Survey,
+    member: MemberId,
+    command: &str,
+    words: &[String],
+) -> anyhow::Result<()> {
     let address = Seed::from(&survey.topology.members[&member]).to_string();
+    if operator.is_dry_run() {
+        // The words are left out, as they may hold a password.
+        return operator
+            .report(&Answer::Text(format!("This was a dry run: {command} was not sent to {address}.")));
+    }
     let mut client = survey.trust.dialer().open(&address).await?;
     let request = [&[command.into()], words].concat();
     let reply =
         timeout(PATIENCE, client.call(&request)).await.with_context(|| format!("{address} is silent"))??;
     let (value, _) = Value::decode(reply)?.context("the reply is cut short")?;
-    Answer::of(&value)
+    operator.report(&Answer::of(&value)?)
 }
 
 impl Answer {

@@ -152,6 +152,7 @@ fn an_operator_ends_what_a_lost_decider_has_left_undecided() {
     let listed = json(&site, &format!("{txn} list"));
     let id = listed[0].as_str().and_then(|line| line.strip_prefix("intent id=")?.split(' ').next()).unwrap();
     let slot = Slot::of_key(key.as_bytes());
+    succeeds(&site, &format!("{txn} abort {id} {slot} --dry-run"), "was not sent");
     succeeds(&site, &format!("{txn} commit {id} {slot}"), "PONG");
     assert_eq!(site.connect(0).call(&format!("INCR {key}")), ":2\r\n");
 }
