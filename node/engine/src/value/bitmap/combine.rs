@@ -37,31 +37,46 @@ impl Operator {
     }
 
     #[inline(always)]
-    fn fill<'a>(self, block: &mut [u8], mut parts: impl Iterator<Item = &'a [u8]>) {
-        if self == Self::One {
-            return exactly_one(block, parts);
-        }
-        let first = parts.next().unwrap_or_default();
-        if self == Self::And {
-            fold(block, first, |_, first| first);
-        }
-        for part in parts {
-            match self {
-                Self::And => fold_padded(block, part, |all, next| all & next),
-                Self::Xor => fold(block, part, |odd, next| odd ^ next),
-                _ => fold(block, part, |any, next| any | next),
-            }
-        }
+    fn fill<'a>(self, block: &mut [u8], parts: impl Iterator<Item = &'a [u8]>) {
         match self {
-            Self::And | Self::One => {}
-            Self::Or => fold(block, first, |others, first| first | others),
-            Self::Xor => fold(block, first, |others, first| first ^ others),
-            Self::Not => fold(block, first, |_, first| !first),
-            Self::Diff => fold_padded(block, first, |others, first| first & !others),
-            Self::Diff1 => fold(block, first, |others, first| !first & others),
-            Self::AndOr => fold_padded(block, first, |others, first| first & others),
+            Self::And => reduce(block, parts, |all, next| all & next),
+            Self::Or => reduce(block, parts, |any, next| any | next),
+            Self::Xor => reduce(block, parts, |odd, next| odd ^ next),
+            Self::Not => set_against_first(block, parts, |_, first| !first),
+            Self::Diff => set_against_first(block, parts, |others, first| first & !others),
+            Self::Diff1 => set_against_first(block, parts, |others, first| !first & others),
+            Self::AndOr => set_against_first(block, parts, |others, first| first & others),
+            Self::One => exactly_one(block, parts),
         }
     }
+}
+
+/// The first two parts are read side by side, so that their cache misses overlap.
+#[inline(always)]
+fn reduce<'a>(block: &mut [u8], mut parts: impl Iterator<Item = &'a [u8]>, combine: impl Fn(u8, u8) -> u8) {
+    let first = parts.next().unwrap_or_default();
+    let Some(second) = parts.next() else { return fold(block, first, |_, first| first) };
+    let (short, long) = if first.len() < second.len() { (first, second) } else { (second, first) };
+    let (both, rest) = block.split_at_mut(short.len().min(block.len()));
+    for ((byte, short), long) in both.iter_mut().zip(short).zip(long) {
+        *byte = combine(*short, *long);
+    }
+    fold(rest, &long[both.len()..], |_, long| combine(0, long));
+    for part in parts {
+        fold(block, part, &combine);
+    }
+}
+
+/// Combines the union of the other parts with the first.
+#[inline(always)]
+fn set_against_first<'a>(
+    block: &mut [u8],
+    mut parts: impl Iterator<Item = &'a [u8]>,
+    combine: impl Fn(u8, u8) -> u8,
+) {
+    let first = parts.next().unwrap_or_default();
+    reduce(block, parts, |any, next| any | next);
+    fold(block, first, combine);
 }
 
 #[inline(always)]
@@ -75,16 +90,14 @@ fn exactly_one<'a>(block: &mut [u8], parts: impl Iterator<Item = &'a [u8]>) {
     }
 }
 
+/// A part that has ended counts as zeros.
 #[inline(always)]
 fn fold(block: &mut [u8], part: &[u8], combine: impl Fn(u8, u8) -> u8) {
-    for (byte, next) in block.iter_mut().zip(part) {
+    let (covered, rest) = block.split_at_mut(part.len().min(block.len()));
+    for (byte, next) in covered.iter_mut().zip(part) {
         *byte = combine(*byte, *next);
     }
-}
-
-/// For an operation that gives zeros where the part has ended.
-#[inline(always)]
-fn fold_padded(block: &mut [u8], part: &[u8], combine: impl Fn(u8, u8) -> u8) {
-    fold(block, part, combine);
-    block.get_mut(part.len()..).unwrap_or_default().fill(0);
+    for byte in rest {
+        *byte = combine(*byte, 0);
+    }
 }
