@@ -32,11 +32,20 @@ LOGGING = (
     *("--save", "", "--appendonly", "yes", "--appendfsync", "everysec"),
     *("--auto-aof-rewrite-percentage", "0"),
 )
-LOGGED_SET = throughput.Row(
-    "SET pipeline 16, AOF everysec",
-    throughput.STRING_DATA,
-    Load((SET,), throughput.KEYS, 16),
-    target=2,
+BIG_DATA = replace(load.strings(50_000), value_size=4000)
+LOGGED_SETS = (
+    throughput.Row(
+        "SET pipeline 16, AOF everysec",
+        throughput.STRING_DATA,
+        Load((SET,), throughput.KEYS, 16),
+        target=2,
+    ),
+    throughput.Row(
+        "SET 4 KB, pipeline 16, AOF everysec",
+        BIG_DATA,
+        Load((SET,), BIG_DATA.keys, 16, value_size=BIG_DATA.value_size),
+        target=1,
+    ),
 )
 
 SECONDS = Figure("s", "lower", decimals=2)
@@ -68,8 +77,7 @@ def persistence(plan: Plan) -> None:
         if plan.wants(scenario.name):
             results = plan.interleave(plan.servers, partial(save_and_restart, scenario), ROUNDS)
             add_findings(table, scenario.name, results)
-    if plan.wants(LOGGED_SET.name):
-        throughput.compare("logging", [LOGGED_SET], plan, LOGGING)
+    throughput.compare("logging", LOGGED_SETS, plan, LOGGING)
 
 
 def save_and_restart(scenario: Scenario, name: str) -> Findings:

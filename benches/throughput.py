@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 from . import load
@@ -25,7 +26,6 @@ class Row:
     target: float | None = None
     p99_target: float | None = None
     may_miss: bool = False
-    least_seconds: float = 0
 
 
 STRING_DATA = load.strings(KEYS)
@@ -39,19 +39,27 @@ STRINGS = (
     # The ceiling: what the kernel leaves to a server that does no work.
     *(Row(f"PING pipeline {n}", STRING_DATA, Load(("PING",), KEYS, n)) for n in (1, 16, 64)),
 )
-ON_DEFAULTS = [
-    # A round of writes lasts long enough for a rewrite of the log to fall into it.
-    replace(row, least_seconds=5 if SET in row.load.commands else 0)
-    for row in STRINGS
-    if row.target and row.load.pipeline > 1
-]
+# A round of writes lasts long enough for a rewrite of the log to fall into it.
+REWRITE_SECONDS = 5
 
 
 def strings(plan: Plan) -> None:
     """GET and SET over 2M keys, with 50 connections; also on each server's own defaults"""
     compare("strings", STRINGS, plan)
     if Mode.STANDALONE in plan.modes:
-        compare("strings on defaults", ON_DEFAULTS, replace(plan, modes=[Mode.STANDALONE]), ())
+        table = Table("strings on defaults", plan.servers)
+        for row in STRINGS:
+            if row.target and row.load.pipeline > 1 and plan.wants(row.name):
+                rounds = plan.interleave(plan.servers, partial(on_defaults, row, plan), ROUNDS)
+                report(row, rounds, table)
+
+
+def on_defaults(row: Row, plan: Plan, name: str) -> Result:
+    """Each round has a new server, so that no snapshot or rewrite runs on in another's turn."""
+    seconds = max(plan.seconds, REWRITE_SECONDS if SET in row.load.commands else 0)
+    with start_server(name, Mode.STANDALONE, flags=()) as server:
+        load.fill(server, replace(row.data, keys=plan.scaled(row.data.keys)))
+        return measure(row, {name: server}, replace(plan, rounds=1, seconds=seconds))[name][0]
 
 
 def compare(
@@ -72,7 +80,6 @@ def compare(
 
 def measure(row: Row, servers: Mapping[str, Server], plan: Plan) -> dict[str, list[Result]]:
     scaled = replace(row.load, keys=plan.scaled(row.load.keys))
-    plan = replace(plan, seconds=max(plan.seconds, row.least_seconds))
     return take_turns(row.name, scaled, row.may_miss, servers, plan)
 
 
