@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from .machine import BenchError
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 860, 200, 30, 56, 50
-LINE_HEIGHT, BAND_MARGIN = 12, 9
-TICKS = (0.25, 0.5, 1, 2, 4, 8, 16)
+LINE_HEIGHT, BAND_MARGIN, LETTER_WIDTH = 12, 9, 7
+TICKS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16)
 # They stay apart for those who confuse red and green.
 COLOURS = ("#0072b2", "#009e73", "#d55e00", "#cc79a7")
 
@@ -57,7 +57,8 @@ def draw(dots: Sequence[Dot]) -> str:
     caption = "Levee's requests for each CPU-second, over the better peer's. A dot is one shape."
     add(page, "text", caption, x=10, y=20, font_weight="bold")
     for line, (name, colour) in enumerate(zip(series, cycle(COLOURS))):
-        add(page, "text", f"● {name}", x=10 + 210 * line, y=TOP - 12, fill=colour)
+        indent_by = sum(LETTER_WIDTH * (len(earlier) + 6) for earlier in series[:line])
+        add(page, "text", f"● {name}", x=10 + indent_by, y=TOP - 12, fill=colour)
         group = add(page, "g", fill=colour, fill_opacity=0.6)
         for dot in (dot for dot in dots if dot.series == name):
             y = TOP + families.index(dot.family) * band + BAND_MARGIN + line * LINE_HEIGHT
