@@ -23,6 +23,16 @@ fn the_slow_log_finds_a_slow_command_among_many_on_default_settings() {
 }
 
 #[test]
+fn a_slow_log_without_room_uses_no_ids() {
+    let node = Node::start_with(&["--slowlog-log-slower-than", "0", "--slowlog-max-len", "0"]);
+    let mut client = node.connect();
+    client.call("PING");
+    client.call("CONFIG SET slowlog-max-len 1");
+    let entries = slow_entries(&mut client);
+    assert_eq!((entries[0].id, &*entries[0].words), (0, "CONFIG SET slowlog-max-len 1"));
+}
+
+#[test]
 fn spikes_are_kept_for_commands_and_for_the_disk() {
     let node = Node::start_with(&["--latency-monitor-threshold", "1"]);
     let mut client = node.connect();

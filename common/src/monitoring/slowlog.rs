@@ -46,6 +46,9 @@ pub struct SlowCall<'a> {
 
 impl SlowLog {
     pub fn add(&mut self, call: SlowCall<'_>, max_len: usize) {
+        if max_len == 0 {
+            return self.clear();
+        }
         let mut words = Vec::from_iter(shown(call.request, MAX_WORDS, MAX_WORD_LEN).map(Vec::from));
         if call.companions > 0 {
             words.push(format!("... (or one of {} commands that ran with it)", call.companions).into());
