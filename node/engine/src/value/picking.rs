@@ -11,6 +11,11 @@ pub trait Population: Copy {
     /// No less than the number of elements.
     fn size(self) -> usize;
 
+    /// May take as long as listing the elements.
+    fn exact_size(self) -> usize {
+        self.size()
+    }
+
     fn elements(self) -> impl Iterator<Item = Self::Element>;
 
     /// An element, with a number that no other has. `None` if the draw fell on one that is hidden.
@@ -29,9 +34,13 @@ pub trait Population: Copy {
                 return picks.into_iter().for_each(|(_, element)| visit(element));
             }
         }
-        let mut left: Vec<_> = self.elements().collect();
-        for _ in 0..count.min(left.len()) {
-            visit(left.swap_remove(random.usize(..left.len())));
+        // One pass in order is kind to the cache. It is even, as each element gets the chance that is left.
+        let mut wanted = count;
+        for (element, left) in self.elements().zip((1..=self.exact_size()).rev()) {
+            if random.usize(..left) < wanted {
+                wanted -= 1;
+                visit(element);
+            }
         }
     }
 

@@ -168,6 +168,10 @@ impl<'a> Population for Hash<'a> {
         self.stored_len()
     }
 
+    fn exact_size(self) -> usize {
+        if self.may_hide_fields() { self.iter().count() } else { self.stored_len() }
+    }
+
     fn elements(self) -> impl Iterator<Item = Field<'a>> {
         self.iter()
     }

@@ -73,3 +73,15 @@ fn picks_are_distinct_when_asked_and_reach_every_member() {
         }
     }
 }
+
+#[test]
+fn a_pick_of_half_favours_no_place() {
+    let (mut random, entry, mut times) = (fastrand::Rng::with_seed(3), set_of(0..10), [0; 10]);
+    for _ in 0..4000 {
+        entry
+            .set()
+            .unwrap()
+            .pick_distinct(5, &mut random, |member| times[usize::from(member[0] - b'0')] += 1);
+    }
+    assert!(times.iter().all(|times| (1850..2150).contains(times)), "{times:?}");
+}
