@@ -300,6 +300,16 @@ fn every_conversation_goes_as_written() {
     assert!(conversations > 0 && failures.is_empty(), "\n{}", failures.join("\n\n"));
 }
 
+#[test]
+fn a_set_that_comes_whole_counts_each_member_once() {
+    let members = (0..2000).map(|number| number.to_string()).collect::<Vec<_>>().join(" ");
+    for repeat in ["", "1999"] {
+        let add = format!("> SADD a {members} {repeat}");
+        let lines = ["# Many", &add, ":2000", "> SISMEMBER a 1999", ":1", &add, ":0", "> SCARD a", ":2000"];
+        assert_eq!(converse(Path::new("many"), &Vec::from_iter((1..).zip(lines))), None);
+    }
+}
+
 /// What a stream command logs depends on the state of its group in more ways than conversations can list.
 #[test]
 fn random_stream_commands_replay() {

@@ -13,6 +13,8 @@ use crate::value::set::SetMut;
 
 /// The most members in one logged `SREM`.
 const LOGGED_MEMBERS: usize = 1024;
+/// A new set of this many is made at its full size, to spare it the growing.
+const MANY_MEMBERS: usize = 1024;
 
 /// Counts the members for which `change` returns true.
 #[inline(always)]
@@ -33,8 +35,16 @@ fn change_each(
 fn add_to(store: &mut Store, key: &[u8], members: &[&[u8]]) -> Result<usize, WrongType> {
     let limits = store.limits;
     let mut key = store.open(key);
-    let mut set = key.or_insert_with(Entry::empty_set).set_mut()?;
-    let added = change_each(&mut set, members, |set, member| set.insert(member, &limits));
+    let added = if members.len() >= MANY_MEMBERS
+        && !key.exists()
+        && let Some(whole) = Entry::of_members(key.key(), members.iter().copied(), &limits)
+    {
+        key.put(whole);
+        members.len()
+    } else {
+        let mut set = key.or_insert_with(Entry::empty_set).set_mut()?;
+        change_each(&mut set, members, |set, member| set.insert(member, &limits))
+    };
     if added > 0 {
         key.changed(event("sadd"));
     }
