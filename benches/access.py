@@ -43,9 +43,11 @@ def compare(title: str, servers: dict[str, Server], keys: int, plan: Plan) -> No
             figure = Figure("M/CPU-second", "higher", decimals=3)
             table.add(f"{verb}, {user}", figure, {name: samples[name, user] for name in servers})
         if LEVEE in servers:
-            rates = {user: median(it.value for it in samples[LEVEE, user]) for user in USERS}
             for user in ("password", "restricted"):
-                table.add_ratio(f"  {user} to open", rates[user] / rates["open"], LEAST_SHARE)
+                # Round by round, as the machine's speed drifts by more than is being measured.
+                pairs = zip(samples[LEVEE, user], samples[LEVEE, "open"], strict=True)
+                share = median(its.value / opens.value for its, opens in pairs)
+                table.add_ratio(f"  {user} to open", share, LEAST_SHARE)
 
 
 def measure(

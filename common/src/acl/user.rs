@@ -196,7 +196,7 @@ impl User {
     /// As [`check`](Self::check), and for the usual request a look-up and a comparison.
     #[inline(always)]
     pub fn permits(&self, spec: &Spec, request: &[&[u8]]) -> bool {
-        request.get(1).is_some_and(|key| self.root.allows_key(key, self.shortcuts[spec.command.index()]))
+        matches!(request, [_, key, ..] if self.root.allows_key(key, self.shortcuts[spec.command.index()]))
             || self.check(spec, request).is_ok()
     }
 
