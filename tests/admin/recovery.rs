@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use levee_common::failover::Cause;
+
 use super::{fails, succeeds, wait_for_clean_check};
 use crate::failover::site::{PAIR, Plan, Site};
 use crate::support::wait_until;
@@ -22,6 +24,8 @@ fn a_copy_that_is_behind_is_promoted_only_when_the_operator_says() {
     site.wait_until_healthy();
     site.wait_until_level(replica, master);
     assert_eq!([replica, master].map(|node| site.connect(node).call("KEYS *")), ["*1\r\n$5\r\nearly\r\n"; 2]);
+    let topology = site.topology_where("the failover to be noted", |it, _| !it.failovers.is_empty());
+    assert_eq!(topology.failovers[0].cause, Cause::Recovery);
 }
 
 #[test]

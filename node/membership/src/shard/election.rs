@@ -87,16 +87,17 @@ impl Watch {
         shard.master == me || has_resigned || now - self.calm_at >= SILENCE
     }
 
-    /// Why the master is being replaced, going by its last answer.
-    pub fn grounds(&self, shard: &Shard, claim: &Claim) -> Cause {
-        match self.answers.get(&shard.master).map(|(_, answer)| answer) {
+    /// Why the master is being replaced, going by its last answer. That tells nothing if it knows of the outcome already.
+    pub fn grounds(&self, shard: &Shard, claim: &Claim) -> Option<Cause> {
+        Some(match self.answers.get(&shard.master).map(|(_, answer)| answer) {
             _ if claim.is_forced => Cause::Forced,
             None | Some(Answer::Failed) => Cause::Silence,
             Some(Answer::Refused) => Cause::Crash,
             Some(Answer::Wiped) => Cause::Wiped,
+            Some(Answer::Heard(beacon)) if beacon.epoch > shard.epoch => return None,
             Some(Answer::Heard(Beacon { stance: Stance::Leading { .. }, .. })) => Cause::Stuck,
             Some(Answer::Heard(_)) => Cause::Restart,
-        }
+        })
     }
 
     /// The highest position wins, so that the others can follow it without a full copy.

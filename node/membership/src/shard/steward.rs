@@ -292,7 +292,8 @@ impl Steward {
                     is_forced: self.bid.is_some_and(|(_, is_forced)| is_forced),
                 };
                 let change = is_candidate.then(|| watch.review(shard, &claim, now)).flatten();
-                self.stood_for = change.as_ref().map(|_| watch.grounds(shard, &claim)).or(self.stood_for);
+                self.stood_for =
+                    change.as_ref().and_then(|_| watch.grounds(shard, &claim)).or(self.stood_for);
                 let role = match watch.has_waited(now) {
                     _ if shard.master != *me => Role::Follow { epoch: shard.epoch, master: shard.master },
                     waited if waited < PATIENCE => Role::Await(Service::Paused),

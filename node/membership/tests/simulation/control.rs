@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use levee_common::failover::Cause;
 use levee_common::topology::MemberId;
 use levee_membership::metadata::Command;
 use levee_membership::shard::timing::CALL_LIMIT;
@@ -46,6 +47,9 @@ pub struct Control {
     pub steward: Steward,
     pub topology_version: u64,
     is_candidate: bool,
+    master: Option<MemberId>,
+    /// Why it last took another's place.
+    pub promoted_for: Option<Cause>,
     condition: Condition,
     is_stalled: bool,
     pub stops_at: Option<Moment>,
@@ -66,6 +70,8 @@ impl Control {
             steward: Steward::new(me, now),
             topology_version: 0,
             is_candidate: true,
+            master: None,
+            promoted_for: None,
             condition: Condition::default(),
             is_stalled: false,
             stops_at: None,
@@ -93,6 +99,12 @@ impl Control {
                 }
                 self.topology_version = version;
                 self.is_candidate = assignment.as_ref().is_some_and(|own| own.shard.is_candidate(turn.id));
+                if let Some(Assignment { shard, .. }) = &assignment
+                    && let Some(old) = self.master.replace(shard.master)
+                    && (old != turn.id && shard.master == turn.id)
+                {
+                    self.promoted_for = Some(self.steward.explain(old, shard));
+                }
                 self.step(Event::Assigned(assignment), turn);
             }
             ControlInput::Called(call, beacon) => {

@@ -74,6 +74,7 @@ scenarios! {
     a_crash_costs_under_400_ms: 200,
     a_pause_or_partition_costs_under_800_ms: 200,
     a_spare_replaces_a_dead_copy: 30,
+    a_failover_names_its_cause: 200,
 }
 
 #[test]

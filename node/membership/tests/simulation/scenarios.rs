@@ -1,5 +1,6 @@
 //! What happens in a run, and what must hold besides the ledger's checks.
 
+use levee_common::failover::Cause;
 use levee_common::topology::Durability;
 use levee_membership::shard::timing::STALL_LIMIT;
 use levee_membership::shard::{Role, Service};
@@ -252,4 +253,26 @@ pub fn a_spare_replaces_a_dead_copy(env: Environment) -> Verdict {
         shard.in_sync.len() == shard.wanted_replicas && shard.copies().all(|copy| host_of(copy) != victim);
     ensure(is_replaced, "the spare has taken its place")?;
     world.settle()
+}
+
+pub fn a_failover_names_its_cause(env: Environment) -> Verdict {
+    let mut world = formed(env, |_| {})?;
+    let (master, replica) = (world.master(), world.any_replica());
+    let cases = [
+        (Fault::Crash(master), 2000 * MS, Cause::Crash),
+        (Fault::Wipe(master), MS, Cause::Wiped),
+        (Fault::Reboot(master), MS, Cause::Restart),
+        (Fault::Pause(master), 2000 * MS, Cause::Silence),
+        (Fault::Stall(master, Thread::Data), micros(STALL_LIMIT) + 2000 * MS, Cause::Stuck),
+        (Fault::Terminate(master), 2000 * MS, Cause::Resigned),
+        (Fault::Bid { host: replica, is_forced: false }, 300 * MS, Cause::Planned),
+        (Fault::Bid { host: replica, is_forced: true }, 300 * MS, Cause::Forced),
+    ];
+    let (fault, span, cause) = world.env.rng.choice(cases).unwrap();
+    world.inject(fault, span);
+    world.settle()?;
+    let named = world.hosts[&world.master()].process.as_ref().unwrap().control.promoted_for;
+    // A master that is back at once, and has lost nothing, keeps its place.
+    let has_stayed = cause == Cause::Restart && world.master() == master;
+    ensure(has_stayed || named == Some(cause), "the cause is the fault")
 }
