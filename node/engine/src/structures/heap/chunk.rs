@@ -2,7 +2,7 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous, munmap};
 
@@ -19,37 +19,40 @@ unsafe impl Send for Chunk {}
 /// The first touch of a huge page takes milliseconds on some virtual machines, so a thread keeps one ready.
 static PREPARED: LazyLock<Mutex<Receiver<Chunk>>> = LazyLock::new(|| {
     let (sender, receiver) = sync_channel(0);
-    let prepare = move || while sender.send(Chunk::map().faulted_in_as_huge_page()).is_ok() {};
-    // Without the thread, callers map their own chunks.
+    let prepare = move || while sender.send(Chunk::untouched_huge().touched()).is_ok() {};
+    // Without the thread, callers touch their own chunks.
     drop(std::thread::Builder::new().name("levee-prefault".into()).spawn(prepare));
     Mutex::new(receiver)
 });
 
+/// Huge chunks are mapped this many at once, as a change of mappings waits for another thread's first touch to end.
+const MAPPED_AT_ONCE: usize = 32;
+
 impl Chunk {
     /// A chunk whose memory becomes resident a small page at a time.
     pub fn map() -> Self {
-        let Some(start) = map(2 * CHUNK_SIZE) else {
-            std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; CHUNK_SIZE]>())
-        };
-        // The highest aligned place, which lets the kernel merge this mapping with the previous one.
-        let before = CHUNK_SIZE - start.addr().get() % CHUNK_SIZE;
-        // SAFETY: the chunk and the two margins around it make up the mapping, which nothing refers to yet.
-        unsafe {
-            let chunk = start.add(before);
-            unmap(start, before);
-            unmap(chunk.add(CHUNK_SIZE), CHUNK_SIZE - before);
-            Self(chunk)
-        }
+        Self(map_aligned(CHUNK_SIZE))
     }
 
     /// A chunk on a huge page, which spares random accesses most of their address translation.
     pub fn huge() -> Self {
         let prepared = PREPARED.lock().ok().and_then(|receiver| receiver.try_recv().ok());
-        prepared.unwrap_or_else(|| Self::map().faulted_in_as_huge_page())
+        prepared.unwrap_or_else(|| Self::untouched_huge().touched())
     }
 
-    fn faulted_in_as_huge_page(self) -> Self {
-        allow_huge_pages(self.0, CHUNK_SIZE, true);
+    fn untouched_huge() -> Self {
+        static UNTOUCHED: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
+        let mut untouched = UNTOUCHED.lock().unwrap_or_else(PoisonError::into_inner);
+        untouched.pop().unwrap_or_else(|| {
+            let start = map_aligned(MAPPED_AT_ONCE * CHUNK_SIZE);
+            allow_huge_pages(start, MAPPED_AT_ONCE * CHUNK_SIZE, true);
+            // SAFETY: each lies within the mapping.
+            untouched.extend((1..MAPPED_AT_ONCE).map(|nth| Self(unsafe { start.add(nth * CHUNK_SIZE) })));
+            Self(start)
+        })
+    }
+
+    fn touched(self) -> Self {
         // SAFETY: the chunk is mapped and unused.
         unsafe { self.0.write_volatile(0) };
         self
@@ -60,6 +63,22 @@ impl Chunk {
     pub unsafe fn release(self) {
         // SAFETY: the caller's promise.
         unsafe { unmap(self.0, CHUNK_SIZE) }
+    }
+}
+
+/// Maps whole chunks.
+fn map_aligned(len: usize) -> NonNull<u8> {
+    let Some(start) = map(len + CHUNK_SIZE) else {
+        std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; CHUNK_SIZE]>())
+    };
+    // The highest aligned place, which lets the kernel merge this mapping with the previous one.
+    let before = CHUNK_SIZE - start.addr().get() % CHUNK_SIZE;
+    // SAFETY: the chunks and the two margins around them make up the mapping, which nothing refers to yet.
+    unsafe {
+        let first = start.add(before);
+        unmap(start, before);
+        unmap(first.add(len), CHUNK_SIZE - before);
+        first
     }
 }
 
