@@ -19,6 +19,16 @@ from harness.wire import HOST
 TRACE = Path(os.environ["LEVEE_CASES"], "traces", "web07.trace.xz")
 
 
+def without_repeats(pages: list[int]) -> list[list[int]]:
+    """Runs that can share a round trip, as 100,000 of those take minutes on a busy machine."""
+    batches = [[]]
+    for page in pages:
+        if page in batches[-1]:
+            batches.append([])
+        batches[-1].append(page)
+    return batches
+
+
 @pytest.mark.skipif(
     not TRACE.parent.parent.is_dir(),
     reason=f"the trace was NOT replayed: no folder {TRACE.parent.parent} (set LEVEE_CASES)",
@@ -34,13 +44,17 @@ def test_one_miss_for_each_distinct_key(cluster: Cluster, through: str) -> None:
     else:
         cache = redis.RedisCluster(HOST, cluster.node_ports[0])
     with cache:
-        for page in pages:
-            key, html = f"{through}:{page}", b"<h1>%d</h1>" % page
-            cached = cache.get(key)
-            if cached is None:
-                misses[page] += 1
-                cache.set(key, html, ex=3600)
-            else:
-                assert cached == html
+        for batch in without_repeats(pages):
+            reads, fills = cache.pipeline(transaction=False), cache.pipeline(transaction=False)
+            for page in batch:
+                reads.get(f"{through}:{page}")
+            for page, cached in zip(batch, reads.execute(), strict=True):
+                html = b"<h1>%d</h1>" % page
+                if cached is None:
+                    misses[page] += 1
+                    fills.set(f"{through}:{page}", html, ex=3600)
+                else:
+                    assert cached == html
+            assert all(fills.execute())
 
     assert misses == Counter(set(pages))
